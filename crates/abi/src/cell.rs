@@ -1,0 +1,43 @@
+//! Call cells. Every managed call loads a cell's address into the cell register and calls the code
+//! that the cell names, so a new tier takes over by one store and no machine code is ever patched.
+//! Virtual slots, delegates and `ldftn` all hold the addresses of cells.
+
+use std::mem::offset_of;
+use std::sync::atomic::AtomicUsize;
+
+#[repr(C, align(16))]
+#[derive(Default)]
+pub struct Cell {
+    pub code: AtomicUsize,
+    /// For a method's own cell, its link table once it has baseline code. Other kinds of cell keep
+    /// what their code needs: the next cell, a slot number, a Rust function.
+    pub data: AtomicUsize,
+    /// The runtime's handle of the method that this cell stands for.
+    pub method: AtomicUsize,
+}
+
+pub const CODE: u32 = offset_of!(Cell, code) as u32;
+pub const DATA: u32 = offset_of!(Cell, data) as u32;
+
+/// A link table belongs to one exact method and is all that its shareable code knows of the process:
+/// this header, a word per symbol (zero until bound), then the profile's words.
+pub mod link_table {
+    /// The address of the method's own cell.
+    pub const CELL: u32 = 0;
+    /// An `i32` that each call decrements; the method is hot when it goes negative.
+    pub const CALL_COUNTDOWN: u32 = 8;
+    /// The same for each turn of any loop.
+    pub const LOOP_COUNTDOWN: u32 = 12;
+    pub const SYMBOLS: u32 = 16;
+
+    pub const fn symbol(index: u32) -> u32 {
+        SYMBOLS + 8 * index
+    }
+
+    pub const fn profile_word(symbol_count: u32, word: u32) -> u32 {
+        symbol(symbol_count + word)
+    }
+}
+
+/// Where a baseline frame keeps its link table, from the frame pointer. It identifies the method.
+pub const FRAME_LINK_TABLE: i32 = -8;

@@ -1,0 +1,100 @@
+//! The type descriptor that every object points at. CoreLib reads this prefix itself; our own
+//! fields sit in the gaps that it never reads.
+
+use std::mem::offset_of;
+use std::sync::atomic::{AtomicU16, AtomicU32, AtomicUsize};
+
+/// Fields are atomic because types load in stages while other threads read the earlier ones.
+/// The virtual slots follow at [`VTABLE`], each the address of a call cell.
+#[repr(C, align(16))]
+#[derive(Default)]
+pub struct MethodTable {
+    /// See [`flags`]. With `HAS_COMPONENT_SIZE`, the low half is the element size.
+    pub flags: AtomicU32,
+    /// Header, type pointer and fields; for an array, all that precedes the elements.
+    pub base_size: AtomicU32,
+    /// See [`collector_flags`].
+    pub collector_flags: AtomicU32,
+    pub unused: AtomicU16,
+    pub interface_count: AtomicU16,
+    pub parent: AtomicUsize,
+    /// Which words hold references: bit `i` of the map stands for word `i` of the fields, or of
+    /// each element of an array. If the low bit is set, the other 63 are the map. Otherwise this is
+    /// the address of a `usize` count of `u64` map words, followed by those words. Meaningful only
+    /// with `CONTAINS_REFERENCES`.
+    pub reference_map: AtomicUsize,
+    /// The address of an [`AuxiliaryData`].
+    pub auxiliary: AtomicUsize,
+    /// The runtime's table of interface targets and cast results for objects of this type.
+    pub dispatch_cache: AtomicUsize,
+    /// An array's element type handle; for `Nullable<T>`, a pointer to a pointer to `T`'s handle.
+    pub element_type: AtomicUsize,
+    /// The interfaces' handles; for `Nullable<T>`, the value's `u32` offset and `u32` size.
+    pub interface_map: AtomicUsize,
+}
+
+#[repr(C)]
+#[derive(Default)]
+pub struct AuxiliaryData {
+    pub flags: AtomicU32,
+    /// Never read by CoreLib: the type system's own record of the type.
+    pub owner: AtomicUsize,
+    /// The immovable `RuntimeType` object, or zero.
+    pub exposed_object: AtomicUsize,
+}
+
+/// Describes a pointer, byref, function pointer or generic parameter. Its handle is its address
+/// plus [`TYPE_DESC_TAG`].
+#[repr(C, align(16))]
+#[derive(Default)]
+pub struct TypeDesc {
+    pub element_type: AtomicU32,
+    /// The immovable `RuntimeType` object, or zero.
+    pub exposed_object: AtomicUsize,
+}
+
+pub const TYPE_DESC_TAG: usize = 2;
+
+pub const FLAGS: u32 = offset_of!(MethodTable, flags) as u32;
+pub const BASE_SIZE: u32 = offset_of!(MethodTable, base_size) as u32;
+pub const PARENT: u32 = offset_of!(MethodTable, parent) as u32;
+pub const AUXILIARY: u32 = offset_of!(MethodTable, auxiliary) as u32;
+pub const DISPATCH_CACHE: u32 = offset_of!(MethodTable, dispatch_cache) as u32;
+pub const ELEMENT_TYPE: u32 = offset_of!(MethodTable, element_type) as u32;
+pub const VTABLE: u32 = size_of::<MethodTable>() as u32;
+pub const AUXILIARY_EXPOSED_OBJECT: u32 = offset_of!(AuxiliaryData, exposed_object) as u32;
+
+const _: () = assert!(PARENT == 16 && AUXILIARY == 32 && ELEMENT_TYPE == 48 && VTABLE == 64);
+const _: () = assert!(offset_of!(MethodTable, interface_count) == 14 && AUXILIARY_EXPOSED_OBJECT == 16);
+
+/// The bits of [`MethodTable::flags`], as CoreLib tests them.
+pub mod flags {
+    pub const HAS_COMPONENT_SIZE: u32 = 0x8000_0000;
+    pub const CONTAINS_GENERIC_VARIABLES: u32 = 0x2000_0000;
+    pub const DYNAMIC_INTERFACE_CASTABLE: u32 = 0x1000_0000;
+    pub const CONTAINS_REFERENCES: u32 = 0x0100_0000;
+    pub const HAS_FINALIZER: u32 = 0x0010_0000;
+
+    pub const CATEGORY_MASK: u32 = 0x000F_0000;
+    pub const CATEGORY_VALUE_TYPE: u32 = 0x0004_0000;
+    pub const CATEGORY_NULLABLE: u32 = 0x0005_0000;
+    pub const CATEGORY_ENUM: u32 = 0x0006_0000;
+    pub const CATEGORY_PRIMITIVE: u32 = 0x0007_0000;
+    pub const CATEGORY_ARRAY: u32 = 0x0008_0000;
+    pub const CATEGORY_VECTOR: u32 = 0x000A_0000;
+    pub const CATEGORY_INTERFACE: u32 = 0x000C_0000;
+
+    // These share the low half with the component size.
+    pub const BYREF_LIKE: u32 = 0x1000;
+    pub const HAS_DEFAULT_CONSTRUCTOR: u32 = 0x0200;
+    pub const GENERIC_INSTANCE: u32 = 0x0010;
+    pub const GENERIC_DEFINITION: u32 = 0x0030;
+}
+
+/// The bits of [`MethodTable::collector_flags`].
+pub mod collector_flags {
+    /// Derives from `CriticalFinalizerObject`: finalized after the ordinary objects that died with it.
+    pub const CRITICAL_FINALIZER: u32 = 1;
+    /// `WeakReference` or `WeakReference<T>`: the collector frees the handle in its first field.
+    pub const WEAK_REFERENCE: u32 = 2;
+}

@@ -1,0 +1,210 @@
+//! The thread context: all that generated code reaches through the thread register.
+
+use std::mem::offset_of;
+use std::sync::atomic::{AtomicU32, AtomicUsize};
+
+use serde::{Deserialize, Serialize};
+
+/// The collector's part of a thread's context. Only that thread touches it, except during a pause.
+///
+/// To allocate `size` bytes: if `cursor + size <= limit`, the reference is `cursor + HEADER_SIZE`
+/// and the cursor advances. The memory is already zero, so only the type and length are stored.
+///
+/// After storing the reference `value` at `slot`: nothing more is needed unless
+/// `value - young_start < young_size` and `slot - young_start >= young_size` (unsigned). Then, if
+/// `index = slot - heap_start` is below `heap_size` and bit `index / 8` of `log_bits` is clear, the
+/// bit is set and `slot` is stored at `log_cursor`, which advances a word. When it reaches
+/// `log_limit`, the collector takes the buffer and hands out another, without collecting.
+#[repr(C)]
+#[derive(Default)]
+pub struct HeapContext {
+    pub cursor: AtomicUsize,
+    pub limit: AtomicUsize,
+    pub young_start: AtomicUsize,
+    pub young_size: AtomicUsize,
+    pub heap_start: AtomicUsize,
+    pub heap_size: AtomicUsize,
+    pub log_bits: AtomicUsize,
+    pub log_cursor: AtomicUsize,
+    pub log_limit: AtomicUsize,
+}
+
+/// Transitions that keep every register but the cell and scratch registers and the flags. Called as
+/// `call [thread + stub.offset()]` with the stack aligned as for any call. `r10` and `r11` below are
+/// those two registers. All but `WriteBarrier` and `RecordValue` are safepoints, and may throw.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Stub {
+    /// The poll word was not zero.
+    Poll,
+    /// Baseline prologue: the call countdown went negative, or the poll word was not zero.
+    CallTick,
+    /// Baseline loop head: the same for the loop countdown. May continue in optimized code.
+    LoopTick,
+    /// Binds symbol number `r10` of the baseline frame's link table; returns its value in `r10`.
+    BindSlot,
+    /// Binds the lazy word at address `r10`; returns its value in `r10`.
+    BindWord,
+    /// A young reference was stored at address `r11`, which may be anywhere.
+    WriteBarrier,
+    /// Counts the value `r10` in the value profile at address `r11`.
+    RecordValue,
+    /// Allocates an object of type `r10`, with `r11` elements if it has any (a signed native
+    /// integer, not yet checked), and returns it in `r10`. The object may be old.
+    Allocate,
+    /// Throws the [`Trap`] numbered `r10`.
+    Trap,
+    /// A guard failed: continues in baseline code, from the safepoint's frame state.
+    Deoptimize,
+    /// Back from native code, the poll word was not zero. The thread's exit record is still set.
+    NativeReturn,
+    /// Jumped to, not called: a `tail.` call whose stack arguments outgrow the caller's. The frame is
+    /// still there, the register arguments and `r10` are loaded, and `r11` bytes of stack arguments
+    /// lie at `rsp`. Saved registers have been restored.
+    TailCall,
+}
+
+impl Stub {
+    pub const COUNT: usize = Self::TailCall as usize + 1;
+
+    pub const fn offset(self) -> u32 {
+        (offset_of!(ThreadContext, stubs) + 8 * self as usize) as u32
+    }
+}
+
+/// Exceptions that generated code raises by itself.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Trap {
+    NullReference,
+    IndexOutOfRange,
+    Overflow,
+    DivideByZero,
+    /// `ckfinite`.
+    NotFinite,
+    InvalidCast,
+    ArrayTypeMismatch,
+    PlatformNotSupported,
+    NotSupported,
+}
+
+impl Trap {
+    pub const ALL: [Self; 9] = [
+        Self::NullReference,
+        Self::IndexOutOfRange,
+        Self::Overflow,
+        Self::DivideByZero,
+        Self::NotFinite,
+        Self::InvalidCast,
+        Self::ArrayTypeMismatch,
+        Self::PlatformNotSupported,
+        Self::NotSupported,
+    ];
+}
+
+/// Runtime services with the managed convention, whose cells are at `[thread + helper.offset()]`.
+/// `type` is a type handle. Unless [`Helper::is_leaf`], a helper may collect and throw.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Helper {
+    /// `(type) -> ref`, for a type with no finalizer.
+    NewObject,
+    /// `(type) -> ref`, registered for finalization.
+    NewFinalizable,
+    /// `(array type, length: i64) -> ref`.
+    NewArray,
+    /// `(array type, count: i32, arguments: *i32) -> ref`: an array constructor's arguments.
+    NewMultiArray,
+    /// `(ref, type) -> ref`: the object, or null if it is null or not of that type.
+    IsInstance,
+    /// `(ref, type) -> ref`, or throws `InvalidCastException`.
+    Cast,
+    /// `(ref, type)`: throws unless the object can be unboxed as that type.
+    CheckUnbox,
+    /// `(array: ref, value: ref)`: throws unless the array, which is not null, can hold the value.
+    CheckArrayStore,
+    /// `(ref, dispatch cell) -> cell`: `ldvirtftn`.
+    ResolveVirtual,
+    /// `(delegate: ref, target: ref, cell)`: a delegate's constructor, for any kind of target.
+    ConstructDelegate,
+    /// `(thread static) -> byref`, given the value of the field's symbol.
+    ThreadStatic,
+    /// `(exception: ref)`; never returns.
+    Throw,
+    /// `(exception: ref)`, keeping its trace; never returns.
+    Rethrow,
+    /// `(exception: ref, progress: i64)`: goes on unwinding after a `finally`; never returns.
+    Resume,
+    /// `(to: byref, from: byref, bytes: i64)`; the ranges may overlap and neither is null.
+    CopyBytes,
+    /// `(to: byref, value: i32, bytes: i64)`; not null.
+    FillBytes,
+    /// As `CopyBytes`, for whole words among which are references.
+    CopyReferences,
+    /// `(f32, f32) -> f32`.
+    RemainderF32,
+    /// `(f64, f64) -> f64`.
+    RemainderF64,
+}
+
+impl Helper {
+    pub const COUNT: usize = Self::RemainderF64 as usize + 1;
+
+    pub const fn offset(self) -> u32 {
+        (offset_of!(ThreadContext, helpers) + 8 * self as usize) as u32
+    }
+
+    /// Neither collects nor throws.
+    pub const fn is_leaf(self) -> bool {
+        matches!(
+            self,
+            Self::CopyBytes | Self::FillBytes | Self::CopyReferences | Self::RemainderF32 | Self::RemainderF64
+        )
+    }
+
+    pub const fn never_returns(self) -> bool {
+        matches!(self, Self::Throw | Self::Rethrow | Self::Resume)
+    }
+}
+
+/// Where managed code left off. It lives in the frame of whoever left.
+///
+/// A native call fills one in, stores its address in `exit`, stores [`MODE_NATIVE`], calls, stores
+/// [`MODE_MANAGED`], calls [`Stub::NativeReturn`] if the poll word is not zero, and reloads the
+/// callee-saved registers from the record, since a collection may have changed them.
+#[repr(C)]
+pub struct ExitRecord {
+    /// In the order of `CALLEE_SAVED`.
+    pub callee_saved: [usize; 4],
+    /// The address of every register's saved value, by number, if they were all saved; or zero.
+    pub all_registers: usize,
+    pub stack_pointer: usize,
+    pub frame_pointer: usize,
+    /// The return address of the call.
+    pub pc: usize,
+}
+
+/// The thread may touch the heap, so a collection must wait for it.
+pub const MODE_MANAGED: u32 = 0;
+pub const MODE_NATIVE: u32 = 1;
+
+#[repr(C)]
+#[derive(Default)]
+pub struct ThreadContext {
+    /// Not zero when the thread must stop at its next safepoint.
+    pub poll: AtomicU32,
+    pub mode: AtomicU32,
+    pub heap: HeapContext,
+    /// The newest [`ExitRecord`]; meaningless while managed code runs.
+    pub exit: AtomicUsize,
+    pub stubs: [usize; Stub::COUNT],
+    pub helpers: [usize; Helper::COUNT],
+    /// `Environment.CurrentManagedThreadId`.
+    pub managed_id: AtomicU32,
+}
+
+pub const POLL: u32 = offset_of!(ThreadContext, poll) as u32;
+pub const MODE: u32 = offset_of!(ThreadContext, mode) as u32;
+pub const EXIT: u32 = offset_of!(ThreadContext, exit) as u32;
+pub const MANAGED_ID: u32 = offset_of!(ThreadContext, managed_id) as u32;
+pub const ALLOCATION_CURSOR: u32 = offset_of!(ThreadContext, heap.cursor) as u32;
+pub const ALLOCATION_LIMIT: u32 = offset_of!(ThreadContext, heap.limit) as u32;
+pub const YOUNG_START: u32 = offset_of!(ThreadContext, heap.young_start) as u32;
+pub const YOUNG_SIZE: u32 = offset_of!(ThreadContext, heap.young_size) as u32;
