@@ -57,9 +57,10 @@ pub enum Stub {
     Deoptimize,
     /// Back from native code, the poll word was not zero. The thread's exit record is still set.
     NativeReturn,
-    /// Jumped to, not called: a `tail.` call whose stack arguments outgrow the caller's. The frame is
-    /// still there, the register arguments and `r10` are loaded, and `r11` bytes of stack arguments
-    /// lie at `rsp`. Saved registers have been restored.
+    /// Jumped to, not called: replaces the frame by a call of the cell in `r10`. The frame is still
+    /// there, its saved registers are restored and the register arguments loaded; `r11` bytes of
+    /// stack arguments lie at `rsp`, and the method's own took `rax` bytes (both multiples of 16).
+    /// Required in baseline and replacement code, whose frame may stand on a host frame.
     TailCall,
 }
 

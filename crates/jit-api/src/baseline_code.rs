@@ -1,0 +1,66 @@
+//! What the baseline compiler produces.
+//!
+//! The code is position independent and knows the process only through its link table, which it
+//! finds in its cell. Between operations, all its state is in the frame: no register but the frame,
+//! stack and thread registers matters. So the runtime can build a frame and start it at any
+//! operation, which is how handlers, filters and deoptimization work.
+
+use cilica_abi::value::RootKind;
+use serde::{Deserialize, Serialize};
+
+use crate::Symbol;
+use crate::slot_ir::{OpIndex, Origin, Region};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct BaselineOptions {
+    /// Keep the countdowns. Polls are made either way.
+    pub count: bool,
+    /// Keep a profile.
+    pub instrument: bool,
+}
+
+/// Frame offsets count from the frame pointer and are negative.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct BaselineCode {
+    pub code: Vec<u8>,
+    /// From the frame pointer down to the stack pointer, before any `localloc`; a multiple of 16.
+    pub frame_size: u32,
+    /// The area at the stack pointer that holds calls' stack arguments.
+    pub outgoing_bytes: u32,
+    /// Reported at every safepoint, so the prologue sets them all before its first.
+    pub roots: Vec<(i32, RootKind)>,
+    pub slots: Vec<FrameSlot>,
+    /// Where each operation's code starts. It ends where the next starts: nothing is out of line.
+    pub op_starts: Vec<u32>,
+    /// The return address of each `Op::Call`, in order. The result is then in its registers.
+    pub call_returns: Vec<(OpIndex, u32)>,
+    pub origins: Vec<Origin>,
+    pub regions: Vec<Region>,
+    pub symbols: Vec<Symbol>,
+    /// Zero without instrumentation.
+    pub profile_words: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FrameSlot {
+    /// The slot's own storage. A small integer takes only its low bytes.
+    pub offset: i32,
+    pub size: u32,
+    /// For an exposed slot, the frame offset of the pointer through which the code always reaches
+    /// it; otherwise zero. The prologue points it at the slot's own storage; in a frame that the
+    /// runtime built, it may point into the frame where the slot already lives.
+    pub home: i32,
+}
+
+impl BaselineCode {
+    /// The operation that a return address belongs to; none within the prologue.
+    pub fn op_before(&self, return_offset: u32) -> Option<OpIndex> {
+        let count = self.op_starts.partition_point(|&start| start < return_offset);
+        count.checked_sub(1).map(|index| OpIndex(index as u32))
+    }
+
+    pub fn return_offset(&self, call: OpIndex) -> Option<u32> {
+        let index = self.call_returns.binary_search_by_key(&call, |&(op, _)| op).ok()?;
+        Some(self.call_returns[index].1)
+    }
+}
