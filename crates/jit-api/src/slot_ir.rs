@@ -74,7 +74,7 @@ pub struct SlotInfo {
     pub pinned: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Origin {
     pub il_offset: u32,
     /// The first clause that an exception here meets. Within a filter, none.
