@@ -1,0 +1,88 @@
+//! Why an application cannot be started, with the exit codes of the stock host.
+
+use crate::{MAJOR_VERSION, Version};
+use std::path::PathBuf;
+use std::{fmt, io};
+
+#[derive(Debug)]
+pub enum Error {
+    /// The application's main assembly cannot be opened.
+    App {
+        path: PathBuf,
+        cause: io::Error,
+    },
+    RuntimeConfig {
+        path: PathBuf,
+        cause: String,
+    },
+    Dependencies {
+        path: PathBuf,
+        cause: String,
+    },
+    /// A directory that holds assemblies cannot be listed.
+    Directory {
+        path: PathBuf,
+        cause: io::Error,
+    },
+    /// No installation has a framework that both the application and cilica accept.
+    FrameworkMissing {
+        name: String,
+        /// The version asked for, and the file that asks.
+        requested: Option<(Version, PathBuf)>,
+        /// The folders of the versions that were passed over.
+        rejected: Vec<PathBuf>,
+    },
+    CoreLibraryMissing {
+        path: PathBuf,
+    },
+    SdkMissing,
+}
+
+impl Error {
+    /// The low byte of the status with which the stock host ends in the same case.
+    pub fn exit_code(&self) -> u8 {
+        match self {
+            Error::App { .. } => 1,
+            Error::CoreLibraryMissing { .. } => 135,
+            Error::Dependencies { .. } => 139,
+            Error::Directory { .. } => 140,
+            Error::RuntimeConfig { .. } => 147,
+            Error::FrameworkMissing { .. } => 150,
+            Error::SdkMissing => 155,
+        }
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Error::App { path, cause } => write!(f, "cannot open {}: {cause}", path.display()),
+            Error::RuntimeConfig { path, cause } | Error::Dependencies { path, cause } => {
+                write!(f, "cannot use {}: {cause}", path.display())
+            }
+            Error::Directory { path, cause } => write!(f, "cannot list {}: {cause}", path.display()),
+            Error::FrameworkMissing { name, requested, rejected } => {
+                match requested {
+                    Some((version, path)) => {
+                        write!(f, "{} asks for {name} {version}, and no suitable version is installed", path.display())?
+                    }
+                    None => write!(f, "{name} {MAJOR_VERSION} is not installed")?,
+                }
+                rejected.iter().try_for_each(|folder| write!(f, "\n  passed over: {}", folder.display()))?;
+                write!(f, "\ncilica runs on the .NET {MAJOR_VERSION} class library only. ")?;
+                if requested.as_ref().is_some_and(|(version, _)| version.major < MAJOR_VERSION) {
+                    write!(f, "Set DOTNET_ROLL_FORWARD=Major to run an older application on it.")
+                } else {
+                    write!(f, "Point DOTNET_ROOT at an installation, or run `cilica setup`.")
+                }
+            }
+            Error::CoreLibraryMissing { path } => write!(f, "the class library lacks {}", path.display()),
+            Error::SdkMissing => write!(
+                f,
+                "no .NET {MAJOR_VERSION} SDK is installed. Point DOTNET_ROOT at one, or run `cilica setup --sdk`."
+            ),
+        }
+    }
+}
+
+impl std::error::Error for Error {}

@@ -1,0 +1,31 @@
+//! Finds .NET 10 and turns an application's `runtimeconfig.json` and `deps.json` into paths and properties.
+//!
+//! This crate knows nothing of the virtual machine and never opens an assembly. It is on the start-up path, so it
+//! reads a few directories and the application's two small files, and nothing else.
+//!
+//! [`App::resolve`] prepares a run; [`Framework::find`] gives the class library alone; [`Sdk::find`] gives the compilers.
+
+#![forbid(unsafe_code)]
+
+mod app;
+mod dependencies;
+mod error;
+mod framework;
+mod json;
+mod runtime_config;
+mod sdk;
+mod search;
+mod version;
+
+pub use app::App;
+pub use error::Error;
+pub use framework::{Assembly, Framework};
+pub use sdk::Sdk;
+pub use search::{Package, Search};
+pub use version::Version;
+
+/// The one major version of the class library whose private contract with the runtime cilica implements.
+pub const MAJOR_VERSION: u32 = 10;
+
+/// The platform's name in `deps.json` files and in `RuntimeInformation.RuntimeIdentifier`.
+pub const RUNTIME_IDENTIFIER: &str = if cfg!(target_arch = "aarch64") { "linux-arm64" } else { "linux-x64" };

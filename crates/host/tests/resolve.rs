@@ -1,0 +1,163 @@
+//! Resolves applications against made-up installations.
+
+use cilica_host::{App, Error, Package, Sdk, Search};
+use std::fs;
+use std::path::PathBuf;
+
+struct Machine {
+    root: PathBuf,
+    search: Search,
+    _guard: tempfile::TempDir,
+}
+
+impl Machine {
+    /// Has `app/app.dll`, and `DOTNET_ROOT` set to the empty `dotnet`.
+    fn new() -> Machine {
+        let guard = tempfile::tempdir().unwrap();
+        let root = guard.path().canonicalize().unwrap();
+        let search =
+            Search { dotnet_root: Some(root.join("dotnet")), home: Some(root.join("home")), ..Search::default() };
+        let machine = Machine { root, search, _guard: guard };
+        machine.write("app/app.dll", "");
+        machine
+    }
+
+    fn write(&self, file: &str, text: &str) {
+        let path = self.root.join(file);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, text).unwrap();
+    }
+
+    fn install(&self, root: &str, version: &str) -> PathBuf {
+        let directory = format!("{root}/shared/Microsoft.NETCore.App/{version}");
+        self.write(&format!("{directory}/System.Private.CoreLib.dll"), "");
+        self.write(&format!("{directory}/System.Text.Json.dll"), "");
+        self.write(&format!("{directory}/Microsoft.NETCore.App.deps.json"), &dependencies(&json_library("10.0.0.0")));
+        self.root.join(directory)
+    }
+
+    fn configure(&self, version: &str, more: &str) {
+        let framework = format!(r#""framework": {{ "name": "Microsoft.NETCore.App", "version": "{version}" }}"#);
+        self.write("app/app.runtimeconfig.json", &format!(r#"{{ "runtimeOptions": {{ {framework} {more} }} }}"#));
+    }
+
+    fn resolve(&self) -> Result<App, Error> {
+        App::resolve_with(&self.root.join("app/app.dll"), &self.search)
+    }
+
+    fn bound(&self, name: &str) -> Option<PathBuf> {
+        self.resolve().unwrap().assemblies.into_iter().find(|assembly| assembly.name == name).map(|found| found.path)
+    }
+
+    fn assert_fails(&self, exit_code: u8, mentions: &str) {
+        let error = self.resolve().unwrap_err();
+        assert_eq!(error.exit_code(), exit_code, "{error}");
+        assert!(error.to_string().contains(mentions), "{error}");
+    }
+}
+
+fn dependencies(libraries: &str) -> String {
+    format!(r#"{{ "runtimeTarget": {{ "name": "net" }}, "targets": {{ "net": {{ {libraries} }} }} }}"#)
+}
+
+fn json_library(version: &str) -> String {
+    format!(r#""Json/1": {{ "runtime": {{ "lib/System.Text.Json.dll": {{ "assemblyVersion": "{version}" }} }} }}"#)
+}
+
+#[test]
+fn searches_the_root_then_the_path_then_the_setup_folder() {
+    let mut machine = Machine::new();
+    machine.install("dotnet", "9.0.4");
+    machine.assert_fails(150, "9.0.4");
+
+    let ours = machine.search.setup_prefix(Package::Runtime).unwrap().join(Package::DOTNET_ROOT);
+    let expected = machine.install(ours.to_str().unwrap(), "10.0.3");
+    assert_eq!(machine.resolve().unwrap().framework.directory, expected);
+
+    let expected = machine.install("linked", "10.0.2");
+    machine.write("linked/dotnet", "");
+    std::os::unix::fs::symlink("linked/dotnet", machine.root.join("command")).unwrap();
+    std::os::unix::fs::symlink("../command", machine.root.join("app/dotnet")).unwrap();
+    machine.search.path = Some(machine.root.join("app").into());
+    assert_eq!(machine.resolve().unwrap().framework.directory, expected);
+
+    let expected = machine.install("dotnet", "10.0.1");
+    assert_eq!(machine.resolve().unwrap().framework.directory, expected);
+}
+
+#[test]
+fn passes_the_properties_of_the_stock_host() {
+    let machine = Machine::new();
+    let framework = machine.install("dotnet", "10.0.12");
+    machine.configure("10.0.0", r#", "configProperties": { "flag": true, "size": 12, "text": "x" }"#);
+    let app = machine.resolve().unwrap();
+    let directory = format!("{}/app/", machine.root.display());
+    assert_eq!(app.property("APP_CONTEXT_BASE_DIRECTORY").unwrap(), directory);
+    assert_eq!(
+        app.property("NATIVE_DLL_SEARCH_DIRECTORIES").unwrap(),
+        format!("{directory}:{}/:", framework.display())
+    );
+    assert_eq!(app.property("TRUSTED_PLATFORM_ASSEMBLIES").unwrap().split(':').count(), 3);
+    assert_eq!(["flag", "size", "text"].map(|name| app.property(name).unwrap()), ["true", "12", "x"]);
+}
+
+#[test]
+fn an_older_application_must_agree_to_roll_forward() {
+    let mut machine = Machine::new();
+    machine.install("dotnet", "8.0.1");
+    machine.install("dotnet", "10.0.12");
+    machine.configure("8.0.0", "");
+    machine.assert_fails(150, "app.runtimeconfig.json asks for Microsoft.NETCore.App 8.0.0");
+    machine.search.roll_forward = Some("Major".to_owned());
+    assert_eq!(machine.resolve().unwrap().framework.version.to_string(), "10.0.12");
+}
+
+#[test]
+fn dependencies_replace_the_folder_listing() {
+    let machine = Machine::new();
+    machine.install("dotnet", "10.0.12");
+    machine.write("app/Stray.dll", "");
+    assert!(machine.bound("Stray").is_some());
+
+    let library = r#""Lib/1": { "runtime": { "lib/net10.0/Lib.dll": {} }, "runtimeTargets": {
+        "runtimes/win/Lib.dll": { "rid": "win", "assetType": "runtime" },
+        "runtimes/unix/Lib.dll": { "rid": "unix", "assetType": "runtime" },
+        "runtimes/linux/native/liblib.so": { "rid": "linux", "assetType": "native" } } }"#;
+    machine.write("app/app.deps.json", &dependencies(library));
+    assert_eq!(machine.bound("Stray"), None);
+    assert_eq!(machine.bound("Lib").unwrap(), machine.root.join("app/runtimes/unix/Lib.dll"));
+    assert_eq!(machine.resolve().unwrap().native_directories[0], machine.root.join("app/runtimes/linux/native"));
+}
+
+#[test]
+fn the_higher_version_of_an_assembly_wins() {
+    let machine = Machine::new();
+    let framework = machine.install("dotnet", "10.0.12");
+    for (version, winner) in [("9.0.0.0", framework), ("11.0.0.0", machine.root.join("app"))] {
+        machine.write("app/app.deps.json", &dependencies(&json_library(version)));
+        assert_eq!(machine.bound("System.Text.Json").unwrap(), winner.join("System.Text.Json.dll"));
+    }
+}
+
+#[test]
+fn bad_input_names_the_file() {
+    let machine = Machine::new();
+    fs::remove_file(machine.install("dotnet", "10.0.12").join("System.Private.CoreLib.dll")).unwrap();
+    machine.assert_fails(135, "System.Private.CoreLib.dll");
+    machine.write("app/app.deps.json", "{");
+    machine.assert_fails(139, "app.deps.json");
+    machine.configure("ten", "");
+    machine.assert_fails(147, "app.runtimeconfig.json: `ten` is not a version");
+    fs::remove_file(machine.root.join("app/app.dll")).unwrap();
+    machine.assert_fails(1, "app.dll: No such file");
+}
+
+#[test]
+fn an_sdk_needs_its_compiler_and_reference_assemblies() {
+    let machine = Machine::new();
+    machine.write("dotnet/sdk/10.0.401/Roslyn/bincore/csc.dll", "");
+    machine.write("dotnet/sdk/11.0.100/Roslyn/bincore/csc.dll", "");
+    assert!(Sdk::find_with(&machine.search).is_err());
+    machine.write("dotnet/packs/Microsoft.NETCore.App.Ref/10.0.12/ref/net10.0/System.Runtime.dll", "");
+    assert!(Sdk::find_with(&machine.search).unwrap().directory.ends_with("10.0.401"));
+}
