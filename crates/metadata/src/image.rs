@@ -1,0 +1,104 @@
+//! The PE container (II.25), read as it lies in the file. Any machine type is accepted: ReadyToRun
+//! images name odd ones, and their IL is complete.
+
+use object::LittleEndian as LE;
+use object::pe::{ImageDosHeader, ImageNtHeaders32, ImageNtHeaders64};
+use object::read::pe::{ImageNtHeaders, SectionTable, optional_header_magic};
+
+use crate::{Blob, Error, Metadata, MethodBody, Result, Token};
+
+const CLI_HEADER_DIRECTORY: usize = 14;
+const PE32_PLUS_MAGIC: u16 = 0x20B;
+
+#[derive(Clone, Copy, Debug)]
+pub struct CliHeader {
+    pub machine: u16,
+    pub is_64_bit: bool,
+    /// See [`crate::flags::image`].
+    pub flags: u32,
+    /// Nil if the image is a library.
+    pub entry_point: Token,
+    pub is_ready_to_run: bool,
+    resources_rva: u32,
+}
+
+#[derive(Clone)]
+pub struct Image<'a> {
+    bytes: &'a [u8],
+    sections: SectionTable<'a>,
+    header: CliHeader,
+    metadata: Metadata<'a>,
+}
+
+impl<'a> Image<'a> {
+    pub fn parse(bytes: &'a [u8]) -> Result<Self> {
+        let is_64_bit = optional_header_magic(bytes).map_err(|_| Error::NotPortableExecutable)? == PE32_PLUS_MAGIC;
+        let (sections, cli_rva, machine) =
+            if is_64_bit { headers::<ImageNtHeaders64>(bytes) } else { headers::<ImageNtHeaders32>(bytes) }
+                .map_err(|_| Error::Truncated("PE header"))?;
+        if cli_rva == 0 {
+            return Err(Error::NotManaged);
+        }
+        let file_ends =
+            sections.iter().map(|section| section.pe_file_range()).map(|(at, size)| at as usize + size as usize);
+        if file_ends.max().is_some_and(|end| end > bytes.len()) {
+            return Err(Error::Truncated("file"));
+        }
+        let data_at = |rva| sections.pe_data_at(bytes, rva).ok_or(Error::BadRva(rva));
+        let words = data_at(cli_rva)?.as_chunks::<4>().0.first_chunk::<18>().ok_or(Error::Truncated("CLI header"))?;
+        let [_, _, metadata_rva, metadata_size, flags, entry_point, resources_rva, .., native_header, _] =
+            words.map(u32::from_le_bytes);
+        let root = data_at(metadata_rva)?.get(..metadata_size as usize).ok_or(Error::Truncated("metadata"))?;
+        let header = CliHeader {
+            machine,
+            is_64_bit,
+            flags,
+            entry_point: Token(entry_point),
+            is_ready_to_run: native_header != 0,
+            resources_rva,
+        };
+        Ok(Self { bytes, sections, header, metadata: Metadata::parse(root)? })
+    }
+
+    /// The whole file.
+    pub fn bytes(&self) -> &'a [u8] {
+        self.bytes
+    }
+
+    pub fn header(&self) -> &CliHeader {
+        &self.header
+    }
+
+    #[inline]
+    pub fn metadata(&self) -> &Metadata<'a> {
+        &self.metadata
+    }
+
+    /// The MethodDef token of `Main`, if there is one.
+    pub fn entry_point(&self) -> Option<Token> {
+        Some(self.header.entry_point).filter(|token| !token.is_nil())
+    }
+
+    /// The bytes from an address to the end of its section.
+    pub fn data_at(&self, rva: u32) -> Result<&'a [u8]> {
+        self.sections.pe_data_at(self.bytes, rva).ok_or(Error::BadRva(rva))
+    }
+
+    pub fn method_body(&self, rva: u32) -> Result<MethodBody<'a>> {
+        MethodBody::parse(self.data_at(rva)?, rva)
+    }
+
+    /// The embedded resource at the offset that a ManifestResource row gives.
+    pub fn resource(&self, offset: u32) -> Result<&'a [u8]> {
+        let mut data = Blob::new(self.data_at(self.header.resources_rva.saturating_add(offset))?);
+        data.u32().and_then(|length| data.bytes(length as usize)).map_err(|_| Error::Truncated("resource"))
+    }
+}
+
+/// The sections, the address of the CLI header and the machine type.
+fn headers<Pe: ImageNtHeaders>(bytes: &[u8]) -> object::Result<(SectionTable<'_>, u32, u16)> {
+    let mut offset = ImageDosHeader::parse(bytes)?.nt_headers_offset().into();
+    let (nt_headers, directories) = Pe::parse(bytes, &mut offset)?;
+    let cli_rva = directories.get(CLI_HEADER_DIRECTORY).map_or(0, |directory| directory.virtual_address.get(LE));
+    Ok((nt_headers.sections(bytes, offset)?, cli_rva, nt_headers.file_header().machine.get(LE).0))
+}

@@ -1,0 +1,34 @@
+//! Reads ECMA-335 assemblies in place: the PE container, the metadata tables and heaps, signatures,
+//! method bodies and custom attributes.
+//!
+//! Opening a file reads only its headers. Damage is found when the damaged part is used, and is an
+//! [`Error`], never a panic. Column accessors cannot fail, so a bad heap index reads as a name that
+//! matches nothing or as an empty blob, and a bad coded index as a token that no table has.
+
+#![forbid(unsafe_code)]
+
+pub mod attribute;
+mod blob;
+mod body;
+mod error;
+pub mod flags;
+mod image;
+mod instruction;
+mod lookup;
+mod metadata;
+mod opcode;
+pub mod rows;
+pub mod schema;
+pub mod signature;
+mod token;
+
+pub use blob::Blob;
+pub use body::{Clause, ClauseKind, MethodBody};
+pub use error::{Error, Result};
+pub use image::{CliHeader, Image};
+pub use instruction::{Instruction, Instructions, Operand, SwitchTargets};
+pub use metadata::{Heaps, Metadata, UserString};
+pub use opcode::{Flow, Opcode, OperandKind};
+pub use schema::{CodedIndex, Table};
+pub use signature::ElementType;
+pub use token::Token;

@@ -1,0 +1,196 @@
+//! Following the links between tables: the runs of rows that a row owns, and searches by key.
+
+use std::ops::Range;
+
+use crate::schema::Column;
+use crate::{Metadata, Table, Token, rows};
+
+/// Defines searches that yield the rows of a table whose column, given by position, names a token.
+macro_rules! searches {
+    ($($(#[$doc:meta])* $name:ident: $table:ident $view:ident $column:literal;)*) => {
+        $($(#[$doc])*
+        pub fn $name(&self, owner: Token) -> impl Iterator<Item = rows::$table<'_, 'a>> + Clone {
+            self.rows_naming(Table::$table, $column, owner).filter_map(|row| self.$view(row).ok())
+        })*
+    };
+}
+
+/// The same, for tables with at most one row for a token.
+macro_rules! unique_searches {
+    ($($name:ident: $table:ident $view:ident $column:literal;)*) => {
+        $(pub fn $name(&self, owner: Token) -> Option<rows::$table<'_, 'a>> {
+            self.$view(self.rows_naming(Table::$table, $column, owner).next()?).ok()
+        })*
+    };
+}
+
+impl<'a> Metadata<'a> {
+    searches! {
+        interface_impls_of: InterfaceImpl interface_impl 0;
+        method_impls_of: MethodImpl method_impl 0;
+        custom_attributes_of: CustomAttribute custom_attribute 0;
+        decl_securities_of: DeclSecurity decl_security 1;
+        /// The accessors of an event or property.
+        method_semantics_of: MethodSemantics method_semantic 2;
+        generic_params_of: GenericParam generic_param 2;
+        constraints_of: GenericParamConstraint generic_param_constraint 0;
+    }
+
+    unique_searches! {
+        constant_of: Constant constant 1;
+        field_marshal_of: FieldMarshal field_marshal 0;
+        class_layout_of: ClassLayout class_layout 2;
+        field_layout_of: FieldLayout field_layout 1;
+        field_rva_of: FieldRva field_rva 1;
+        impl_map_of: ImplMap impl_map 1;
+    }
+
+    /// The Field rows of a TypeDef row.
+    #[inline]
+    pub fn fields_of(&self, type_def: u32) -> Range<u32> {
+        self.run(Table::TypeDef, type_def, 4, Table::Field)
+    }
+
+    /// The MethodDef rows of a TypeDef row.
+    #[inline]
+    pub fn methods_of(&self, type_def: u32) -> Range<u32> {
+        self.run(Table::TypeDef, type_def, 5, Table::MethodDef)
+    }
+
+    /// The Param rows of a MethodDef row.
+    pub fn params_of(&self, method_def: u32) -> Range<u32> {
+        self.run(Table::MethodDef, method_def, 5, Table::Param)
+    }
+
+    /// The Event rows of a TypeDef row.
+    pub fn events_of(&self, type_def: u32) -> Range<u32> {
+        self.mapped_run(Table::EventMap, type_def, Table::Event)
+    }
+
+    /// The Property rows of a TypeDef row.
+    pub fn properties_of(&self, type_def: u32) -> Range<u32> {
+        self.mapped_run(Table::PropertyMap, type_def, Table::Property)
+    }
+
+    /// The TypeDef row that owns a Field row.
+    pub fn owner_of_field(&self, field: u32) -> Option<u32> {
+        self.run_owner(Table::TypeDef, 4, Table::Field, field)
+    }
+
+    /// The TypeDef row that owns a MethodDef row.
+    pub fn owner_of_method(&self, method_def: u32) -> Option<u32> {
+        self.run_owner(Table::TypeDef, 5, Table::MethodDef, method_def)
+    }
+
+    /// The MethodDef row that owns a Param row.
+    pub fn owner_of_param(&self, param: u32) -> Option<u32> {
+        self.run_owner(Table::MethodDef, 5, Table::Param, param)
+    }
+
+    /// The TypeDef row that owns an Event row.
+    pub fn owner_of_event(&self, event: u32) -> Option<u32> {
+        Some(self.cell(Table::EventMap, self.run_owner(Table::EventMap, 1, Table::Event, event)?, 0))
+    }
+
+    /// The TypeDef row that owns a Property row.
+    pub fn owner_of_property(&self, property: u32) -> Option<u32> {
+        Some(self.cell(Table::PropertyMap, self.run_owner(Table::PropertyMap, 1, Table::Property, property)?, 0))
+    }
+
+    /// The TypeDef row that a nested TypeDef row is declared in.
+    pub fn enclosing_type_of(&self, type_def: u32) -> Option<u32> {
+        let row = self.rows_naming(Table::NestedClass, 0, Token::new(Table::TypeDef, type_def)).next()?;
+        Some(self.cell(Table::NestedClass, row, 1))
+    }
+
+    /// The TypeDef rows declared directly in a TypeDef row. The table has another key, so this scans it.
+    pub fn nested_types_of(&self, type_def: u32) -> impl Iterator<Item = u32> {
+        self.nested_classes().filter(move |row| row.enclosing() == type_def).map(|row| row.nested())
+    }
+
+    /// The namespace and name of a TypeDef or TypeRef.
+    pub fn type_name(&self, token: Token) -> Option<(&'a str, &'a str)> {
+        let table = token.table().filter(|table| matches!(table, Table::TypeDef | Table::TypeRef))?;
+        let column = |column| self.string(self.cell(table, token.row(), column));
+        self.contains(token).then(|| (column(2), column(1)))
+    }
+
+    /// The type that declares the constructor of a custom attribute.
+    pub fn attribute_type(&self, attribute: rows::CustomAttribute<'_, 'a>) -> Option<Token> {
+        let constructor = attribute.constructor();
+        match constructor.table()? {
+            Table::MethodDef => Some(Token::new(Table::TypeDef, self.owner_of_method(constructor.row())?)),
+            _ => Some(self.member_ref(constructor.row()).ok()?.parent()),
+        }
+    }
+
+    /// The first custom attribute on `owner` whose type has this name, in whatever assembly.
+    pub fn find_attribute(&self, owner: Token, namespace: &str, name: &str) -> Option<rows::CustomAttribute<'_, 'a>> {
+        self.custom_attributes_of(owner).find(|&attribute| {
+            self.attribute_type(attribute).is_some_and(|token| match token.table() {
+                Some(table @ (Table::TypeDef | Table::TypeRef)) => {
+                    self.string_is(self.cell(table, token.row(), 1), name)
+                        && self.string_is(self.cell(table, token.row(), 2), namespace)
+                }
+                _ => false,
+            })
+        })
+    }
+
+    /// The rows whose key column names `token`: by binary search, unless the table is not sorted.
+    fn rows_naming(&self, table: Table, column: usize, token: Token) -> impl Iterator<Item = u32> + Clone {
+        let key = match table.columns()[column] {
+            Column::Coded(coded) => coded.encode(token),
+            Column::Index(target) => token.is(target).then_some(token.row()),
+            _ => None,
+        };
+        let (sorted, end) = (self.is_sorted(table), self.row_count(table) + 1);
+        let first = match key {
+            Some(key) if sorted => self.first_row_from(table, column, key),
+            Some(_) => 1,
+            None => end,
+        };
+        let matches = move |&row: &u32| Some(self.cell(table, row, column)) == key;
+        (first..end).take_while(move |row| !sorted || matches(row)).filter(move |row| sorted || matches(row))
+    }
+
+    /// The first row whose value in an ascending column is at least `key`, or one past the last.
+    #[inline]
+    fn first_row_from(&self, table: Table, column: usize, key: u32) -> u32 {
+        let (mut low, mut high) = (1, self.row_count(table) + 1);
+        while low < high {
+            let middle = low.midpoint(high);
+            if self.cell(table, middle, column) < key {
+                low = middle + 1;
+            } else {
+                high = middle;
+            }
+        }
+        low
+    }
+
+    /// A run ends where the next row's begins (II.22).
+    #[inline]
+    fn run(&self, table: Table, row: u32, column: usize, owned: Table) -> Range<u32> {
+        let limit = self.row_count(owned) + 1;
+        let start_of = |row: u32| {
+            if row.wrapping_sub(1) < self.row_count(table) {
+                self.cell(table, row, column).clamp(1, limit)
+            } else {
+                limit
+            }
+        };
+        let start = start_of(row);
+        start..start_of(row.wrapping_add(1)).max(start)
+    }
+
+    fn mapped_run(&self, map: Table, type_def: u32, owned: Table) -> Range<u32> {
+        let row = (1..=self.row_count(map)).find(|&row| self.cell(map, row, 0) == type_def);
+        row.map_or(1..1, |row| self.run(map, row, 1, owned))
+    }
+
+    fn run_owner(&self, table: Table, column: usize, owned: Table, row: u32) -> Option<u32> {
+        let owner = self.first_row_from(table, column, row.saturating_add(1)) - 1;
+        self.run(table, owner, column, owned).contains(&row).then_some(owner)
+    }
+}
