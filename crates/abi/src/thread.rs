@@ -66,6 +66,20 @@ pub enum Stub {
 
 impl Stub {
     pub const COUNT: usize = Self::TailCall as usize + 1;
+    pub const ALL: [Self; Self::COUNT] = [
+        Self::Poll,
+        Self::CallTick,
+        Self::LoopTick,
+        Self::BindSlot,
+        Self::BindWord,
+        Self::WriteBarrier,
+        Self::RecordValue,
+        Self::Allocate,
+        Self::Trap,
+        Self::Deoptimize,
+        Self::NativeReturn,
+        Self::TailCall,
+    ];
 
     pub const fn offset(self) -> u32 {
         (offset_of!(ThreadContext, stubs) + 8 * self as usize) as u32
@@ -147,6 +161,27 @@ pub enum Helper {
 
 impl Helper {
     pub const COUNT: usize = Self::RemainderF64 as usize + 1;
+    pub const ALL: [Self; Self::COUNT] = [
+        Self::NewObject,
+        Self::NewFinalizable,
+        Self::NewArray,
+        Self::NewMultiArray,
+        Self::IsInstance,
+        Self::Cast,
+        Self::CheckUnbox,
+        Self::CheckArrayStore,
+        Self::ResolveVirtual,
+        Self::ConstructDelegate,
+        Self::ThreadStatic,
+        Self::Throw,
+        Self::Rethrow,
+        Self::Resume,
+        Self::CopyBytes,
+        Self::FillBytes,
+        Self::CopyReferences,
+        Self::RemainderF32,
+        Self::RemainderF64,
+    ];
 
     pub const fn offset(self) -> u32 {
         (offset_of!(ThreadContext, helpers) + 8 * self as usize) as u32

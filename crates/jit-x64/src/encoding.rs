@@ -102,7 +102,8 @@ impl Assembler {
     /// An instruction on two operands of one width, whose byte form has the opcode before `opcode`.
     #[inline]
     pub(crate) fn paired(&mut self, width: Width, opcode: u16, register: Register, rm: Rm) {
-        let (rex, opcode) = if width == Width::W8 { (byte_rex(register) | byte_rex(rm), opcode - 1) } else { (0, opcode) };
+        let (rex, opcode) =
+            if width == Width::W8 { (byte_rex(register) | byte_rex(rm), opcode - 1) } else { (0, opcode) };
         self.legacy(width, rex, opcode, register.0, rm, 0);
     }
 

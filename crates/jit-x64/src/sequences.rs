@@ -36,7 +36,13 @@ impl Test {
 
 impl Assembler {
     /// Changes only the flags.
-    pub fn compare_floats(&mut self, condition: Condition, precision: Precision, left: Register, right: Register) -> Test {
+    pub fn compare_floats(
+        &mut self,
+        condition: Condition,
+        precision: Precision,
+        left: Register,
+        right: Register,
+    ) -> Test {
         // Unordered operands read as "below and equal", so each condition picks the order that suits it.
         let (test, left, right) = match condition {
             Condition::Equal => (Test::OrderedAndEqual, left, right),
@@ -89,7 +95,14 @@ impl Assembler {
     }
 
     /// Towards zero, saturating; NaN gives zero.
-    pub fn float_to_integer(&mut self, width: Width, unsigned: bool, to: Register, precision: Precision, from: Register) {
+    pub fn float_to_integer(
+        &mut self,
+        width: Width,
+        unsigned: bool,
+        to: Register,
+        precision: Precision,
+        from: Register,
+    ) {
         let exact = if !unsigned {
             self.truncate_float(width, to, precision, from);
             // Only the lowest integer overflows when one is taken from it.
@@ -135,7 +148,14 @@ impl Assembler {
     }
 
     /// Correctly rounded.
-    pub fn integer_to_float(&mut self, precision: Precision, to: Register, width: Width, unsigned: bool, from: Register) {
+    pub fn integer_to_float(
+        &mut self,
+        precision: Precision,
+        to: Register,
+        width: Width,
+        unsigned: bool,
+        from: Register,
+    ) {
         if !unsigned {
             return self.signed_to_float(precision, to, width, from);
         }
