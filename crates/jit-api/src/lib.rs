@@ -6,6 +6,8 @@
 pub mod baseline_code;
 pub mod facts;
 mod ids;
+pub mod intrinsic;
+mod listing;
 pub mod observations;
 pub mod optimized_code;
 pub mod profile;

@@ -1,0 +1,126 @@
+//! What a call can be replaced by. The runtime knows the methods' names; the importer knows only
+//! these meanings, and takes the types from the method's signature.
+
+use cilica_abi::thread::Trap;
+use serde::{Deserialize, Serialize};
+
+use crate::TypeId;
+use crate::facts::{Storage, TypeFacts};
+use crate::slot_ir::{BinaryOp, Condition, UnaryOp};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Intrinsic {
+    /// Ignores the arguments.
+    Nothing,
+    Constant(i32),
+    Trap(Trap),
+    /// The first argument.
+    Identity,
+    /// The field at this offset from the only argument.
+    GetField(u32),
+    /// The same bits as another type of the same size.
+    BitCast,
+
+    Unary(UnaryOp),
+    Binary(BinaryOp),
+    /// With the second argument, or with zero if there is none.
+    Compare(Condition),
+    /// As the integer types' `CompareTo`.
+    Order {
+        unsigned: bool,
+    },
+    Log2,
+    MultiplyAdd,
+    Reciprocal {
+        of_root: bool,
+    },
+    FloatToInteger {
+        unsigned: bool,
+    },
+    /// Returns the upper half, and stores the lower through the third argument.
+    WideMultiply {
+        unsigned: bool,
+    },
+
+    /// The first argument plus the second times this.
+    Advance(i32),
+    /// The second address minus the first.
+    Distance,
+    Read {
+        volatile: bool,
+    },
+    Write {
+        volatile: bool,
+    },
+    /// To the first address from the second.
+    Copy(Storage),
+    CopyBlock,
+    FillBlock,
+    Exchange,
+    ExchangeAdd,
+    CompareExchange,
+    Fence {
+        full: bool,
+    },
+    Poll,
+    KeepAlive,
+    ManagedThreadId,
+
+    MethodTable,
+    Unbox(TypeFacts),
+    /// The address of the first element of a `T[]`.
+    VectorData,
+    StringLength,
+    StringCharacter,
+    /// Of this type, which is `System.String`; the length is the last argument.
+    AllocateString(TypeId),
+    SpanElement {
+        stride: u32,
+    },
+    InvokeDelegate,
+    /// `rank` is zero for a `T[]`.
+    Array {
+        access: ArrayAccess,
+        rank: u32,
+        element: TypeFacts,
+    },
+
+    /// Replaced only where the importer knows enough about the arguments.
+    Foldable(Foldable),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum ArrayAccess {
+    Get,
+    Set,
+    Address,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Foldable {
+    TypeFromHandle,
+    GetType,
+    /// `Equal` or `NotEqual`.
+    CompareTypes(Condition),
+    IsValueType,
+    IsEnum,
+    IsPrimitive,
+    IsByrefLike,
+    IsAssignableFrom,
+    IsAssignableTo,
+    EnumUnderlyingType,
+    HasFlag,
+    CreateSpan {
+        stride: u32,
+    },
+    InitializeArray,
+    /// An ordinary call, before which temporaries let go of their objects.
+    Collect,
+}
+
+impl Intrinsic {
+    /// If so, the method's own body is the expansion too.
+    pub const fn always_expands(self) -> bool {
+        !matches!(self, Self::Foldable(_))
+    }
+}
