@@ -27,6 +27,8 @@ pub struct HeapContext {
     pub log_bits: AtomicUsize,
     pub log_cursor: AtomicUsize,
     pub log_limit: AtomicUsize,
+    /// The rest of what the collector keeps for the thread.
+    pub mutator: AtomicUsize,
 }
 
 /// Transitions that keep every register but the cell and scratch registers and the flags. Called as

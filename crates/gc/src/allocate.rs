@@ -1,0 +1,184 @@
+//! Allocation, and the decision that a collection must come first.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use cilica_abi::method_table::{MethodTable, flags};
+use cilica_abi::object::MAX_INLINE_ALLOCATION;
+use cilica_abi::thread::HeapContext;
+
+use crate::blocks::Mobility;
+use crate::collect::CollectionKind;
+use crate::heap::{Heap, State, lock};
+use crate::mutator::Mutator;
+use crate::object::{Object, instance_size};
+use crate::young::BUFFER_SIZE;
+
+/// Objects of this size are born old, as on the stock runtime.
+const LARGE_OBJECT_SIZE: usize = 85_000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Placement {
+    /// In the nursery, unless it is large.
+    Movable,
+    /// Old, and never moved.
+    Pinned,
+    /// Pinned, and a root for as long as the heap exists.
+    Immortal,
+}
+
+/// Why a thread's last allocation was refused.
+#[derive(Clone, Copy)]
+pub(crate) enum Refusal {
+    /// A budget was used up. The next attempt ignores budgets, so that it succeeds even if other threads
+    /// have used them up again.
+    Budget(CollectionKind),
+    /// The heap is at its limit. Holds the counts of collections when the thread first found it so.
+    Limit { full: u64, compacting: u64 },
+    /// No collection could make room.
+    TooLarge,
+}
+
+impl Heap {
+    /// A zeroed object, registered for finalization if its type has a finalizer. `length` counts only for
+    /// arrays and strings. Never collects: after `None`, ask [`Self::collection_due`].
+    ///
+    /// # Safety
+    /// `context` is this thread's, attached to this heap, and no collection is running. The type's size and
+    /// reference map are final, and it outlives its instances.
+    #[inline]
+    pub unsafe fn allocate(
+        &self,
+        context: &HeapContext,
+        method_table: &MethodTable,
+        length: u32,
+        placement: Placement,
+    ) -> Option<usize> {
+        let size = instance_size(method_table, || length);
+        let cursor = context.cursor.load(Relaxed);
+        let object = if placement == Placement::Movable && cursor + size <= context.limit.load(Relaxed) {
+            context.cursor.store(cursor + size, Relaxed);
+            // SAFETY: the buffer is zeroed and the thread's own.
+            unsafe { Object::initialize(cursor, method_table, length) }
+        } else {
+            self.allocate_slowly(Mutator::of(context), method_table, length, placement)?
+        };
+        if object.has_flag(flags::HAS_FINALIZER) {
+            self.finalization().register(&self.layout, object);
+        }
+        Some(object.reference())
+    }
+
+    /// After a refused allocation: the collection to run before trying again, or `None` if memory has run
+    /// out. A thread that finds another one collecting need only wait for it and try again.
+    pub fn collection_due(&self, context: &HeapContext) -> Option<CollectionKind> {
+        let mut refusal = lock(&Mutator::of(context).refusal);
+        let kind = match (*refusal)? {
+            Refusal::Budget(kind) => Some(kind),
+            Refusal::Limit { full, compacting } => {
+                let history = &self.state().history;
+                // The full collection also measures the blocks, which tells the compacting one what to move.
+                (history.full_collections == full)
+                    .then_some(CollectionKind::Full)
+                    .or((history.compacting_collections == compacting).then_some(CollectionKind::Compacting))
+            }
+            Refusal::TooLarge => None,
+        };
+        if kind.is_none() {
+            *refusal = None;
+        }
+        kind
+    }
+
+    #[inline(never)]
+    fn allocate_slowly(
+        &self,
+        mutator: &Mutator,
+        method_table: &MethodTable,
+        length: u32,
+        placement: Placement,
+    ) -> Option<Object> {
+        let size = instance_size(method_table, || length);
+        let is_young = placement == Placement::Movable && size < LARGE_OBJECT_SIZE;
+        // SAFETY: every use below passes zeroed memory of `size` bytes that was just handed to this thread.
+        let initialize = |start| unsafe { Object::initialize(start, method_table, length) };
+
+        let mut refusal = lock(&mutator.refusal);
+        let mut state = self.state();
+        let earlier = refusal.take();
+        *refusal = state.refuse(size, is_young, earlier);
+        if refusal.is_some() {
+            return None;
+        }
+        let context = mutator.context();
+        let advance_cursor = || {
+            let start = context.cursor.load(Relaxed);
+            context.cursor.store(start + size, Relaxed);
+            if self.stressed {
+                context.limit.store(start + size, Relaxed);
+            }
+            start
+        };
+        if is_young && size <= mutator.unused_bytes() {
+            return Some(initialize(advance_cursor()));
+        }
+        let has_own_buffer = size > MAX_INLINE_ALLOCATION as usize;
+        if is_young && let Some(buffer) = state.young.take(size, if has_own_buffer { size } else { BUFFER_SIZE }) {
+            let start = if has_own_buffer {
+                state.eden_bytes += size;
+                mutator.count(&mut state, size as i64);
+                buffer.range.start
+            } else {
+                mutator.replace_buffer(&mut state, buffer.range.clone());
+                advance_cursor()
+            };
+            drop(state);
+            buffer.zero();
+            return Some(initialize(start));
+        }
+        // A young object comes here too if pinned ones have filled eden.
+        let mobility = if placement == Placement::Movable { Mobility::Movable } else { Mobility::Pinned };
+        let Some(start) = state.old.allocate(size, mobility) else {
+            *refusal = Some(state.at_limit(earlier));
+            return None;
+        };
+        mutator.count(&mut state, size as i64);
+        let object = initialize(start);
+        if placement == Placement::Immortal {
+            state.immortals.push(object);
+        }
+        Some(object)
+    }
+}
+
+impl State {
+    fn refuse(&mut self, size: usize, is_young: bool, earlier: Option<Refusal>) -> Option<Refusal> {
+        if size > self.policy.old_limit() {
+            return Some(Refusal::TooLarge);
+        }
+        let old_growth = if is_young { 0 } else { size };
+        if self.old.used_bytes() + old_growth > self.policy.old_limit() || self.old.spare_room().is_none() {
+            return Some(self.at_limit(earlier));
+        }
+        if earlier.is_some() {
+            return None;
+        }
+        let old_bytes = self.old.object_bytes();
+        let kind = if old_bytes + old_growth + self.pressure > self.policy.full_threshold {
+            Some(CollectionKind::Full)
+        } else if is_young && self.eden_bytes + self.logged_bytes + size.max(BUFFER_SIZE) > self.policy.nursery_size {
+            Some(CollectionKind::Nursery)
+        } else {
+            self.stress.as_mut().and_then(|schedule| schedule.count_allocation(old_bytes))
+        };
+        kind.map(Refusal::Budget)
+    }
+
+    fn at_limit(&self, earlier: Option<Refusal>) -> Refusal {
+        match earlier {
+            Some(refusal @ Refusal::Limit { .. }) => refusal,
+            _ => {
+                Refusal::Limit { full: self.history.full_collections, compacting: self.history.compacting_collections }
+            }
+        }
+    }
+}

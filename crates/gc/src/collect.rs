@@ -1,0 +1,226 @@
+//! One collection, from the roots to the new sizes.
+
+use std::mem;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Instant;
+
+use crate::barrier::UNTYPED;
+use crate::blocks::BLOCK_SIZE;
+use crate::handles::HandleKind;
+use crate::header::PINNED;
+use crate::heap::{Heap, State};
+use crate::object::{Object, Slot};
+use crate::os::prefetch;
+use crate::policy::NurseryReport;
+use crate::roots::Roots;
+use crate::statistics::{CollectionRecord, SpaceSizes};
+use crate::trace::Tracer;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum CollectionKind {
+    /// Generations 0 and 1.
+    Nursery,
+    Full,
+    /// A full collection that empties every block that is worth it, and gives back all free memory.
+    Compacting,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Outcome {
+    /// The finalizer thread has work.
+    pub finalizers_pending: bool,
+}
+
+struct Survival {
+    copied_bytes: usize,
+    pinned_objects: usize,
+}
+
+impl Heap {
+    /// `report_roots` runs first, before anything moves, with none of the heap's locks held.
+    ///
+    /// # Safety
+    /// No other thread touches an object, a handle's value or a context until this returns, and every
+    /// reference that will be used afterwards is in the heap, in a handle, or reported.
+    pub unsafe fn collect(&self, kind: CollectionKind, report_roots: impl FnOnce(&mut Roots)) -> Outcome {
+        let started = Instant::now();
+        let mut roots = Roots::new(self.layout);
+        report_roots(&mut roots);
+        self.run_collection(kind, roots, started)
+    }
+
+    fn run_collection(&self, kind: CollectionKind, roots: Roots, started: Instant) -> Outcome {
+        let state = &mut *self.state();
+        let allocating_threads = state.retire_buffers();
+        let (verifying, poisoning) = (self.verifying.load(Relaxed), self.poisoning.load(Relaxed));
+        if verifying || poisoning {
+            expect_sound("before", self.verify_roots(state, &roots));
+        }
+        if verifying {
+            expect_sound("before", self.verify_state(state));
+        }
+
+        let before = state.sizes();
+        let survival = match kind {
+            CollectionKind::Nursery => self.trace::<false>(state, kind, roots),
+            _ => self.trace::<true>(state, kind, roots),
+        };
+        if kind != CollectionKind::Nursery {
+            state.old.small_bytes = state.old.blocks.sweep(poisoning);
+            state.old.large.sweep(poisoning);
+        }
+        let report = NurseryReport {
+            allocated: mem::take(&mut state.eden_bytes) + mem::take(&mut state.logged_bytes),
+            copied: survival.copied_bytes,
+            allocating_threads,
+            since_last_collection: started.saturating_duration_since(state.last_collection_end),
+        };
+        state.resize(kind, &report, &before);
+        if verifying {
+            expect_sound("after", self.verify_state(state));
+        }
+
+        let (after, pending_finalizers, ended) = (state.sizes(), self.pending_finalizers(), Instant::now());
+        state.history.add(CollectionRecord {
+            index: state.history.collections + 1,
+            kind,
+            before,
+            after,
+            survived_bytes: if kind == CollectionKind::Nursery { survival.copied_bytes } else { after.total() },
+            pinned_objects: survival.pinned_objects,
+            pending_finalizers,
+            pause: ended - started,
+            period: ended - mem::replace(&mut state.last_collection_end, ended),
+        });
+        Outcome { finalizers_pending: pending_finalizers != 0 }
+    }
+
+    fn trace<const FULL: bool>(&self, state: &mut State, kind: CollectionKind, mut roots: Roots) -> Survival {
+        let (mut finalization, mut handles) = (self.finalization(), self.handles());
+        handles.report_roots(&mut roots, FULL);
+        // These two need the objects where they are, and the bits that marking is about to clear.
+        let (pinned, interiors) = roots.resolve(state, FULL);
+        let logged = self.take_log(state, FULL);
+        if FULL {
+            self.begin_marking(state, kind);
+        }
+
+        let survivors = state.young.empty_survivor_area(state.policy.survivor_capacity());
+        let (work, eden_end) = (mem::take(&mut state.work), state.young.eden().end);
+        let mut tracer = Tracer::<FULL>::new(self.layout, &mut state.old, &mut state.log, work, eden_end, survivors);
+        pinned.iter().for_each(|&object| tracer.pin(object));
+        tracer.drain();
+        if FULL {
+            for &object in &state.immortals {
+                tracer.keep(object);
+                tracer.drain();
+            }
+        }
+        trace_slots(&mut tracer, &logged);
+        trace_slots(&mut tracer, &roots.references);
+        for interior in interiors {
+            interior.slot.set(tracer.keep(interior.object).reference() + interior.offset);
+            tracer.drain();
+        }
+        finalization.trace_queues(&mut tracer);
+
+        handles.trace_dependents(&mut tracer);
+        handles.clear_dead(HandleKind::Weak, &tracer);
+        finalization.queue_dead(&mut tracer, &mut handles);
+        handles.trace_dependents(&mut tracer);
+        handles.clear_dead(HandleKind::WeakTrackingResurrection, &tracer);
+        handles.clear_dead(HandleKind::Dependent, &tracer);
+        handles.end_collection(&self.layout);
+
+        let copied_bytes = tracer.copied_bytes;
+        let (work, survivors) = tracer.finish();
+        state.work = work;
+        let islands = &pinned[..pinned.partition_point(|object| self.layout.is_young(object.reference()))];
+        islands.iter().for_each(|object| object.header_word().set(object.header_word().get() & !PINNED));
+        let islands = islands.iter().map(|object| object.extent()).collect();
+        state.young.reset(survivors, islands, self.poisoning.load(Relaxed));
+        Survival { copied_bytes, pinned_objects: pinned.len() }
+    }
+
+    /// Empties the log. Returns the slots to trace from, which a full collection finds by itself.
+    fn take_log(&self, state: &mut State, is_full: bool) -> Vec<Slot> {
+        let mut around: Option<Object> = None;
+        let entries = mem::take(&mut state.log).into_iter().filter_map(|entry| {
+            let address = entry & !UNTYPED;
+            self.layout.log_bits.clear(address);
+            let mut is_reference = || {
+                around = around.filter(|object| object.spans(address)).or_else(|| state.old.find(address));
+                around.is_some_and(|object| object.has_reference_at(address))
+            };
+            // SAFETY: a logged slot is a word of an old object, and only a full collection frees those.
+            (!is_full && (entry & UNTYPED == 0 || is_reference())).then(|| unsafe { Slot::at(address) })
+        });
+        entries.collect()
+    }
+
+    fn begin_marking(&self, state: &mut State, kind: CollectionKind) {
+        // Under stress all blocks are evacuated, so that stale references to old objects show too.
+        let (occupancy, budget) = match self.stressed {
+            true => (BLOCK_SIZE, usize::MAX),
+            false => state.policy.evacuation(kind, state.old.small_bytes),
+        };
+        let room = state.old.spare_room().unwrap_or(0) / 2;
+        state.old.blocks.begin_marking(occupancy, budget.min(room));
+        state.old.large.begin_marking();
+    }
+}
+
+impl State {
+    /// Takes back the threads' allocation buffers and logs. Returns how many threads had been allocating.
+    pub(crate) fn retire_buffers(&mut self) -> usize {
+        let mutators = mem::take(&mut self.mutators);
+        let allocating = mutators.iter().filter(|mutator| mutator.buffer_end.load(Relaxed) != 0).count();
+        for mutator in &mutators {
+            mutator.replace_buffer(self, 0..0);
+            mutator.drain_log(self);
+        }
+        self.mutators = mutators;
+        allocating
+    }
+
+    /// Sets the budgets for the next collections, and gives back the memory that they will not need.
+    fn resize(&mut self, kind: CollectionKind, report: &NurseryReport, before: &SpaceSizes) {
+        let alive = self.old.object_bytes();
+        self.policy.after_nursery(report, alive);
+        if kind == CollectionKind::Compacting {
+            self.young.trim(0, 0);
+        } else if self.stress.is_none() {
+            self.young.trim(self.policy.nursery_size + self.policy.nursery_size / 8, self.policy.survivor_capacity());
+        }
+        if kind == CollectionKind::Nursery {
+            return;
+        }
+        self.pressure = 0;
+        self.policy.after_full(alive);
+        // What will be filled before the next full collection is kept, shared as the garbage just found was.
+        let kept = if kind == CollectionKind::Compacting { 0 } else { self.policy.full_threshold - alive };
+        let large_garbage = before.large.saturating_sub(self.old.large.used_bytes);
+        let small_garbage = (before.old + before.pinned).saturating_sub(self.old.small_bytes);
+        let kept_large = kept / 64 * (64 * large_garbage / (large_garbage + small_garbage).max(1));
+        self.old.large.trim(kept_large);
+        self.old.blocks.trim(kept - kept_large);
+    }
+}
+
+fn trace_slots<const FULL: bool>(tracer: &mut Tracer<'_, FULL>, slots: &[Slot]) {
+    /// Logged slots are scattered over the old generation, so each would miss the cache, and so would its object.
+    const LOOKAHEAD: usize = 8;
+    for (index, &slot) in slots.iter().enumerate() {
+        if let (Some(near), Some(far)) = (slots.get(index + LOOKAHEAD), slots.get(index + 2 * LOOKAHEAD)) {
+            prefetch(near.get());
+            prefetch(far.address());
+        }
+        tracer.trace(slot);
+    }
+}
+
+fn expect_sound(when: &str, result: Result<(), String>) {
+    if let Err(fault) = result {
+        panic!("the heap is damaged {when} a collection: {fault}");
+    }
+}

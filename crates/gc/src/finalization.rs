@@ -1,0 +1,124 @@
+//! The objects that have finalizers, and the queue of those whose finalizers are due.
+
+use std::collections::VecDeque;
+use std::sync::atomic::Ordering::Relaxed;
+
+use cilica_abi::method_table::{collector_flags, flags};
+
+use crate::handles::{Handle, HandleTable};
+use crate::heap::Heap;
+use crate::layout::Layout;
+use crate::object::Object;
+use crate::trace::Tracer;
+
+#[derive(Default)]
+pub(crate) struct Finalization {
+    young: Vec<Object>,
+    old: Vec<Object>,
+    /// The ordinary finalizers that are due, then the critical ones.
+    queues: [Queue; 2],
+}
+
+#[derive(Default)]
+struct Queue {
+    objects: VecDeque<Object>,
+    /// How many at the back may be young. A nursery collection looks no further, however long the queue is.
+    recent: usize,
+}
+
+impl Finalization {
+    pub fn register(&mut self, layout: &Layout, object: Object) {
+        if layout.is_young(object.reference()) { self.young.push(object) } else { self.old.push(object) }
+    }
+
+    pub fn pending(&self) -> usize {
+        self.queues.iter().map(|queue| queue.objects.len()).sum()
+    }
+
+    pub fn objects(&self) -> impl Iterator<Item = Object> {
+        self.young.iter().chain(&self.old).chain(self.queues.iter().flat_map(|queue| &queue.objects)).copied()
+    }
+
+    /// The objects that wait for their finalizers are roots.
+    pub fn trace_queues<const FULL: bool>(&mut self, tracer: &mut Tracer<'_, FULL>) {
+        for queue in &mut self.queues {
+            let length = queue.objects.len();
+            let first = if FULL { 0 } else { length.saturating_sub(queue.recent) };
+            queue.recent = 0;
+            for (index, object) in (first..).zip(queue.objects.range_mut(first..)) {
+                *object = tracer.keep(*object);
+                tracer.drain();
+                if tracer.layout.is_young(object.reference()) {
+                    queue.recent = queue.recent.max(length - index);
+                }
+            }
+        }
+    }
+
+    /// Queues the registered objects that were not found alive, which resurrects all that they reach.
+    pub fn queue_dead<const FULL: bool>(&mut self, tracer: &mut Tracer<'_, FULL>, handles: &mut HandleTable) {
+        let mut condemned = std::mem::take(&mut self.young);
+        if FULL {
+            condemned.splice(..0, self.old.drain(..));
+        }
+        // All are judged before any is resurrected, so that objects which die together are finalized together.
+        condemned.retain(|&object| match tracer.survivor(object) {
+            Some(survivor) => {
+                self.register(&tracer.layout, survivor);
+                false
+            }
+            None if has_collector_flag(object, collector_flags::WEAK_REFERENCE) => {
+                free_weak_handle(object, handles);
+                false
+            }
+            None => !object.header().take_suppression(),
+        });
+        // Newest first, as on the stock runtime.
+        for &object in condemned.iter().rev() {
+            let queue = &mut self.queues[usize::from(has_collector_flag(object, collector_flags::CRITICAL_FINALIZER))];
+            queue.objects.push_back(tracer.keep(object));
+            queue.recent += 1;
+            tracer.drain();
+        }
+    }
+}
+
+fn has_collector_flag(object: Object, flag: u32) -> bool {
+    object.method_table().collector_flags.load(Relaxed) & flag != 0
+}
+
+fn free_weak_handle(weak_reference: Object, handles: &mut HandleTable) {
+    /// The tag that `TrackResurrection` reads, which a resurrected `WeakReference` may still be asked.
+    const TRACKS_RESURRECTION: usize = 1;
+    let field = weak_reference.first_field();
+    // SAFETY: the field of a weak reference is zero or a tagged handle that it owns.
+    if let Some(handle) = unsafe { Handle::from_address(field.get()) } {
+        handles.free(handle);
+    }
+    field.set(field.get() & TRACKS_RESURRECTION);
+}
+
+impl Heap {
+    /// `GC.ReRegisterForFinalize`: undoes a suppression, or else has the finalizer run once more.
+    ///
+    /// # Safety
+    /// `object` is a live object, and no collection is running.
+    pub unsafe fn reregister_for_finalization(&self, object: usize) {
+        // SAFETY: as the caller promises.
+        let object = unsafe { Object::at(object) };
+        if object.has_flag(flags::HAS_FINALIZER) && !object.header().take_suppression() {
+            self.finalization().register(&self.layout, object);
+        }
+    }
+
+    /// Takes the next object whose finalizer must run. The caller must root it before the next collection.
+    pub fn next_finalizable(&self) -> Option<usize> {
+        let mut finalization = self.finalization();
+        let mut due = std::iter::from_fn(|| finalization.queues.iter_mut().find_map(|queue| queue.objects.pop_front()));
+        due.find(|object| !object.header().take_suppression()).map(Object::reference)
+    }
+
+    pub fn pending_finalizers(&self) -> usize {
+        self.finalization().pending()
+    }
+}

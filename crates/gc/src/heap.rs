@@ -1,0 +1,139 @@
+//! The heap: its spaces and tables, and the locks around them.
+//!
+//! No lock is held while waiting for anything but another of these locks, so a thread may take them
+//! without telling the runtime that it blocks. The order is state, finalization, handles.
+
+use std::io;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Instant;
+
+use crate::config::Config;
+use crate::finalization::Finalization;
+use crate::handles::HandleTable;
+use crate::layout::Layout;
+use crate::mutator::Mutator;
+use crate::object::Object;
+use crate::old::Old;
+use crate::os::{self, Reservation};
+use crate::policy::Policy;
+use crate::statistics::History;
+use crate::stress::Schedule;
+use crate::trace::WorkLists;
+use crate::young::Young;
+
+pub struct Heap {
+    pub(crate) layout: Layout,
+    pub(crate) created: Instant,
+    pub(crate) stressed: bool,
+    pub(crate) verifying: AtomicBool,
+    pub(crate) poisoning: AtomicBool,
+    state: Mutex<State>,
+    finalization: Mutex<Finalization>,
+    handles: Mutex<HandleTable>,
+    _memory: Reservation,
+}
+
+pub(crate) struct State {
+    pub young: Young,
+    pub old: Old,
+    pub policy: Policy,
+    pub stress: Option<Schedule>,
+    pub mutators: Vec<Arc<Mutator>>,
+    /// Old slots that may hold young references, but for those still in the threads' buffers.
+    pub log: Vec<usize>,
+    pub immortals: Vec<Object>,
+    pub work: WorkLists,
+    /// The bytes of eden that threads have used since the last collection, or still may.
+    pub eden_bytes: usize,
+    /// The same, for all spaces and since the heap was made.
+    pub handed_out_bytes: u64,
+    /// What the stores logged since the last collection count for against the nursery's size.
+    pub logged_bytes: usize,
+    /// Native memory that objects have taken charge of since the last full collection.
+    pub pressure: usize,
+    pub history: History,
+    pub last_collection_end: Instant,
+}
+
+impl Heap {
+    /// Reserves address space, and touches none of it.
+    pub fn new(config: Config) -> io::Result<Self> {
+        let (layout, memory) = Layout::reserve(config.heap_limit.unwrap_or_else(os::default_heap_limit))?;
+        let created = Instant::now();
+        let state = State {
+            young: Young::new(&layout),
+            old: Old::new(layout),
+            policy: Policy::new(&config, &layout),
+            stress: config.stress.map(Schedule::new),
+            mutators: Vec::new(),
+            log: Vec::new(),
+            immortals: Vec::new(),
+            work: WorkLists::default(),
+            eden_bytes: 0,
+            handed_out_bytes: 0,
+            logged_bytes: 0,
+            pressure: 0,
+            history: History::default(),
+            last_collection_end: created,
+        };
+        Ok(Self {
+            layout,
+            created,
+            stressed: config.stress.is_some(),
+            verifying: config.verify.into(),
+            poisoning: config.poison.into(),
+            state: state.into(),
+            finalization: Mutex::default(),
+            handles: Mutex::default(),
+            _memory: memory,
+        })
+    }
+
+    /// See [`Config::verify`].
+    pub fn set_verifying(&self, on: bool) {
+        self.verifying.store(on, Relaxed);
+    }
+
+    /// See [`Config::poison`].
+    pub fn set_poisoning(&self, on: bool) {
+        self.poisoning.store(on, Relaxed);
+    }
+
+    /// Whether `address` lies in the heap's address space.
+    pub fn contains(&self, address: usize) -> bool {
+        self.layout.contains(address)
+    }
+
+    /// 0 for an object that has not been through a collection, 1 for a young one that has, otherwise 2.
+    pub fn generation_of(&self, object: usize) -> u32 {
+        if self.layout.is_young(object) { self.state().young.generation_of(object) } else { 2 }
+    }
+
+    /// Brings the next full collection nearer, as if the old generation had grown by `bytes`.
+    pub fn add_memory_pressure(&self, bytes: usize) {
+        let mut state = self.state();
+        state.pressure = state.pressure.saturating_add(bytes).min(self.layout.limit);
+    }
+
+    pub fn remove_memory_pressure(&self, bytes: usize) {
+        let mut state = self.state();
+        state.pressure = state.pressure.saturating_sub(bytes);
+    }
+
+    pub(crate) fn state(&self) -> MutexGuard<'_, State> {
+        lock(&self.state)
+    }
+
+    pub(crate) fn finalization(&self) -> MutexGuard<'_, Finalization> {
+        lock(&self.finalization)
+    }
+
+    pub(crate) fn handles(&self) -> MutexGuard<'_, HandleTable> {
+        lock(&self.handles)
+    }
+}
+
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

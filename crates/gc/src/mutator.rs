@@ -1,0 +1,123 @@
+//! What the heap keeps for each thread, beyond the words that generated code uses.
+
+use std::mem::MaybeUninit;
+use std::ops::Range;
+use std::ptr::{self, NonNull};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+
+use cilica_abi::thread::HeapContext;
+
+use crate::allocate::Refusal;
+use crate::heap::{Heap, State};
+use crate::layout::WORD;
+
+const LOG_BUFFER_ENTRIES: usize = 512;
+/// A logged slot costs a collection about as much as this many allocated bytes do.
+const LOG_ENTRY_WEIGHT: usize = 16;
+
+pub(crate) struct Mutator {
+    context: NonNull<HeapContext>,
+    /// The true end of the allocation buffer: under stress, the context's limit is kept at its cursor.
+    pub buffer_end: AtomicUsize,
+    /// What the thread has allocated, with the unused part of its buffer.
+    pub handed_out_bytes: AtomicU64,
+    pub refusal: Mutex<Option<Refusal>>,
+    log: Box<[MaybeUninit<AtomicUsize>]>,
+}
+
+// SAFETY: the context is made of atomics, and stays where it is until the thread is detached.
+unsafe impl Send for Mutator {}
+// SAFETY: as above.
+unsafe impl Sync for Mutator {}
+
+impl Mutator {
+    pub fn of(context: &HeapContext) -> &Self {
+        let mutator = context.mutator.load(Relaxed) as *const Self;
+        // SAFETY: the word is set by `attach` and cleared by `detach`, and the heap keeps the value in between.
+        unsafe { mutator.as_ref() }.expect("the thread is attached to the heap")
+    }
+
+    pub fn context(&self) -> &HeapContext {
+        // SAFETY: promised by the caller of `attach`.
+        unsafe { self.context.as_ref() }
+    }
+
+    pub fn unused_bytes(&self) -> usize {
+        self.buffer_end.load(Relaxed) - self.context().cursor.load(Relaxed)
+    }
+
+    /// Gives up the rest of the allocation buffer, and allocates in `buffer` from now on.
+    pub fn replace_buffer(&self, state: &mut State, buffer: Range<usize>) {
+        let unused = self.unused_bytes();
+        state.eden_bytes = state.eden_bytes + buffer.len() - unused;
+        self.count(state, buffer.len() as i64 - unused as i64);
+        self.context().cursor.store(buffer.start, Relaxed);
+        self.context().limit.store(if state.stress.is_some() { buffer.start } else { buffer.end }, Relaxed);
+        self.buffer_end.store(buffer.end, Relaxed);
+    }
+
+    pub fn count(&self, state: &mut State, bytes: i64) {
+        state.handed_out_bytes = state.handed_out_bytes.wrapping_add_signed(bytes);
+        self.handed_out_bytes.store(self.handed_out_bytes.load(Relaxed).wrapping_add_signed(bytes), Relaxed);
+    }
+
+    /// Moves the thread's logged slots to the heap's log.
+    pub fn drain_log(&self, state: &mut State) {
+        let start = self.log.as_ptr() as usize;
+        let entries = (self.context().log_cursor.load(Relaxed) - start) / WORD;
+        // SAFETY: the barrier has written every entry below the cursor.
+        state.log.extend(self.log[..entries].iter().map(|entry| unsafe { entry.assume_init_ref() }.load(Relaxed)));
+        state.logged_bytes += entries * LOG_ENTRY_WEIGHT;
+        self.context().log_cursor.store(start, Relaxed);
+    }
+}
+
+impl Heap {
+    /// Lets a thread allocate and store references.
+    ///
+    /// # Safety
+    /// `context` stays where it is until it is detached or the heap is dropped, and is not used after
+    /// that. Only one thread at a time passes it to the heap, and never during a collection.
+    pub unsafe fn attach(&self, context: &HeapContext) {
+        let mutator = Arc::new(Mutator {
+            context: NonNull::from(context),
+            buffer_end: AtomicUsize::new(0),
+            handed_out_bytes: AtomicU64::new(0),
+            refusal: Mutex::new(None),
+            log: Box::new_uninit_slice(LOG_BUFFER_ENTRIES),
+        });
+        let log = mutator.log.as_ptr_range();
+        for (word, value) in [
+            (&context.cursor, 0),
+            (&context.limit, 0),
+            (&context.young_start, self.layout.start),
+            (&context.young_size, self.layout.young_size),
+            (&context.heap_start, self.layout.start),
+            (&context.heap_size, self.layout.size),
+            (&context.log_bits, self.layout.log_bits.bits),
+            (&context.log_cursor, log.start as usize),
+            (&context.log_limit, log.end as usize),
+            (&context.mutator, Arc::as_ptr(&mutator) as usize),
+        ] {
+            word.store(value, Relaxed);
+        }
+        self.state().mutators.push(mutator);
+    }
+
+    /// May be called during a collection, which it then waits for.
+    pub fn detach(&self, context: &HeapContext) {
+        let mut state = self.state();
+        let Some(index) = state.mutators.iter().position(|mutator| ptr::eq(mutator.context(), context)) else { return };
+        let mutator = state.mutators.swap_remove(index);
+        mutator.replace_buffer(&mut state, 0..0);
+        mutator.drain_log(&mut state);
+        context.mutator.store(0, Relaxed);
+    }
+
+    /// The bytes that this thread has allocated.
+    pub fn allocated_bytes(&self, context: &HeapContext) -> u64 {
+        let mutator = Mutator::of(context);
+        mutator.handed_out_bytes.load(Relaxed) - mutator.unused_bytes() as u64
+    }
+}

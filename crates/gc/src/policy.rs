@@ -1,0 +1,95 @@
+//! Sizing: when to collect, which generation, and how much to keep for reuse.
+
+use std::time::Duration;
+
+use crate::blocks::BLOCK_SIZE;
+use crate::collect::CollectionKind;
+use crate::config::Config;
+use crate::layout::Layout;
+
+const SMALLEST_NURSERY: usize = 4 << 20;
+const LARGEST_NURSERY: usize = 32 << 20;
+/// The old generation may grow by half of what is alive, and this, between full collections.
+const OLD_HEADROOM: usize = 16 << 20;
+/// A nursery that takes this long to fill is larger than it needs to be.
+const IDLE: Duration = Duration::from_secs(1);
+
+pub(crate) struct Policy {
+    limit: usize,
+    smallest_nursery: usize,
+    largest_nursery: usize,
+    /// The bytes to allocate between collections.
+    pub nursery_size: usize,
+    /// The size of the old generation at which a full collection is due.
+    pub full_threshold: usize,
+    /// The recent share of the nursery that survived, in percent.
+    survival: usize,
+}
+
+/// What a collection saw of the young generation.
+pub(crate) struct NurseryReport {
+    pub allocated: usize,
+    pub copied: usize,
+    pub allocating_threads: usize,
+    pub since_last_collection: Duration,
+}
+
+impl Policy {
+    pub fn new(config: &Config, layout: &Layout) -> Self {
+        let ceiling = (layout.limit / 8).min(layout.young_size / 8);
+        let size = |default: usize| config.nursery_size.unwrap_or(default).clamp(BLOCK_SIZE, ceiling);
+        let mut policy = Self {
+            limit: layout.limit,
+            smallest_nursery: size(SMALLEST_NURSERY),
+            largest_nursery: size(LARGEST_NURSERY),
+            nursery_size: size(SMALLEST_NURSERY),
+            full_threshold: 0,
+            survival: 0,
+        };
+        policy.after_full(0);
+        policy
+    }
+
+    /// Survivors beyond this many bytes are promoted at once.
+    pub fn survivor_capacity(&self) -> usize {
+        self.nursery_size / 4
+    }
+
+    /// The most that the old generation may take.
+    pub fn old_limit(&self) -> usize {
+        self.limit - self.smallest_nursery
+    }
+
+    /// The most bytes that a block may hold to be evacuated, and the most to copy out of all of them.
+    pub fn evacuation(&self, kind: CollectionKind, old_bytes: usize) -> (usize, usize) {
+        match kind {
+            CollectionKind::Compacting => (BLOCK_SIZE / 8 * 7, usize::MAX),
+            _ => (BLOCK_SIZE / 2, old_bytes / 16),
+        }
+    }
+
+    /// A larger nursery gives objects more time to die, and costs memory and cache; so it grows only
+    /// while much survives, or while many threads share it.
+    pub fn after_nursery(&mut self, report: &NurseryReport, old_bytes: usize) {
+        if report.allocated < self.nursery_size / 2 {
+            return;
+        }
+        self.survival = (self.survival + report.copied * 100 / report.allocated) / 2;
+        let wanted = match self.survival {
+            _ if report.since_last_collection > IDLE => self.nursery_size / 2,
+            0 => self.nursery_size / 2,
+            1..10 => self.nursery_size,
+            _ => self.nursery_size * 2,
+        };
+        let for_threads = self.smallest_nursery * report.allocating_threads.div_ceil(2).max(1);
+        let room = self.limit.saturating_sub(old_bytes) / 4;
+        let affordable = (2 * self.smallest_nursery).max(old_bytes / 4);
+        let size = wanted.min(affordable).max(for_threads).min(room);
+        self.nursery_size = size.clamp(self.smallest_nursery, self.largest_nursery);
+    }
+
+    pub fn after_full(&mut self, alive: usize) {
+        let room = self.old_limit().saturating_sub(alive);
+        self.full_threshold = alive + (alive / 2 + OLD_HEADROOM).min(room / 2).max(self.smallest_nursery / 4);
+    }
+}

@@ -1,0 +1,250 @@
+//! Tracing: finds what is alive, copying young objects and the objects of evacuated blocks as it goes.
+//!
+//! The work list holds slots, and is a stack, so that an object's copy lands near its parent's.
+
+use std::ops::Range;
+
+use cilica_abi::method_table::flags;
+
+use crate::blocks::{MAX_SMALL_SIZE, bump};
+use crate::header::{FORWARDED, PINNED};
+use crate::layout::Layout;
+use crate::object::{Object, Slot};
+use crate::old::Old;
+use crate::os::prefetch;
+use crate::young::{BUFFER_SIZE, Survivors};
+
+/// Arrays are scanned this many elements at a time, which keeps the work list short.
+const ARRAY_STEP: usize = 128;
+
+/// Kept between collections for their capacity.
+#[derive(Default)]
+pub(crate) struct WorkLists {
+    slots: Vec<Slot>,
+    /// Arrays, each with its first element that has not been scanned.
+    arrays: Vec<(Object, usize)>,
+}
+
+/// With `FULL`, it marks the old generation too; otherwise every old object counts as alive.
+pub(crate) struct Tracer<'heap, const FULL: bool> {
+    pub layout: Layout,
+    old: &'heap mut Old,
+    log: &'heap mut Vec<usize>,
+    work: WorkLists,
+    eden_end: usize,
+    survivors: Survivors,
+    /// The unused part of the last piece of `survivors`.
+    survivor_room: Range<usize>,
+    /// The bytes of young objects copied.
+    pub copied_bytes: usize,
+}
+
+impl<'heap, const FULL: bool> Tracer<'heap, FULL> {
+    pub fn new(
+        layout: Layout,
+        old: &'heap mut Old,
+        log: &'heap mut Vec<usize>,
+        work: WorkLists,
+        eden_end: usize,
+        survivors: Survivors,
+    ) -> Self {
+        let survivor_room = survivors.room.start..survivors.room.start;
+        Self { layout, old, log, work, eden_end, survivors, survivor_room, copied_bytes: 0 }
+    }
+
+    pub fn finish(mut self) -> (WorkLists, Survivors) {
+        self.close_survivor_piece();
+        (self.work, self.survivors)
+    }
+
+    /// Whether this collection decides the fate of what `value` points at.
+    #[inline(always)]
+    fn is_condemned(&self, value: usize) -> bool {
+        if FULL { self.layout.contains(value) } else { self.layout.is_young(value) }
+    }
+
+    /// Keeps `object` alive and in place. All pinning comes before anything else, and each object once.
+    pub fn pin(&mut self, object: Object) {
+        if self.layout.is_young(object.reference()) {
+            object.header_word().set(object.header_word().get() | PINNED);
+            self.scan(object);
+        } else {
+            self.mark(object);
+        }
+    }
+
+    /// Keeps alive what a slot refers to, and all that is reachable from it.
+    #[inline]
+    pub fn trace(&mut self, slot: Slot) {
+        self.push(slot);
+        self.drain();
+    }
+
+    /// Keeps `object` alive, and returns where it is now. What it refers to waits for [`Self::drain`].
+    pub fn keep(&mut self, object: Object) -> Object {
+        if self.is_condemned(object.reference()) { self.visit(object) } else { object }
+    }
+
+    /// Where `object` is now, if it has been found alive.
+    pub fn survivor(&self, object: Object) -> Option<Object> {
+        let reference = object.reference();
+        if !self.is_condemned(reference) {
+            return Some(object);
+        }
+        let header = object.header_word().get();
+        let stays = match self.layout.is_young(reference) {
+            true => header & PINNED != 0 || self.survivors.room.contains(&reference),
+            false => self.layout.object_bits.get(reference),
+        };
+        forwarding(header).or(stays.then_some(object))
+    }
+
+    pub fn drain(&mut self) {
+        loop {
+            while let Some(slot) = self.work.slots.pop() {
+                self.update(slot);
+            }
+            let Some((array, first)) = self.work.arrays.pop() else { return };
+            self.scan_elements(array, first);
+        }
+    }
+
+    #[inline(always)]
+    fn push(&mut self, slot: Slot) {
+        let value = slot.get();
+        if self.is_condemned(value) {
+            prefetch(value);
+            self.work.slots.push(slot);
+        }
+    }
+
+    #[inline(always)]
+    fn update(&mut self, slot: Slot) {
+        // SAFETY: the slot was pushed because it refers to a condemned object.
+        let object = unsafe { Object::at(slot.get()) };
+        let moved = self.visit(object);
+        if !FULL || moved != object {
+            slot.set(moved.reference());
+        }
+        let address = slot.address();
+        if self.layout.is_young(moved.reference()) && self.layout.is_old(address) && !self.layout.log_bits.get(address)
+        {
+            self.layout.log_bits.set(address);
+            self.log.push(address);
+        }
+    }
+
+    #[inline(always)]
+    fn visit(&mut self, object: Object) -> Object {
+        if !FULL || self.layout.is_young(object.reference()) {
+            self.visit_young(object)
+        } else {
+            self.visit_old(object)
+        }
+    }
+
+    #[inline(always)]
+    fn visit_young(&mut self, object: Object) -> Object {
+        let header = object.header_word().get();
+        if let Some(copy) = forwarding(header) {
+            return copy;
+        }
+        let is_new = object.reference() < self.eden_end;
+        if header & PINNED != 0 || !is_new && self.survivors.room.contains(&object.reference()) {
+            return object;
+        }
+        let size = object.size();
+        self.copied_bytes += size;
+        match if is_new { self.allocate_survivor(size) } else { None } {
+            Some(start) => self.relocate(object, start, size),
+            None => self.promote(object, size),
+        }
+    }
+
+    #[inline(always)]
+    fn visit_old(&mut self, object: Object) -> Object {
+        if self.layout.object_bits.get(object.reference()) {
+            return object;
+        }
+        if self.old.blocks.is_evacuating(object) {
+            return forwarding(object.header_word().get()).unwrap_or_else(|| self.promote(object, object.size()));
+        }
+        self.mark(object);
+        object
+    }
+
+    #[inline(always)]
+    fn mark(&mut self, object: Object) {
+        self.layout.object_bits.set(object.reference());
+        self.old.blocks.mark(object, object.size());
+        self.scan(object);
+    }
+
+    #[inline(always)]
+    fn promote(&mut self, object: Object, size: usize) -> Object {
+        let start = self.old.allocate_copy(size);
+        let copy = self.relocate(object, start, size);
+        if FULL {
+            self.old.blocks.mark(copy, size);
+        }
+        copy
+    }
+
+    #[inline(always)]
+    fn relocate(&mut self, object: Object, start: usize, size: usize) -> Object {
+        // SAFETY: the callers have just allocated `size` bytes at `start`.
+        let copy = unsafe { object.copy_to(start, size) };
+        object.header_word().set(copy.reference() | FORWARDED);
+        self.scan(copy);
+        copy
+    }
+
+    #[inline(always)]
+    fn allocate_survivor(&mut self, size: usize) -> Option<usize> {
+        bump(&mut self.survivor_room, size).or_else(|| {
+            let fits = self.survivor_room.start + size.max(MAX_SMALL_SIZE) <= self.survivors.room.end;
+            fits.then(|| self.open_survivor_piece(size))
+        })
+    }
+
+    #[inline(never)]
+    fn open_survivor_piece(&mut self, size: usize) -> usize {
+        self.close_survivor_piece();
+        let start = self.survivor_room.start;
+        self.survivor_room = start + size..self.survivors.room.end.min(start + size.max(BUFFER_SIZE));
+        start
+    }
+
+    fn close_survivor_piece(&mut self) {
+        let piece = self.survivors.used().end..self.survivor_room.start;
+        if !piece.is_empty() {
+            self.survivors.pieces.push(piece);
+        }
+    }
+
+    #[inline(always)]
+    fn scan(&mut self, object: Object) {
+        if !object.has_flag(flags::CONTAINS_REFERENCES) {
+            return;
+        }
+        if object.has_flag(flags::HAS_COMPONENT_SIZE) {
+            self.scan_elements(object, 0);
+        } else {
+            object.visit_fields(|slot| self.push(slot));
+        }
+    }
+
+    fn scan_elements(&mut self, array: Object, first: usize) {
+        let end = (array.length() as usize).min(first + ARRAY_STEP);
+        if end < array.length() as usize {
+            self.work.arrays.push((array, end));
+        }
+        array.visit_elements(first..end, |slot| self.push(slot));
+    }
+}
+
+#[inline(always)]
+fn forwarding(header: usize) -> Option<Object> {
+    // SAFETY: the header of a copied object holds the reference to its copy.
+    (header & FORWARDED != 0).then(|| unsafe { Object::at(header & !FORWARDED) })
+}
