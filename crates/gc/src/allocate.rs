@@ -40,7 +40,8 @@ pub(crate) enum Refusal {
 
 impl Heap {
     /// A zeroed object, registered for finalization if its type has a finalizer. `length` counts only for
-    /// arrays and strings. Never collects: after `None`, ask [`Self::collection_due`].
+    /// arrays and strings. Never collects: after `None`, ask [`Self::collection_due`]. Until the next
+    /// collection, stores into a movable object of at most `MAX_INLINE_ALLOCATION` bytes need no barrier.
     ///
     /// # Safety
     /// `context` is this thread's, attached to this heap, and no collection is running. The type's size and
@@ -145,6 +146,9 @@ impl Heap {
         let object = initialize(start);
         if placement == Placement::Immortal {
             state.immortals.push(object);
+        } else if is_young {
+            // Generated code initializes a small new object without the barrier.
+            object.visit_references(|slot| state.log.push(slot.address()));
         }
         Some(object)
     }

@@ -1,0 +1,5 @@
+//! Drives the collector with a synthetic mutator.
+
+mod model;
+mod rig;
+mod rules;
