@@ -1,0 +1,61 @@
+//! Selects methods by name.
+
+/// Alternatives separated by spaces, each `METHOD` or `TYPE::METHOD` (one colon will do), with `*` and `?` as
+/// wildcards. A type may be given without its namespace, its enclosing types or its generic arity.
+#[derive(Clone, Debug)]
+pub struct MethodPattern {
+    alternatives: Vec<(Vec<char>, Vec<char>)>,
+}
+
+impl MethodPattern {
+    pub fn new(text: &str) -> MethodPattern {
+        let alternative = |text: &str| {
+            let (owner, method) = text.split_once("::").or_else(|| text.split_once(':')).unwrap_or(("*", text));
+            (owner.replace('+', "/").chars().collect(), method.chars().collect())
+        };
+        MethodPattern { alternatives: text.split_whitespace().map(alternative).collect() }
+    }
+
+    /// `owner` is a full name, such as ``System.Collections.Generic.List`1/Enumerator``.
+    pub fn matches(&self, owner: &str, method: &str) -> bool {
+        let matches_owner = |pattern: &[char]| {
+            let without_arity = |part| str::split_once(part, '`').map_or(part, |(name, _)| name);
+            let plain = owner.split('/').map(without_arity).collect::<Vec<_>>().join("/");
+            [owner, &plain].into_iter().any(|name| {
+                let mut starts = name.match_indices(['.', '/']).map(|(index, _)| index + 1).chain([0]);
+                starts.any(|start| matches_wildcards(pattern, &name[start..]))
+            })
+        };
+        self.alternatives.iter().any(|(owner, name)| matches_wildcards(name, method) && matches_owner(owner))
+    }
+}
+
+fn matches_wildcards(pattern: &[char], text: &str) -> bool {
+    let mut rest = text.chars();
+    match pattern {
+        [] => text.is_empty(),
+        ['*', after @ ..] => {
+            let mut starts = text.char_indices().map(|(index, _)| index).chain([text.len()]);
+            starts.any(|start| matches_wildcards(after, &text[start..]))
+        }
+        [first, after @ ..] => {
+            rest.next().is_some_and(|next| *first == '?' || *first == next) && matches_wildcards(after, rest.as_str())
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn types_may_be_named_in_part() {
+        let matches = |text| MethodPattern::new(text).matches("System.Collections.List`1/Enumerator", "MoveNext");
+        for text in ["MoveNext", "Move*", "Enumerator:*", "List+Enumerator::Move?ext", "x System.*`1/*::MoveNext"] {
+            assert!(matches(text), "{text}");
+        }
+        for text in ["Move", "List::MoveNext", "numerator::*", ""] {
+            assert!(!matches(text), "{text}");
+        }
+    }
+}
