@@ -1,0 +1,95 @@
+//! Compiles single C# files with the SDK's compiler, and keeps the results under `target/`, keyed by content.
+
+use crate::{run, runtime_command, target_directory};
+use anyhow::{Context, Result, ensure};
+use cilica_host::Sdk;
+use std::ffi::OsString;
+use std::fs;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+const RUNTIME_CONFIG: &str =
+    r#"{"runtimeOptions":{"tfm":"net10.0","framework":{"name":"Microsoft.NETCore.App","version":"10.0.0"}}}"#;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Build {
+    Release,
+    /// Different IL for the same program, in an assembly that asks not to be optimized.
+    Debug,
+    Library,
+}
+
+impl Build {
+    fn flags(self) -> &'static [&'static str] {
+        match self {
+            Build::Release => &["-optimize+"],
+            Build::Debug => &["-optimize-", "-debug:portable"],
+            Build::Library => &["-optimize+", "-target:library"],
+        }
+    }
+}
+
+pub struct Compiler {
+    pub sdk: Sdk,
+    framework_references: Vec<PathBuf>,
+}
+
+impl Compiler {
+    pub fn new(sdk: Sdk) -> Result<Compiler> {
+        let files = sdk.references.read_dir()?.flatten().map(|entry| entry.path());
+        let framework_references = files.filter(|path| path.extension().is_some_and(|end| end == "dll")).collect();
+        Ok(Compiler { sdk, framework_references })
+    }
+
+    /// Gives `NAME.dll` for `NAME.cs`, with a `runtimeconfig.json` beside it and no other assembly.
+    pub fn compile(&self, source: &Path, build: Build) -> Result<PathBuf> {
+        self.compile_against(source, build, &[])
+    }
+
+    pub fn compile_against(&self, source: &Path, build: Build, libraries: &[PathBuf]) -> Result<PathBuf> {
+        let text = fs::read(source).with_context(|| format!("cannot read {}", source.display()))?;
+        let file_name = Path::new(source.file_name().context("the source has no name")?).with_extension("dll");
+        let mut key = DefaultHasher::new();
+        (text, &file_name, build.flags(), libraries, &self.sdk.directory).hash(&mut key);
+        let cache = target_directory().join("programs");
+        let folder = cache.join(format!("{:016x}", key.finish()));
+        let assembly = folder.join(&file_name);
+        if assembly.is_file() {
+            return Ok(assembly);
+        }
+
+        // Tests run side by side, so a folder appears in the cache only when it is complete.
+        fs::create_dir_all(&cache)?;
+        let staging = tempfile::tempdir_in(&cache)?;
+        self.compile_to(source, build, libraries, &staging.path().join(&file_name))?;
+        match fs::rename(staging.path(), &folder) {
+            Err(error) if !assembly.is_file() => Err(error).context(format!("cannot create {}", folder.display())),
+            _ => Ok(assembly),
+        }
+    }
+
+    /// Compiles without the cache.
+    pub fn compile_to(&self, source: &Path, build: Build, libraries: &[PathBuf], assembly: &Path) -> Result<()> {
+        let mut command = runtime_command(&self.sdk.dotnet());
+        command.env("DOTNET_ROOT", &self.sdk.root).arg(self.sdk.csharp_compiler());
+        // The compiler server makes every compilation after the first ten times faster, and ends by itself.
+        command.args(["-shared", "-keepalive:10", "-nologo", "-noconfig", "-nostdlib", "-unsafe", "-warn:0"]);
+        command.args(build.flags()).arg(path_option("-out:", assembly)).arg(std::path::absolute(source)?);
+        command.args(self.framework_references.iter().chain(libraries).map(|path| path_option("-r:", path)));
+        let outcome = run(&mut command, Duration::from_secs(300))?;
+        ensure!(
+            outcome.exit_code == Some(0),
+            "{} does not compile:\n{}{}",
+            source.display(),
+            outcome.stdout_text(),
+            outcome.stderr
+        );
+        Ok(fs::write(assembly.with_extension("runtimeconfig.json"), RUNTIME_CONFIG)?)
+    }
+}
+
+/// The quotes keep the compiler from splitting the path at commas and semicolons.
+fn path_option(option: &str, path: &Path) -> OsString {
+    [option.as_ref(), "\"".as_ref(), path.as_os_str(), "\"".as_ref()].into_iter().collect()
+}

@@ -1,0 +1,106 @@
+//! Runs a process to its end or its time limit, and measures it.
+
+use anyhow::{Context, Result};
+use std::fs::File;
+use std::io::{self, Read, Seek};
+use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
+use std::process::{Command, ExitStatus, Stdio};
+use std::sync::mpsc;
+use std::time::{Duration, Instant};
+
+pub struct Outcome {
+    /// As a shell reports it: 128 plus the signal, for a process that one ended. `None` if time ran out.
+    pub exit_code: Option<i32>,
+    pub stdout: Vec<u8>,
+    pub stderr: String,
+    pub elapsed: Duration,
+    pub peak_resident_bytes: u64,
+}
+
+impl Outcome {
+    pub fn stdout_text(&self) -> String {
+        String::from_utf8_lossy(&self.stdout).into_owned()
+    }
+}
+
+/// A command for `cilica` or `dotnet`, in the locale and time zone of the expected outputs, and without the
+/// switches of the calling shell.
+pub fn runtime_command(binary: &Path) -> Command {
+    let mut command = Command::new(binary);
+    for name in std::env::vars_os().filter_map(|(name, _)| name.into_string().ok()) {
+        if name.starts_with("CILICA_") || (name.starts_with("DOTNET_") && name != "DOTNET_ROOT") {
+            command.env_remove(name);
+        }
+    }
+    command.envs([("LC_ALL", "C.UTF-8"), ("TZ", "UTC"), ("DOTNET_CLI_TELEMETRY_OPTOUT", "1")]);
+    command
+}
+
+pub fn run(command: &mut Command, limit: Duration) -> Result<Outcome> {
+    // Files, unlike pipes, need no reader and are not held open by a server that the process leaves behind.
+    let (stdout, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
+    command.stdin(Stdio::null()).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
+    let start = Instant::now();
+    let mut child = command.spawn().with_context(|| format!("cannot start {}", command.get_program().display()))?;
+    let id = child.id();
+
+    let (sender, receiver) = mpsc::channel();
+    std::thread::spawn(move || sender.send(await_exit(id).map(|()| start.elapsed())));
+    let elapsed = receiver.recv_timeout(limit).ok().transpose()?;
+    if elapsed.is_none() {
+        child.kill()?;
+    }
+    let (status, peak_resident_bytes) = reap(id)?;
+    Ok(Outcome {
+        exit_code: elapsed.and(status.code().or(status.signal().map(|signal| 128 + signal))),
+        stdout: contents(stdout)?,
+        stderr: String::from_utf8_lossy(&contents(stderr)?).into_owned(),
+        elapsed: elapsed.unwrap_or(limit),
+        peak_resident_bytes,
+    })
+}
+
+/// Leaves the child unreaped, so that its id cannot pass to another process before a `kill`.
+fn await_exit(id: u32) -> io::Result<()> {
+    let mut information = std::mem::MaybeUninit::uninit();
+    // SAFETY: the call only writes to `information`, which has the right type.
+    let result = unsafe { libc::waitid(libc::P_PID, id, information.as_mut_ptr(), libc::WEXITED | libc::WNOWAIT) };
+    if result == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
+}
+
+/// Gives the status and the peak resident size, which the standard library's `wait` does not.
+fn reap(id: u32) -> io::Result<(ExitStatus, u64)> {
+    let mut status = 0;
+    // SAFETY: `rusage` holds only integers.
+    let mut usage: libc::rusage = unsafe { std::mem::zeroed() };
+    // SAFETY: the call only writes to the two locals.
+    if unsafe { libc::wait4(id as libc::pid_t, &mut status, 0, &mut usage) } < 0 {
+        return Err(io::Error::last_os_error());
+    }
+    Ok((ExitStatus::from_raw(status), usage.ru_maxrss as u64 * 1024))
+}
+
+fn contents(mut file: File) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    file.rewind()?;
+    file.read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn shell(script: &str, limit: Duration) -> Outcome {
+        run(Command::new("sh").args(["-c", script]), limit).unwrap()
+    }
+
+    #[test]
+    fn reports_output_and_endings() {
+        let outcome = shell("echo out; echo err >&2; exit 3", Duration::from_secs(60));
+        assert_eq!((outcome.exit_code, &*outcome.stdout, &*outcome.stderr), (Some(3), &b"out\n"[..], "err\n"));
+        assert_eq!(shell("kill -TERM $$", Duration::from_secs(60)).exit_code, Some(143));
+        assert_eq!(shell("exec sleep 60", Duration::from_millis(20)).exit_code, None);
+    }
+}
