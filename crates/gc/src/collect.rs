@@ -33,6 +33,7 @@ pub struct Outcome {
 
 struct Survival {
     copied_bytes: usize,
+    aged_bytes: usize,
     pinned_objects: usize,
 }
 
@@ -72,6 +73,8 @@ impl Heap {
         let report = NurseryReport {
             allocated: mem::take(&mut state.eden_bytes) + mem::take(&mut state.logged_bytes),
             copied: survival.copied_bytes,
+            aged: before.survivors,
+            aged_copied: survival.aged_bytes,
             allocating_threads,
             since_last_collection: started.saturating_duration_since(state.last_collection_end),
         };
@@ -105,7 +108,7 @@ impl Heap {
             self.begin_marking(state, kind);
         }
 
-        let survivors = state.young.empty_survivor_area(state.policy.survivor_capacity());
+        let survivors = state.young.empty_survivor_area(state.policy.survivor_capacity(state.eden_bytes));
         let (work, eden_end) = (mem::take(&mut state.work), state.young.eden().end);
         let mut tracer = Tracer::<FULL>::new(self.layout, &mut state.old, &mut state.log, work, eden_end, survivors);
         pinned.iter().for_each(|&object| tracer.pin(object));
@@ -132,14 +135,14 @@ impl Heap {
         handles.clear_dead(HandleKind::Dependent, &tracer);
         handles.end_collection(&self.layout);
 
-        let copied_bytes = tracer.copied_bytes;
+        let (copied_bytes, aged_bytes) = (tracer.copied_bytes, tracer.aged_bytes);
         let (work, survivors) = tracer.finish();
         state.work = work;
         let islands = &pinned[..pinned.partition_point(|object| self.layout.is_young(object.reference()))];
         islands.iter().for_each(|object| object.header_word().set(object.header_word().get() & !PINNED));
         let islands = islands.iter().map(|object| object.extent()).collect();
         state.young.reset(survivors, islands, self.poisoning.load(Relaxed));
-        Survival { copied_bytes, pinned_objects: pinned.len() }
+        Survival { copied_bytes, aged_bytes, pinned_objects: pinned.len() }
     }
 
     /// Empties the log. Returns the slots to trace from, which a full collection finds by itself.
@@ -190,7 +193,7 @@ impl State {
         if kind == CollectionKind::Compacting {
             self.young.trim(0, 0);
         } else if self.stress.is_none() {
-            self.young.trim(self.policy.nursery_size + self.policy.nursery_size / 8, self.policy.survivor_capacity());
+            self.young.trim(self.policy.nursery_size + self.policy.nursery_size / 8, self.policy.nursery_size / 2);
         }
         if kind == CollectionKind::Nursery {
             return;

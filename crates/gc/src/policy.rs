@@ -24,12 +24,17 @@ pub(crate) struct Policy {
     pub full_threshold: usize,
     /// The recent share of the nursery that survived, in percent.
     survival: usize,
+    /// The recent share of the survivors that survived again, in percent.
+    second_survival: usize,
 }
 
 /// What a collection saw of the young generation.
 pub(crate) struct NurseryReport {
     pub allocated: usize,
     pub copied: usize,
+    /// The bytes that had survived the collection before, and how many of them were copied again.
+    pub aged: usize,
+    pub aged_copied: usize,
     pub allocating_threads: usize,
     pub since_last_collection: Duration,
 }
@@ -45,14 +50,21 @@ impl Policy {
             nursery_size: size(SMALLEST_NURSERY),
             full_threshold: 0,
             survival: 0,
+            second_survival: 0,
         };
         policy.after_full(0);
         policy
     }
 
     /// Survivors beyond this many bytes are promoted at once.
-    pub fn survivor_capacity(&self) -> usize {
-        self.nursery_size / 4
+    pub fn survivor_capacity(&self, allocated: usize) -> usize {
+        // Aging copies twice what will live long anyway. A sample is still aged, to notice a change.
+        let is_sample = self.survivors_live_long() && allocated >= self.nursery_size / 2;
+        self.nursery_size / if is_sample { 32 } else { 2 }
+    }
+
+    fn survivors_live_long(&self) -> bool {
+        self.second_survival > 70
     }
 
     /// The most that the old generation may take.
@@ -69,15 +81,19 @@ impl Policy {
     }
 
     /// A larger nursery gives objects more time to die, and costs memory and cache; so it grows only
-    /// while much survives, or while many threads share it.
+    /// while much survives only to die soon after, or while many threads share it.
     pub fn after_nursery(&mut self, report: &NurseryReport, old_bytes: usize) {
         if report.allocated < self.nursery_size / 2 {
             return;
         }
         self.survival = (self.survival + report.copied * 100 / report.allocated) / 2;
+        if let Some(percent) = (report.aged_copied * 100).checked_div(report.aged) {
+            self.second_survival = (self.second_survival + percent) / 2;
+        }
         let wanted = match self.survival {
             _ if report.since_last_collection > IDLE => self.nursery_size / 2,
             0 => self.nursery_size / 2,
+            _ if self.survivors_live_long() || report.aged_copied * 10 >= report.aged * 7 => self.nursery_size,
             1..10 => self.nursery_size,
             _ => self.nursery_size * 2,
         };

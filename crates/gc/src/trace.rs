@@ -37,6 +37,8 @@ pub(crate) struct Tracer<'heap, const FULL: bool> {
     survivor_room: Range<usize>,
     /// The bytes of young objects copied.
     pub copied_bytes: usize,
+    /// Of those, the bytes that had survived a collection before.
+    pub aged_bytes: usize,
 }
 
 impl<'heap, const FULL: bool> Tracer<'heap, FULL> {
@@ -49,7 +51,7 @@ impl<'heap, const FULL: bool> Tracer<'heap, FULL> {
         survivors: Survivors,
     ) -> Self {
         let survivor_room = survivors.room.start..survivors.room.start;
-        Self { layout, old, log, work, eden_end, survivors, survivor_room, copied_bytes: 0 }
+        Self { layout, old, log, work, eden_end, survivors, survivor_room, copied_bytes: 0, aged_bytes: 0 }
     }
 
     pub fn finish(mut self) -> (WorkLists, Survivors) {
@@ -101,6 +103,9 @@ impl<'heap, const FULL: bool> Tracer<'heap, FULL> {
 
     pub fn drain(&mut self) {
         loop {
+            if FULL {
+                self.update_with_lookahead();
+            }
             while let Some(slot) = self.work.slots.pop() {
                 self.update(slot);
             }
@@ -109,11 +114,32 @@ impl<'heap, const FULL: bool> Tracer<'heap, FULL> {
         }
     }
 
+    /// Old objects are rarely in the cache, so each slot waits in a short queue while its object is fetched.
+    fn update_with_lookahead(&mut self) {
+        const LOOKAHEAD: usize = 16;
+        let Some(first) = self.work.slots.pop() else { return };
+        let mut queue = [first; LOOKAHEAD];
+        let (mut head, mut tail) = (0, 1);
+        while head != tail {
+            self.update(queue[head % LOOKAHEAD]);
+            head += 1;
+            while tail - head < LOOKAHEAD
+                && let Some(slot) = self.work.slots.pop()
+            {
+                prefetch(slot.get());
+                queue[tail % LOOKAHEAD] = slot;
+                tail += 1;
+            }
+        }
+    }
+
     #[inline(always)]
     fn push(&mut self, slot: Slot) {
         let value = slot.get();
         if self.is_condemned(value) {
-            prefetch(value);
+            if !FULL {
+                prefetch(value);
+            }
             self.work.slots.push(slot);
         }
     }
@@ -155,6 +181,7 @@ impl<'heap, const FULL: bool> Tracer<'heap, FULL> {
         }
         let size = object.size();
         self.copied_bytes += size;
+        self.aged_bytes += if is_new { 0 } else { size };
         match if is_new { self.allocate_survivor(size) } else { None } {
             Some(start) => self.relocate(object, start, size),
             None => self.promote(object, size),
