@@ -12,6 +12,7 @@ pub mod observations;
 pub mod optimized_code;
 pub mod profile;
 mod questions;
+pub mod recording;
 pub mod slot_ir;
 
 pub use facts::Facts;
