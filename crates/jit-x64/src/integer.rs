@@ -78,6 +78,11 @@ impl Assembler {
         }
     }
 
+    /// Keeps the rest of the register.
+    pub fn mov_low_byte(&mut self, to: Register, value: u8) {
+        self.with_immediate(W8, 0xC7, 0, to.into(), value.into());
+    }
+
     /// Clears a register of either kind. For an integer one, it changes the flags.
     pub fn zero(&mut self, register: Register) {
         if register.is_float() {

@@ -110,6 +110,12 @@ impl Mem {
         Self { displacement: self.displacement + bytes, ..self }
     }
 
+    /// This operand, which has no index yet, with one.
+    pub const fn with_index(self, index: Register, scale: u8) -> Self {
+        debug_assert!(self.index == NO_REGISTER && self.base != LABEL_BASE);
+        Self { base: self.base, ..Self::scaled(index, scale, self.displacement) }
+    }
+
     pub const fn uses(self, register: Register) -> bool {
         self.base == register.0 || self.index == register.0
     }
