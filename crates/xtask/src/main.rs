@@ -1,0 +1,88 @@
+//! The project's chores: running an example, the tests, the benchmarks and the fuzzer.
+
+#![forbid(unsafe_code)]
+
+mod bench;
+mod fuzz;
+mod matrix;
+mod measure;
+mod options;
+mod replay;
+mod startup;
+mod toolchain;
+
+use anyhow::{Context, Result, bail};
+use cilica_harness::Build;
+use options::Options;
+use std::ffi::OsString;
+use std::os::unix::process::CommandExt;
+use std::process::{Command, ExitCode};
+
+const USAGE: &str = "\
+Usage: cargo xtask TASK [OPTIONS] [NAME...]
+
+Tasks:
+  run FILE.cs [ARGS]  Compile a C# file and run it on cilica
+  test [ARGS]         Run `cargo test --workspace ARGS`
+  matrix              Run every test program in every mode
+  bench               Time the benchmarks beside dotnet
+  startup             Compare hello world and compile speed with dotnet's
+  replay              Record each benchmark's compilations and replay them
+  fuzz                Compare generated programs on dotnet and in every mode
+  sdk                 Print the root of the .NET SDK, or fail if there is none
+
+Every other task builds cilica, and installs the .NET SDK if it finds none.
+
+Options:
+  NAME...        Only programs whose names contain one of these (matrix, bench, replay)
+  --binary PATH  Use this cilica and build none
+  --mode MODE    Only this mode; may be repeated (matrix, fuzz)
+  --runs N       Runs of each program (bench, startup), or programs to generate (fuzz)
+  --scale N      Size of the benchmarks' work; the default is 10 (bench, replay)
+  --seed N       Seed of the first generated program (fuzz)";
+
+fn main() -> ExitCode {
+    match dispatch(std::env::args_os().skip(1)) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("xtask: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn dispatch(mut arguments: impl Iterator<Item = OsString>) -> Result<()> {
+    let task = arguments.next().unwrap_or_else(|| "help".into());
+    let task = match &*task.to_string_lossy() {
+        "run" => return run_source(arguments),
+        "test" => return run_tests(arguments),
+        "sdk" => {
+            println!("{}", cilica_host::Sdk::find()?.root.display());
+            return Ok(());
+        }
+        "matrix" => matrix::run,
+        "bench" => bench::run,
+        "startup" => startup::run,
+        "replay" => replay::run,
+        "fuzz" => fuzz::run,
+        "help" | "-h" | "--help" => {
+            println!("{USAGE}");
+            return Ok(());
+        }
+        other => bail!("there is no task `{other}`\n\n{USAGE}"),
+    };
+    task(&Options::parse(arguments)?)
+}
+
+fn run_source(mut arguments: impl Iterator<Item = OsString>) -> Result<()> {
+    let source = arguments.next().context("`run` needs a C# file, such as examples/orders.cs")?;
+    let assembly = toolchain::compiler()?.compile(source.as_ref(), Build::Release)?;
+    let cilica = toolchain::build_cilica()?;
+    eprintln!("Running {} {}", cilica.display(), assembly.display());
+    Err(Command::new(cilica).arg(assembly).args(arguments).exec()).context("cannot start cilica")
+}
+
+fn run_tests(arguments: impl Iterator<Item = OsString>) -> Result<()> {
+    toolchain::compiler()?;
+    toolchain::succeed(toolchain::cargo().args(["test", "--workspace"]).args(arguments))
+}

@@ -1,0 +1,50 @@
+//! Runs every test program in every mode, on all processors.
+
+use crate::{Options, toolchain};
+use anyhow::{Result, ensure};
+use cilica_harness::Program;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+/// A passing run that takes longer than this is worth a line.
+const SLOW: Duration = Duration::from_secs(10);
+
+pub fn run(options: &Options) -> Result<()> {
+    let (compiler, cilica) = (toolchain::compiler()?, options.cilica()?);
+    let programs = options.select(Program::tests()?)?;
+    let mut failed = 0;
+    for &mode in options.modes() {
+        let start = Instant::now();
+        let failures = count_failures(&programs, |program| {
+            let start = Instant::now();
+            let result = program.check(&compiler, &cilica, mode);
+            match &result {
+                Err(error) => println!("FAILED {}::{}: {error:#}", mode.name, program.name),
+                Ok(()) if start.elapsed() > SLOW => {
+                    println!("slow {}::{}: {:.0?}", mode.name, program.name, start.elapsed())
+                }
+                Ok(()) => {}
+            }
+            result.is_ok()
+        });
+        println!("{:<13} {} of {} in {:.1?}", mode.name, programs.len() - failures, programs.len(), start.elapsed());
+        failed += failures;
+    }
+    println!("{} passed, {failed} failed", programs.len() * options.modes().len() - failed);
+    ensure!(failed == 0, "some programs failed");
+    Ok(())
+}
+
+fn count_failures(programs: &[Program], passes: impl Fn(&Program) -> bool + Sync) -> usize {
+    let (queue, failures) = (Mutex::new(programs.iter()), AtomicUsize::new(0));
+    let next = || queue.lock().expect("taking a program cannot panic").next();
+    std::thread::scope(|scope| {
+        for _ in 0..std::thread::available_parallelism().map_or(1, usize::from) {
+            scope.spawn(|| {
+                failures.fetch_add(std::iter::from_fn(next).filter(|program| !passes(program)).count(), Relaxed)
+            });
+        }
+    });
+    failures.into_inner()
+}
