@@ -84,3 +84,6 @@ impl<R: ?Sized> Interceptor<R> for Recorder<'_, R> {
 fn encode(value: &impl Serialize) -> Vec<u8> {
     postcard::to_allocvec(value).expect("the interface's types are plain data")
 }
+
+#[cfg(test)]
+mod tests;
