@@ -1,0 +1,98 @@
+//! Collects the safepoints, with just the sites that they name and one copy of each frame state.
+
+use cilica_jit_api::optimized_code::{self as code, Location, OptimizedCode, StateValue};
+use cilica_jit_ssa::{Function, Guess, Op, SiteId, StateId, Table};
+use cilica_jit_x64::{Assembled, Label};
+use hashbrown::HashMap;
+
+use super::Emitter;
+use crate::allocate::Place;
+use crate::frame::Frame;
+use crate::roots::Roots;
+
+pub(super) struct Safepoints<'a> {
+    function: &'a Function,
+    frame: &'a Frame,
+    roots: &'a [Roots],
+    /// So far, each safepoint's offset is from its label.
+    result: OptimizedCode,
+    labels: Vec<Label>,
+    sites: Table<SiteId, Option<u32>>,
+    states: HashMap<(StateId, &'a [Place]), u32>,
+}
+
+impl<'a> Safepoints<'a> {
+    pub(super) fn new(function: &'a Function, frame: &'a Frame, roots: &'a [Roots]) -> Self {
+        let sites = Table::filled(function.sites.len(), None);
+        let result = OptimizedCode::default();
+        Self { function, frame, roots, result, labels: Vec::new(), sites, states: HashMap::new() }
+    }
+
+    pub(super) fn finish(mut self, assembled: &Assembled) -> OptimizedCode {
+        for (safepoint, &label) in self.result.safepoints.iter_mut().zip(&self.labels) {
+            safepoint.offset += assembled.offset(label);
+        }
+        self.result
+    }
+
+    fn site(&mut self, id: SiteId) -> u32 {
+        if let Some(index) = self.sites[id] {
+            return index;
+        }
+        let site = self.function.sites[id];
+        let caller = site.caller.map(|caller| self.site(SiteId(caller)));
+        let index = self.result.sites.len() as u32;
+        self.result.sites.push(code::Site { caller, ..site });
+        self.sites[id] = Some(index);
+        index
+    }
+
+    fn state(&mut self, id: StateId, places: &'a [Place]) -> u32 {
+        let (function, frame, states) = (self.function, self.frame, &mut self.result.states);
+        *self.states.entry((id, places)).or_insert_with(|| {
+            let mut places = places.iter();
+            states.push(function.states[id].locate(|value| match function[value].op {
+                Op::Const(bits) => StateValue::Const(bits),
+                Op::FrameAddress { slot, offset } => {
+                    StateValue::FrameAddress(frame.slot_offset(slot).wrapping_add(offset))
+                }
+                _ => StateValue::In(location(frame, *places.next().expect("each value has an operand"))),
+            }));
+            states.len() as u32 - 1
+        })
+    }
+}
+
+fn location(frame: &Frame, place: Place) -> Location {
+    match place {
+        Place::Register(register) => Location::Register(register),
+        Place::Spill(slot) => Location::Frame(frame.spill_offset(slot)),
+    }
+}
+
+impl Emitter<'_> {
+    /// Follows a call, which is a safepoint if its instruction has one.
+    pub(super) fn record_return(&mut self, guess: Option<Guess>) {
+        if let Some(safepoint) = self.instruction.safepoint {
+            self.record(safepoint, false, guess);
+        }
+    }
+
+    /// Puts a safepoint here or, for a fault, at the next instruction.
+    pub(super) fn record(&mut self, number: u32, fault: bool, guess: Option<Guess>) {
+        let safepoint = self.machine.safepoints[number as usize];
+        let places = self.allocation.places(&self.instruction.operands);
+        let table = &mut self.safepoints;
+        let site = table.site(safepoint.site);
+        let state = safepoint.state.map(|state| table.state(state, &places[safepoint.first_operand.0 as usize..]));
+        let roots = table.roots[number as usize].iter().map(|&(place, kind)| (location(self.frame, place), kind));
+        table.result.safepoints.push(code::Safepoint {
+            offset: fault.into(),
+            site,
+            roots: roots.collect(),
+            state,
+            guess,
+        });
+        table.labels.push(self.code.mark());
+    }
+}

@@ -1,0 +1,453 @@
+//! Machine IR: x86-64 instructions and short sequences over virtual registers, in SSA form.
+//!
+//! The flags, `r10`, `r11` and `xmm15` never carry anything from one instruction to the next, so a
+//! comparison is part of the instruction that reads it, and moves may go anywhere between two.
+
+use std::ops::Range;
+
+use cilica_abi::convention::Register;
+use cilica_abi::thread::Helper;
+use cilica_abi::value::{RootKind, Scalar};
+use cilica_jit_ssa::{Condition, Exit, FrameSlotId, SiteId, StateId, TableId};
+use cilica_jit_x64::{Alu, BitCount, Bitwise, Flag, FloatOp, Precision, Rounding, Shift, Unary, Width};
+use regalloc2::{Block, Operand, PRegSet, VReg};
+use smallvec::SmallVec;
+
+pub const FLOAT_SCRATCH: Register = Register::xmm(15);
+
+#[derive(Default)]
+pub struct Machine {
+    /// In reverse postorder, with each loop contiguous.
+    pub blocks: Vec<MachineBlock>,
+    pub instructions: Vec<Instruction>,
+    pub operands: Vec<Operand>,
+    /// What the collector must make of each virtual register.
+    pub root_kinds: Vec<Option<RootKind>>,
+    pub safepoints: Vec<Safepoint>,
+    pub calls: Vec<Call>,
+    /// The frame slots that the code names, by index.
+    pub used_slots: Vec<bool>,
+    pub incoming_bytes: u32,
+    pub outgoing_bytes: u32,
+}
+
+#[derive(Default)]
+pub struct MachineBlock {
+    pub instructions: Range<usize>,
+    pub parameters: Vec<VReg>,
+    /// For the only successor.
+    pub arguments: Vec<VReg>,
+    pub successors: SmallVec<[Block; 2]>,
+    pub predecessors: SmallVec<[Block; 2]>,
+    pub frequency: f32,
+    pub cold: bool,
+    pub in_innermost_loop: bool,
+}
+
+pub struct Instruction {
+    pub kind: Kind,
+    pub operands: Range<u32>,
+    pub clobbers: PRegSet,
+    /// Index of the safepoint for its memory access, if that is a null check too.
+    pub fault: Option<u32>,
+    /// Index of the safepoint for its call, slow path or exit.
+    pub safepoint: Option<u32>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Safepoint {
+    pub site: SiteId,
+    pub state: Option<StateId>,
+    /// The state's values that do not float are the instruction's operands from here on, in order.
+    pub first_operand: Arg,
+    /// The code may go on afterwards, so it needs more than the state.
+    pub resumes: bool,
+}
+
+/// A position among one instruction's operands.
+#[derive(Clone, Copy, Debug)]
+pub struct Arg(pub u32);
+
+#[derive(Clone, Copy, Debug)]
+pub enum Base {
+    Operand(Arg),
+    Slot(FrameSlotId),
+    Thread,
+    Absolute(i64),
+    IncomingArguments,
+    OutgoingArguments,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Address {
+    pub base: Base,
+    /// With its scale.
+    pub index: Option<(Arg, u8)>,
+    pub displacement: i32,
+}
+
+impl Address {
+    pub const fn new(base: Base, displacement: i32) -> Self {
+        Self { base, index: None, displacement }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Source {
+    /// A register or a spill slot.
+    Operand(Arg),
+    /// An integer of any size. For a float instruction, bits that go into the constant pool.
+    Constant(i64),
+    Memory(Address),
+}
+
+/// At most one side is in memory, and the left is not a constant.
+#[derive(Clone, Copy, Debug)]
+pub enum Test {
+    Compare {
+        width: Width,
+        flag: Flag,
+        left: Source,
+        right: Source,
+    },
+    /// `test left, right`.
+    Mask {
+        width: Width,
+        flag: Flag,
+        left: Source,
+        right: Source,
+    },
+    Float {
+        condition: Condition,
+        precision: Precision,
+        left: Arg,
+        right: Arg,
+    },
+}
+
+/// Where there is no `left`, the destination reuses that operand's register.
+#[derive(Clone, Copy, Debug)]
+pub enum Kind {
+    /// Was folded into another instruction.
+    Removed,
+    /// Defines the register parameters.
+    Entry,
+    /// Of either kind of register. A small integer is extended to 32 bits.
+    Move {
+        scalar: Scalar,
+        to: Arg,
+        from: Source,
+    },
+    SignExtend {
+        to: Arg,
+        from: Source,
+    },
+    LoadAddress {
+        width: Width,
+        to: Arg,
+        address: Address,
+    },
+    /// With a safepoint, throws `OverflowException` if `overflow` is set.
+    Alu {
+        op: Alu,
+        width: Width,
+        to: Arg,
+        right: Source,
+        overflow: Flag,
+    },
+    Unary {
+        op: Unary,
+        width: Width,
+        to: Arg,
+    },
+    /// With a safepoint, checked.
+    Multiply {
+        width: Width,
+        to: Arg,
+        right: Source,
+    },
+    MultiplyByConstant {
+        width: Width,
+        to: Arg,
+        left: Source,
+        right: i32,
+    },
+    /// Multiplies or divides `rax`. With a safepoint, checked.
+    Wide {
+        op: Unary,
+        width: Width,
+        right: Source,
+    },
+    AndNot {
+        width: Width,
+        to: Arg,
+        inverted: Arg,
+        other: Source,
+    },
+    ResetLowestBit {
+        width: Width,
+        to: Arg,
+        from: Source,
+    },
+    ShiftByConstant {
+        op: Shift,
+        width: Width,
+        to: Arg,
+        count: u8,
+    },
+    Shift {
+        op: Shift,
+        width: Width,
+        to: Arg,
+        left: Source,
+        count: Arg,
+    },
+    RotateByConstant {
+        width: Width,
+        to: Arg,
+        left: Source,
+        rightwards: u8,
+    },
+    /// By `cl`.
+    Rotate {
+        op: Shift,
+        width: Width,
+        to: Arg,
+    },
+    CountBits {
+        op: BitCount,
+        width: Width,
+        to: Arg,
+        from: Source,
+    },
+    ByteSwap {
+        width: Width,
+        to: Arg,
+    },
+
+    Float {
+        op: FloatOp,
+        precision: Precision,
+        to: Arg,
+        left: Arg,
+        right: Source,
+    },
+    /// The mask is for the lowest lane.
+    FloatMask {
+        op: Bitwise,
+        to: Arg,
+        left: Arg,
+        mask: i64,
+    },
+    SquareRoot {
+        precision: Precision,
+        to: Arg,
+        from: Arg,
+    },
+    Round {
+        rounding: Rounding,
+        precision: Precision,
+        to: Arg,
+        from: Arg,
+    },
+    FusedMultiplyAdd {
+        precision: Precision,
+        sum: Arg,
+        left: Arg,
+        right: Source,
+    },
+    FloatToFloat {
+        from_precision: Precision,
+        to: Arg,
+        from: Arg,
+    },
+    IntegerToFloat {
+        precision: Precision,
+        width: Width,
+        unsigned: bool,
+        to: Arg,
+        from: Arg,
+    },
+    FloatToInteger {
+        precision: Precision,
+        width: Width,
+        unsigned: bool,
+        to: Arg,
+        from: Arg,
+    },
+    /// Between the two kinds of register.
+    Bits {
+        width: Width,
+        to: Arg,
+        from: Arg,
+    },
+
+    Set {
+        test: Test,
+        to: Arg,
+    },
+    /// Replaces the destination if the test holds.
+    Select {
+        test: Test,
+        scalar: Scalar,
+        to: Arg,
+        chosen: Source,
+    },
+
+    Store {
+        scalar: Scalar,
+        address: Address,
+        value: Source,
+    },
+    Modify {
+        op: Alu,
+        width: Width,
+        address: Address,
+        right: Source,
+    },
+    Barrier {
+        address: Address,
+        value: Arg,
+    },
+    /// Neither address has an index, and above `UNROLLED_BYTES` both are registers.
+    Copy {
+        to: Address,
+        from: Address,
+        size: u32,
+    },
+    Zero {
+        to: Address,
+        size: u32,
+    },
+    Exchange {
+        width: Width,
+        address: Address,
+        value: Arg,
+    },
+    AtomicAdd {
+        width: Width,
+        address: Address,
+        value: Arg,
+    },
+    /// With the expected and the old value in `rax`.
+    CompareExchange {
+        width: Width,
+        address: Address,
+        value: Arg,
+    },
+    Fence,
+    Touch {
+        address: Address,
+    },
+    /// An object, or an array of a known length.
+    New {
+        to: Arg,
+        handle: Source,
+        size: u32,
+        length: Option<u32>,
+    },
+    NewArray {
+        to: Arg,
+        handle: Source,
+        length: Arg,
+        base_size: u32,
+        component_size: u16,
+    },
+    StackAllocate {
+        to: Arg,
+        size: Arg,
+        zeroed: bool,
+    },
+    Bind {
+        to: Arg,
+        word: u64,
+    },
+
+    ExitIf {
+        test: Test,
+        exit: Exit,
+    },
+    Poll,
+    KeepAlive,
+    /// Indexes the calls.
+    Call(u32),
+
+    Jump,
+    Branch(Test),
+    Switch {
+        index: Arg,
+        table: TableId,
+    },
+    Return,
+    TailCall(u32),
+    Exit(Exit),
+    Unreachable,
+}
+
+/// Larger blocks of memory are copied and zeroed by a loop.
+pub const UNROLLED_BYTES: u32 = 192;
+
+impl Kind {
+    /// Does nothing but define its results.
+    pub const fn is_pure(&self) -> bool {
+        use Kind::*;
+        !matches!(
+            self,
+            Entry
+                | Store { .. }
+                | Modify { .. }
+                | Barrier { .. }
+                | Copy { .. }
+                | Zero { .. }
+                | Exchange { .. }
+                | AtomicAdd { .. }
+                | CompareExchange { .. }
+                | Fence
+                | Touch { .. }
+                | StackAllocate { .. }
+                | KeepAlive
+                | Call(_)
+        ) && !self.is_branch()
+            && !self.is_final()
+    }
+
+    pub const fn is_branch(&self) -> bool {
+        matches!(self, Self::Jump | Self::Branch(_) | Self::Switch { .. })
+    }
+
+    /// Ends a block that has no successors.
+    pub const fn is_final(&self) -> bool {
+        matches!(self, Self::Return | Self::TailCall(_) | Self::Exit(_) | Self::Unreachable)
+    }
+}
+
+pub struct Call {
+    pub target: Target,
+    /// Arguments that are made in their registers, and so need no allocation.
+    pub made: SmallVec<[(Register, Made); 2]>,
+    pub stack_bytes: u32,
+}
+
+#[derive(Clone, Copy)]
+pub enum Target {
+    Cell(Source),
+    /// The entry of the code being compiled.
+    Itself,
+    Helper(Helper),
+    Native {
+        address: Source,
+        float_arguments: u8,
+    },
+}
+
+#[derive(Clone, Copy)]
+pub enum Made {
+    Constant(Scalar, i64),
+    Address(Address),
+}
+
+impl Machine {
+    pub fn operands_of(&self, instruction: &Instruction) -> &[Operand] {
+        &self.operands[instruction.operands.start as usize..instruction.operands.end as usize]
+    }
+}

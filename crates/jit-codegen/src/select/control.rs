@@ -1,0 +1,128 @@
+//! Tests, and the instructions that read them: branches, exits and selections.
+
+use cilica_jit_ssa::{BinaryOp, Block, Condition, Exit, Guess, Op, Scalar, Value};
+use cilica_jit_x64::{Flag, FloatOp, Precision, Width};
+
+use super::Selector;
+use crate::machine::{Kind, Source, Test};
+
+pub(super) fn retires_code(op: Op) -> bool {
+    matches!(op, Op::ExitIf(_, Exit::Deoptimize(guess)) | Op::Exit(Exit::Deoptimize(guess)) if guess != Guess::Stress)
+}
+
+fn holds_value(scalar: Scalar, value: i64) -> bool {
+    match scalar {
+        Scalar::I8 => i8::try_from(value).is_ok(),
+        Scalar::U8 => u8::try_from(value).is_ok(),
+        Scalar::I16 => i16::try_from(value).is_ok(),
+        Scalar::U16 => u16::try_from(value).is_ok(),
+        _ => true,
+    }
+}
+
+impl Selector<'_> {
+    pub(super) fn test(&mut self, condition: Condition, left: Value, right: Value) -> Test {
+        let function = self.function;
+        let ty = function.ty(left);
+        if ty.is_float() {
+            let (left, right) = (self.read(left), self.read(right));
+            return Test::Float { condition, precision: Precision::of(ty), left, right };
+        }
+        if function.as_constant(left).is_some() && function.as_constant(right).is_none() {
+            return self.test(condition.swapped(), right, left);
+        }
+        let (width, flag) = (Width::of(ty), Flag::of(condition));
+        let Some(constant) = function.as_constant(right) else {
+            let (left, right) = if self.is_foldable(left) && !self.is_foldable(right) {
+                (Source::Memory(self.fold_load(left)), Source::Operand(self.read(right)))
+            } else {
+                (Source::Operand(self.read(left)), self.register_or_memory(right))
+            };
+            return Test::Compare { width, flag, left, right };
+        };
+        let equality = matches!(condition, Condition::Equal | Condition::NotEqual);
+        if let Some(access) = self.movable_access(left)
+            && (!access.scalar.is_small() || equality && holds_value(access.scalar, constant))
+        {
+            let (width, left) = (Width::of(access.scalar), Source::Memory(self.fold_load(left)));
+            return Test::Compare { width, flag, left, right: Source::Constant(constant) };
+        }
+        let definition = &function[left];
+        if constant == 0
+            && definition.op == Op::Binary(BinaryOp::And)
+            && self.is_transparent(left)
+            && self.is_near(left)
+        {
+            let (left, right) = (self.read(definition.args[0]), self.constant_or_register(definition.args[1]));
+            return Test::Mask { width, flag, left: Source::Operand(left), right };
+        }
+        Test::Compare { width, flag, left: self.read_anywhere(left), right: Source::Constant(constant) }
+    }
+
+    pub(super) fn compare(&mut self, condition: Condition, left: Value, right: Value) {
+        let (test, to) = (self.test(condition, left, right), self.result());
+        self.finish(Kind::Set { test, to });
+    }
+
+    pub(super) fn choose(&mut self, mut condition: Condition, args: &[Value]) {
+        let &[left, right, mut chosen, mut otherwise] = args else { unreachable!("a selection has four operands") };
+        let scalar = self.function.ty(self.current);
+        if scalar.is_float() {
+            let extreme = match condition {
+                Condition::Less => Some((FloatOp::Minimum, FloatOp::Maximum)),
+                Condition::Greater => Some((FloatOp::Maximum, FloatOp::Minimum)),
+                _ => None,
+            };
+            match extreme {
+                Some((op, _)) if (chosen, otherwise) == (left, right) => return self.float(op, left, right),
+                Some((_, op)) if (chosen, otherwise) == (right, left) => return self.float(op, right, left),
+                _ => {}
+            }
+        }
+        // A constant has to be made in some register, which may as well be the result's.
+        let overwritten = if self.function[chosen].op.floats() { chosen } else { self.commute(otherwise, chosen).0 };
+        if overwritten != otherwise && !self.function[otherwise].op.floats() {
+            (chosen, otherwise) = (otherwise, chosen);
+            condition = condition.negated(self.function.ty(left).is_float());
+        }
+        let (to, chosen) = (self.result_over(otherwise), self.read_anywhere(chosen));
+        let test = self.test(condition, left, right);
+        self.finish(Kind::Select { test, scalar, to, chosen });
+    }
+
+    /// In a loop, an exit with a state gets a cold block. As operands of the test, the state's values
+    /// would compete for registers with those that the loop really reads.
+    pub(super) fn exits_through_block(&self, block: Block, value: Value) -> bool {
+        let instruction = &self.function[value];
+        matches!(instruction.op, Op::ExitIf(..)) && instruction.state.is_some() && self.flow.loop_of[block].is_some()
+    }
+
+    pub(super) fn exit_if(&mut self, condition: Condition, left: Value, right: Value, exit: Exit) {
+        let test = self.test(condition, left, right);
+        if !self.exits_through_block(self.block, self.current) {
+            return self.finish_safepoint(Kind::ExitIf { test, exit }, false);
+        }
+        self.finish(Kind::Branch(test));
+        let next = self.machine.blocks.len();
+        let block = self.open_block();
+        block.successors.extend([next, next + 1].map(regalloc2::Block::new));
+        let (frequency, cold) = (block.frequency, block.cold);
+        self.start_block(0.0, true);
+        self.finish_safepoint(Kind::Exit(exit), false);
+        self.start_block(frequency, cold);
+    }
+
+    pub(super) fn jump(&mut self) {
+        let edge = &self.function[self.block].edges[0];
+        let arguments = edge.args.iter().map(|&value| self.zero_extended(value)).collect();
+        self.open_block().arguments = arguments;
+        self.finish_branch(Kind::Jump);
+    }
+
+    pub(super) fn finish_branch(&mut self, kind: Kind) {
+        self.finish(kind);
+        let edges = self.function[self.block].edges.iter();
+        let successors = edges.map(|edge| regalloc2::Block::new(self.first_block[edge.target])).collect();
+        self.open_block().successors = successors;
+    }
+}

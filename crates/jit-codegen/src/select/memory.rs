@@ -1,0 +1,158 @@
+//! Loads, stores and allocation, and the folding of loads into their users.
+
+use cilica_abi::convention::Register;
+use cilica_abi::object::{MAX_INLINE_ALLOCATION, allocation_size};
+use cilica_jit_ssa::{AtomicOp, BinaryOp, MemoryAccess, Op, Scalar, Value};
+use cilica_jit_x64::Width;
+
+use super::Selector;
+use super::arithmetic::plain_alu;
+use crate::machine::{Address, Base, Kind, Source, UNROLLED_BYTES};
+
+/// Folding a load from further back would keep its address in registers for too long.
+const MAX_MOVABLE_LOADS: usize = 8;
+
+impl Selector<'_> {
+    pub(super) fn load(&mut self, base: Value, access: MemoryAccess) {
+        let (address, to) = (self.address(base, access.offset), self.result());
+        self.finish_access(Kind::Move { scalar: access.scalar, to, from: Source::Memory(address) });
+        if self.values[self.current].uses == 1 && !access.volatile && self.function[self.current].state.is_none() {
+            if self.movable_loads.len() == MAX_MOVABLE_LOADS {
+                self.movable_loads.remove(0);
+            }
+            self.movable_loads.push((self.current, self.machine.instructions.len() - 1));
+        }
+    }
+
+    /// The access of a load that can be folded here.
+    pub(super) fn movable_access(&self, value: Value) -> Option<MemoryAccess> {
+        match self.function[value].op {
+            Op::Load(access) if self.movable_loads.iter().any(|&(load, _)| load == value) => Some(access),
+            _ => None,
+        }
+    }
+
+    /// Whether the value's memory can be an operand of its own type.
+    pub(super) fn is_foldable(&self, value: Value) -> bool {
+        self.movable_access(value).is_some_and(|access| !access.scalar.is_small())
+    }
+
+    /// Makes the load, with its null check, a part of the instruction being put together.
+    pub(super) fn fold_load(&mut self, value: Value) -> Address {
+        let access = self.movable_access(value).expect("the load can be folded");
+        let position = self.movable_loads.iter().position(|&(load, _)| load == value);
+        let (_, index) = self.movable_loads.remove(position.expect("the load can be folded"));
+        let load = &mut self.machine.instructions[index];
+        (load.kind, load.operands) = (Kind::Removed, 0..0);
+        let fault = load.fault.take();
+        self.values[self.current].opaque = true;
+        let address = self.address(self.function[value].args[0], access.offset);
+        self.fault = fault;
+        address
+    }
+
+    pub(super) fn store(&mut self, base: Value, stored: Value, access: MemoryAccess, barrier: bool) {
+        let (address, value) = (self.address(base, access.offset), self.constant_or_register(stored));
+        self.finish_access(Kind::Store { scalar: access.scalar, address, value });
+        if barrier {
+            self.barrier(base, access.offset, stored);
+        }
+    }
+
+    fn barrier(&mut self, base: Value, offset: i32, stored: Value) {
+        if !self.function[stored].op.floats() {
+            let (address, value) = (self.address(base, offset), self.read(stored));
+            self.finish(Kind::Barrier { address, value });
+        }
+    }
+
+    /// Takes the next operation along if it stores the result where an operand was loaded from.
+    pub(super) fn modify_memory(&mut self, op: BinaryOp, left: Value, right: Value) -> bool {
+        let store = &self.function[self.following[0]];
+        let (Some(alu), Op::Store { access, barrier: false }) = (plain_alu(op), store.op) else { return false };
+        if store.args[1] != self.current || self.values[self.current].uses != 1 || access.volatile {
+            return false;
+        }
+        let is_target = |value: Value| {
+            self.movable_access(value).is_some_and(|loaded| {
+                (loaded.offset, loaded.scalar.size()) == (access.offset, access.scalar.size())
+                    && self.function[value].args[0] == store.args[0]
+                    && (store.site.is_none() || self.function[value].site.is_some())
+            })
+        };
+        let (target, operand) = match op {
+            _ if is_target(left) => (left, right),
+            BinaryOp::Subtract => return false,
+            _ if is_target(right) => (right, left),
+            _ => return false,
+        };
+        let (right, address) = (self.constant_or_register(operand), self.fold_load(target));
+        self.finish(Kind::Modify { op: alu, width: Width::of(access.scalar), address, right });
+        self.advance();
+        self.movable_loads.clear();
+        true
+    }
+
+    /// An address for a block of memory, which leaves both scratch registers free.
+    pub(super) fn block_address(&mut self, pointer: Value, size: u32) -> Address {
+        if size <= UNROLLED_BYTES {
+            let first_operand = self.operands.len();
+            let address = self.address_without_index(pointer);
+            if !matches!(address.base, Base::Absolute(_)) {
+                return address;
+            }
+            self.operands.truncate(first_operand);
+        }
+        Address::new(Base::Operand(self.read(pointer)), 0)
+    }
+
+    pub(super) fn copy_memory(&mut self, to: Value, from: Value, size: u32) {
+        let (to, from) = (self.block_address(to, size), self.block_address(from, size));
+        self.finish(Kind::Copy { to, from, size });
+    }
+
+    pub(super) fn zero_memory(&mut self, to: Value, size: u32) {
+        let to = self.block_address(to, size);
+        self.finish(Kind::Zero { to, size });
+    }
+
+    pub(super) fn atomic(&mut self, op: AtomicOp, scalar: Scalar, args: &[Value]) {
+        let (width, result) = (Width::of(scalar), self.current);
+        let address = self.address(args[0], 0);
+        let kind = match op {
+            AtomicOp::Exchange => Kind::Exchange { width, address, value: self.result_over(args[1]) },
+            AtomicOp::Add => Kind::AtomicAdd { width, address, value: self.result_over(args[1]) },
+            AtomicOp::CompareExchange => {
+                let value = self.read(args[1]);
+                self.read_fixed(args[2], Register::RAX);
+                self.define_fixed(result, Register::RAX);
+                Kind::CompareExchange { width, address, value }
+            }
+        };
+        self.finish(kind);
+        self.values[result].dirty = scalar == Scalar::I32;
+        if scalar.is_small() {
+            let extended =
+                self.temporary(Scalar::I32, |this, to| Kind::Move { scalar, to, from: this.read_anywhere(result) });
+            self.rename(extended, false);
+        } else if scalar == Scalar::Ref {
+            self.barrier(args[0], 0, args[1]);
+        }
+    }
+
+    pub(super) fn new_object(&mut self, handle: Value, size: u32, length: Option<u32>) {
+        let (handle, to) = (self.constant_or_register(handle), self.result());
+        self.finish_safepoint(Kind::New { to, handle, size, length }, true);
+    }
+
+    pub(super) fn new_array(&mut self, handle: Value, length: Value, base_size: u32, component_size: u16) {
+        if let Some(length) = self.function.as_constant(length).and_then(|length| u32::try_from(length).ok())
+            && let size = allocation_size(base_size, component_size, length)
+            && size <= MAX_INLINE_ALLOCATION as usize
+        {
+            return self.new_object(handle, size as u32, Some(length));
+        }
+        let (handle, length, to) = (self.constant_or_register(handle), self.read(length), self.result());
+        self.finish_safepoint(Kind::NewArray { to, handle, length, base_size, component_size }, true);
+    }
+}
