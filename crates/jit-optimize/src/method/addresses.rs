@@ -1,0 +1,73 @@
+//! Finds the slots whose addresses may outlive the straight run of operations that took them. A
+//! replacement must use those in place; any other it may copy.
+//!
+//! The answer holds for the whole method, not one loop: a slot that one replacement has copied
+//! into its own frame must not be borrowed by the next, which takes that frame's place.
+
+use cilica_abi::value::Scalar;
+use cilica_jit_api::slot_ir::{Body, Op, OpIndex, Operand, Place, Slot, Ty};
+
+use super::Method;
+use super::uses::{jump_targets, read_slots, written_slot};
+
+pub(crate) fn slots_with_lasting_addresses(method: &Method) -> Vec<bool> {
+    let body = &*method.body;
+    let mut lasting = vec![false; body.slots.len()];
+    // Each slot that now holds an address, with the slot that it points into.
+    let mut holders: Vec<(Slot, Slot)> = Vec::new();
+    for (index, op) in body.ops.iter().enumerate() {
+        let handlers = std::iter::successors(body.origins[index].region, |region| body.regions[region.index()].next);
+        let handlers = handlers.map(|region| body.regions[region.index()].handler);
+        holders.retain(|&(holder, _)| method.liveness().contains(OpIndex(index as u32), holder));
+        let here = matches!(op, Op::LoopHead { .. }).then_some(OpIndex(index as u32));
+        for elsewhere in jump_targets(body, op).iter().copied().chain(handlers).chain(here) {
+            for &(holder, slot) in &holders {
+                lasting[slot.index()] |= method.liveness().contains(elsewhere, holder);
+            }
+        }
+        let target = |holder: Slot| holders.iter().find(|&&(other, _)| other == holder).map(|&(_, slot)| slot);
+        let mut passed_on = if let Op::AddressOf { slot, .. } = *op { Some(slot) } else { None };
+        read_slots(body, op, |read| {
+            let Some(slot) = target(read) else { return };
+            match *op {
+                Op::Move { .. } | Op::Binary { .. } if passed_on.is_none() => passed_on = Some(slot),
+                Op::Load { from: Place::Memory { .. }, .. } | Op::NullCheck { .. } | Op::Compare { .. } => {}
+                Op::Store { value, .. } if value != Operand::Slot(read) => {}
+                Op::Call { to, arguments, .. } => {
+                    let may_receive = |argument: &cilica_jit_api::slot_ir::Argument| match argument.value {
+                        Operand::Slot(other) if other == read => false,
+                        Operand::Slot(other) if let Some(pointee) = target(other) => {
+                            holds_pointers(body, body.slot_type(pointee))
+                        }
+                        Operand::Slot(_) => holds_pointers(body, argument.ty),
+                        Operand::Const(_) => false,
+                    };
+                    lasting[slot.index()] |= to.is_some_and(|to| holds_pointers(body, body.slot_type(to)))
+                        || body.arguments[arguments.range()].iter().any(may_receive);
+                }
+                _ => lasting[slot.index()] = true,
+            }
+        });
+        if let Some((to, _)) = written_slot(body, op) {
+            holders.retain(|&(holder, _)| holder != to);
+            match passed_on {
+                Some(slot) if body.slots[to.index()].exposed => lasting[slot.index()] = true,
+                Some(slot) => holders.push((to, slot)),
+                None => {}
+            }
+        }
+        if !op.falls_through() {
+            holders.clear();
+        }
+    }
+    lasting
+}
+
+/// An unmanaged pointer cannot be told from any other `I64`.
+fn holds_pointers(body: &Body, ty: Ty) -> bool {
+    let pointer = |scalar| matches!(scalar, Scalar::Byref | Scalar::I64);
+    match ty {
+        Ty::Scalar(scalar) => pointer(scalar),
+        Ty::Struct(shape) => body.shape(shape).pieces.iter().chain(&body.shape(shape).roots).any(|piece| pointer(piece.scalar)),
+    }
+}
