@@ -1,0 +1,234 @@
+//! Finds the assembly that a name means in a load context, and maps its file.
+
+use std::fs::File;
+use std::os::fd::AsRawFd;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::sync::atomic::AtomicUsize;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::{fmt, io, ptr, slice};
+
+use crate::{AssemblyName, LoadError, LoadErrorKind, Module, Result, TypeSystem};
+
+/// What binding needs from the runtime. No lock is held during these calls, and they may load more.
+pub trait LoadHook: Send + Sync {
+    /// False on a thread that must neither load an assembly nor run managed code.
+    fn may_bind(&self) -> bool;
+
+    /// Asks managed code for an assembly.
+    fn resolve(&self, request: &BindRequest<'_>) -> Result<Option<Module>>;
+
+    /// Called once for each new assembly, after it can be found.
+    fn assembly_loaded(&self, assembly: Module);
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum BindStage {
+    /// A context other than the default one is asked first, through `AssemblyLoadContext.Load`.
+    Override,
+    /// Nothing else found it: satellite probing, then the `Resolving` and `AssemblyResolve` events.
+    Fallback,
+}
+
+pub struct BindRequest<'a> {
+    pub name: &'a AssemblyName<'a>,
+    pub context: LoadContext,
+    pub requester: Option<Module>,
+    pub stage: BindStage,
+}
+
+pub(crate) struct ContextData {
+    system: &'static TypeSystem,
+    /// Its own assemblies, and those of other contexts that managed code has answered with.
+    bound: Mutex<Vec<Module>>,
+    attachment: AtomicUsize,
+}
+
+/// A scope in which each assembly name means one assembly.
+#[derive(Clone, Copy)]
+pub struct LoadContext(pub(crate) &'static ContextData);
+
+handle!(LoadContext, ContextData);
+
+impl fmt::Display for LoadContext {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.is_default() { f.write_str("default context") } else { write!(f, "context {:#x}", self.raw()) }
+    }
+}
+
+impl TypeSystem {
+    pub fn new_context(&'static self) -> LoadContext {
+        LoadContext(self.arena.alloc(ContextData { system: self, bound: Mutex::default(), attachment: 0.into() }))
+    }
+
+    /// Loads into the default context.
+    pub fn load_from_path(&'static self, path: &Path) -> Result<Module> {
+        self.default_context().load_from_path(path)
+    }
+
+    /// Binds a simple name in the default context.
+    pub fn load_by_name(&'static self, name: &str) -> Result<Module> {
+        self.default_context().bind(&AssemblyName::simple(name), None)
+    }
+
+    fn trusted_path(&self, name: &str) -> Option<&Path> {
+        self.trusted_paths.iter().map(|path| path.as_path()).find(|path| {
+            let bytes = path.as_os_str().as_bytes();
+            let stem = &bytes[..bytes.len().saturating_sub(".dll".len())];
+            stem.len().checked_sub(name.len()).is_some_and(|start| {
+                matches!(stem[..start], [] | [.., b'/']) && stem[start..].eq_ignore_ascii_case(name.as_bytes())
+            })
+        })
+    }
+}
+
+impl LoadContext {
+    pub fn system(self) -> &'static TypeSystem {
+        self.0.system
+    }
+
+    pub fn is_default(self) -> bool {
+        self == self.system().default_context()
+    }
+
+    pub fn bind(self, name: &AssemblyName<'_>, requester: Option<Module>) -> Result<Module> {
+        self.try_bind(name, requester)?.ok_or_else(|| LoadError::file_not_found(name))
+    }
+
+    /// `None` if there is no such assembly.
+    pub fn try_bind(self, name: &AssemblyName<'_>, requester: Option<Module>) -> Result<Option<Module>> {
+        let system = self.system();
+        if name.has_identity(system.corelib().name(), "") {
+            return Ok(Some(system.corelib()));
+        }
+        if let Some(bound) = self.find_bound(name) {
+            return Ok(Some(bound));
+        }
+        let hook = system.hook.get();
+        if hook.is_some_and(|hook| !hook.may_bind()) {
+            return Err(LoadError::file(LoadErrorKind::WouldBind, name, "This thread may not load assemblies."));
+        }
+        let ask = |stage| match hook {
+            Some(hook) => hook.resolve(&BindRequest { name, context: self, requester, stage }),
+            None => Ok(None),
+        };
+        let mut found = if self.is_default() { None } else { ask(BindStage::Override)? };
+        if found.is_none() {
+            found = system.default_context().bind_trusted(name)?;
+        }
+        if found.is_none() {
+            found = ask(BindStage::Fallback)?;
+        }
+        if let Some(module) = found {
+            let mut bound = self.bound();
+            if !bound.contains(&module) {
+                bound.push(module);
+            }
+        }
+        Ok(found)
+    }
+
+    fn bound(self) -> MutexGuard<'static, Vec<Module>> {
+        self.0.bound.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn find_bound(self, name: &AssemblyName<'_>) -> Option<Module> {
+        let fits = |module: &Module| {
+            name.has_identity(module.name(), module.culture()) && name.accepts_version(module.version())
+        };
+        self.bound().iter().copied().find(fits)
+    }
+
+    fn bind_trusted(self, name: &AssemblyName<'_>) -> Result<Option<Module>> {
+        if let Some(bound) = self.find_bound(name) {
+            return Ok(Some(bound));
+        }
+        let Some(path) = self.system().trusted_path(&name.name).filter(|_| name.culture.is_empty()) else {
+            return Ok(None);
+        };
+        match self.open(path) {
+            Ok(module)
+                if name.has_identity(module.name(), module.culture()) && name.accepts_version(module.version()) =>
+            {
+                self.register(module).map(Some)
+            }
+            Err(error) if error.kind() != LoadErrorKind::FileNotFound => Err(error),
+            _ => Ok(None),
+        }
+    }
+
+    /// If the context already has this assembly, that is the result.
+    pub fn load_from_path(self, path: &Path) -> Result<Module> {
+        let loaded =
+            self.bound().iter().copied().find(|module| module.context() == self && module.path() == Some(path));
+        loaded.map_or_else(|| self.register(self.open(path)?), Ok)
+    }
+
+    pub fn load_from_bytes(self, bytes: &[u8]) -> Result<Module> {
+        // Static data in an image counts on the image being aligned.
+        let words: Vec<u128> = bytes.chunks(16).map(padded_word).collect();
+        let copy = self.system().arena.copy(&words);
+        // SAFETY: the words hold at least that many bytes, and are never changed or freed.
+        let copy = unsafe { slice::from_raw_parts(copy.as_ptr().cast(), bytes.len()) };
+        self.register(Module::parse(self, copy, None)?)
+    }
+
+    fn open(self, path: &Path) -> Result<Module> {
+        let bytes = map_file(path).map_err(|cause| match cause.kind() {
+            io::ErrorKind::NotFound | io::ErrorKind::NotADirectory => LoadError::file_not_found(path.display()),
+            _ => LoadError::file(LoadErrorKind::FileLoad, path.display(), cause),
+        })?;
+        Module::parse(self, bytes, Some(path))
+    }
+
+    fn register(self, module: Module) -> Result<Module> {
+        let name = module.assembly_name();
+        {
+            let mut bound = self.bound();
+            let is_rival =
+                |other: &&Module| other.context() == self && name.has_identity(other.name(), other.culture());
+            if let Some(&existing) = bound.iter().find(is_rival) {
+                if existing.mvid() == module.mvid() {
+                    return Ok(existing);
+                }
+                return Err(LoadError::file(
+                    LoadErrorKind::FileLoad,
+                    name,
+                    "Assembly with same name is already loaded",
+                ));
+            }
+            bound.push(module);
+            self.system().modules.lock().unwrap_or_else(PoisonError::into_inner).push(module);
+        }
+        if let Some(hook) = self.system().hook.get() {
+            hook.assembly_loaded(module);
+        }
+        Ok(module)
+    }
+}
+
+fn padded_word(bytes: &[u8]) -> u128 {
+    let mut word = [0; 16];
+    word[..bytes.len()].copy_from_slice(bytes);
+    u128::from_ne_bytes(word)
+}
+
+/// The mapping is never removed.
+fn map_file(path: &Path) -> io::Result<&'static [u8]> {
+    let file = File::open(path)?;
+    let status = file.metadata()?;
+    if status.is_dir() {
+        return Err(io::ErrorKind::IsADirectory.into());
+    }
+    let length = status.len() as usize;
+    if length == 0 {
+        return Ok(&[]);
+    }
+    // SAFETY: the kernel picks the address, so nothing that exists is replaced.
+    let start = unsafe { libc::mmap(ptr::null_mut(), length, libc::PROT_READ, libc::MAP_PRIVATE, file.as_raw_fd(), 0) };
+    if start == libc::MAP_FAILED {
+        return Err(io::Error::last_os_error());
+    }
+    // SAFETY: the range stays mapped and read-only. Like any loader, we count on nobody rewriting the file in place.
+    Ok(unsafe { slice::from_raw_parts(start.cast(), length) })
+}

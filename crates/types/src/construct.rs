@@ -1,0 +1,227 @@
+//! Makes types from other types, each once. This is the identity stage: nothing else is loaded.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use cilica_abi::method_table::flags;
+use cilica_metadata::ElementType;
+
+use crate::definition::Definition;
+use crate::publish::Once;
+use crate::ty::TypeData;
+use crate::{CallingConvention, Known, LoadError, Result, Signature, Type, TypeKind, TypeList, TypeSystem};
+
+const MAX_RANK: u32 = 32;
+
+impl Definition {
+    /// The type itself or, if it is generic, its instantiation over its own parameters.
+    #[inline]
+    pub fn typical(&'static self) -> Result<Type> {
+        let load = || {
+            let parameters = self.module.generic_parameters(self.token())?;
+            Ok(self.module.system().named_type(self, &parameters).0)
+        };
+        self.typical.get_or_load(load).map(Type)
+    }
+
+    pub fn instantiate(&'static self, arguments: &[Type]) -> Result<Type> {
+        if arguments.len() != self.generic_count as usize {
+            return Err(self.error(" because it was used with the wrong number of generic arguments"));
+        }
+        if let Some(argument) = arguments.iter().find(|argument| !argument.can_be_generic_argument()) {
+            return Err(self.error(format_args!(" because '{argument}' may not be used as a type argument")));
+        }
+        Ok(self.module.system().named_type(self, arguments))
+    }
+}
+
+impl TypeSystem {
+    pub(crate) fn named_type(&'static self, definition: &'static Definition, arguments: &[Type]) -> Type {
+        Type(self.types.intern(
+            &self.arena,
+            (std::ptr::from_ref(definition), arguments),
+            |data| data.definition == Some(definition) && data.arguments == arguments,
+            |hash| self.new_type(TypeKind::Named, Some(definition), self.arena.copy(arguments), hash),
+        ))
+    }
+
+    pub(crate) fn unnamed_type(&'static self, kind: TypeKind) -> Type {
+        Type(self.types.intern(
+            &self.arena,
+            kind,
+            |data| data.kind == kind,
+            |hash| self.new_type(kind, None, &[], hash),
+        ))
+    }
+
+    /// Stand-in number `number`.
+    pub fn stand_in(&'static self, number: u32) -> Type {
+        self.unnamed_type(TypeKind::StandIn(number))
+    }
+
+    /// Function pointer types tell managed from unmanaged, but not one unmanaged convention from another.
+    pub fn function_pointer(&'static self, signature: &Signature) -> Type {
+        let convention =
+            if signature.convention.is_unmanaged() { CallingConvention::Unmanaged } else { signature.convention };
+        let signature = Signature { convention, suppresses_gc_transition: false, ..*signature };
+        Type(self.types.intern(
+            &self.arena,
+            signature,
+            |data| matches!(data.kind, TypeKind::FunctionPointer(other) if *other == signature),
+            |hash| self.new_type(TypeKind::FunctionPointer(self.arena.alloc(signature)), None, &[], hash),
+        ))
+    }
+
+    fn new_type(
+        &'static self,
+        kind: TypeKind,
+        definition: Option<&'static Definition>,
+        arguments: &'static [Type],
+        hash: u32,
+    ) -> &'static TypeData {
+        let any_part = |test: fn(Type) -> bool| match kind {
+            TypeKind::Vector(part) | TypeKind::Array(part, _) | TypeKind::Pointer(part) | TypeKind::Byref(part) => {
+                test(part)
+            }
+            TypeKind::FunctionPointer(signature) => test(signature.ret) || signature.params.iter().copied().any(test),
+            _ => arguments.iter().copied().any(test),
+        };
+        let data = TypeData {
+            system: self,
+            kind,
+            definition,
+            arguments,
+            hash,
+            representation: representation(kind, definition),
+            is_open: matches!(kind, TypeKind::Parameter(_)) || any_part(Type::contains_generic_parameters),
+            contains_stand_ins: matches!(kind, TypeKind::StandIn(_)) || any_part(Type::contains_stand_ins),
+            is_complete: false.into(),
+            parent: Once::default(),
+            interfaces: Once::default(),
+            layout: Once::default(),
+            attachment: 0.into(),
+            auxiliary: Default::default(),
+            descriptor: Default::default(),
+            table: Default::default(),
+        };
+        data.table.flags.store(data.identity_flags(), Relaxed);
+        data.descriptor.element_type.store(data.representation as u32, Relaxed);
+        let vtable_len = data.vtable_len();
+        let data = self.arena.alloc_with_tail(data, vtable_len as usize);
+        data.auxiliary.owner.store(Type(data).raw(), Relaxed);
+        data.table.auxiliary.store(std::ptr::from_ref(&data.auxiliary).expose_provenance(), Relaxed);
+        data
+    }
+}
+
+fn representation(kind: TypeKind, definition: Option<&Definition>) -> ElementType {
+    match kind {
+        TypeKind::Named | TypeKind::StandIn(_) => definition.map_or(ElementType::Class, |it| it.representation),
+        TypeKind::Vector(_) => ElementType::Vector,
+        TypeKind::Array(..) => ElementType::Array,
+        TypeKind::Pointer(_) => ElementType::Pointer,
+        TypeKind::Byref(_) => ElementType::Byref,
+        TypeKind::FunctionPointer(_) => ElementType::FunctionPointer,
+        TypeKind::Parameter(parameter) if parameter.belongs_to_method() => ElementType::MethodVar,
+        TypeKind::Parameter(_) => ElementType::Var,
+    }
+}
+
+impl TypeData {
+    /// All the flags but those that follow from the layout and the interfaces.
+    fn identity_flags(&self) -> u32 {
+        let open = if self.is_open { flags::CONTAINS_GENERIC_VARIABLES } else { 0 };
+        open | match (self.kind, self.definition) {
+            (TypeKind::Vector(_), _) => flags::HAS_COMPONENT_SIZE | flags::CATEGORY_VECTOR,
+            (TypeKind::Array(..), _) => flags::HAS_COMPONENT_SIZE | flags::CATEGORY_ARRAY,
+            (_, None) => 0,
+            (_, Some(definition)) if self.arguments.is_empty() => definition.table_flags,
+            (_, Some(definition)) if definition.module.are_own_parameters(definition.token(), self.arguments) => {
+                definition.table_flags | flags::GENERIC_DEFINITION
+            }
+            (_, Some(definition)) => definition.table_flags | flags::GENERIC_INSTANCE,
+        }
+    }
+
+    /// Only types that can have objects get slots.
+    pub fn vtable_len(&self) -> u32 {
+        let definition = match self.kind {
+            _ if self.is_open || self.contains_stand_ins => None,
+            TypeKind::Vector(_) | TypeKind::Array(..) => self.system.preloaded(Known::Array).definition(),
+            _ => self.definition.filter(|definition| !definition.is_interface()),
+        };
+        definition.map_or(0, |definition| definition.slot_count)
+    }
+}
+
+impl Type {
+    /// The same generic type over other arguments. Constraints are not checked.
+    pub fn instantiate(self, arguments: &[Self]) -> Result<Self> {
+        match self.definition() {
+            Some(definition) => definition.instantiate(arguments),
+            None => Err(self.error(" because it is not generic")),
+        }
+    }
+
+    /// `T[]`.
+    pub fn vector(self) -> Result<Self> {
+        self.check_array_element("[]")?;
+        Ok(self.system().unnamed_type(TypeKind::Vector(self)))
+    }
+
+    /// An array with bounds: `T[*]`, `T[,]` and so on.
+    pub fn array(self, rank: u32) -> Result<Self> {
+        self.check_array_element("[*]")?;
+        if !(1..=MAX_RANK).contains(&rank) {
+            return Err(self.error(format_args!(" because an array of it may not have {rank} dimensions")));
+        }
+        Ok(self.system().unnamed_type(TypeKind::Array(self, rank)))
+    }
+
+    pub fn pointer(self) -> Result<Self> {
+        if self.is_byref() {
+            return Err(self.error(" because a pointer may not point at a byref"));
+        }
+        Ok(self.system().unnamed_type(TypeKind::Pointer(self)))
+    }
+
+    pub fn byref(self) -> Result<Self> {
+        if self.is_byref() {
+            return Err(self.error(" because a byref may not point at a byref"));
+        }
+        Ok(self.system().unnamed_type(TypeKind::Byref(self)))
+    }
+
+    fn check_array_element(self, suffix: &str) -> Result<()> {
+        if self.is_byref() || self.is_byref_like() || self.is_void() {
+            let reason = " because an array may not hold void, a byref or a byref-like type";
+            return Err(LoadError::type_load(format_args!("{self}{suffix}"), self.module(), reason));
+        }
+        Ok(())
+    }
+
+    pub fn can_be_generic_argument(self) -> bool {
+        !(self.is_byref() || self.is_pointer() || self.is_void())
+    }
+
+    /// The same construction over parts that have each been through `map`.
+    pub(crate) fn map_parts(self, mut map: impl FnMut(Self) -> Self) -> Self {
+        let system = self.system();
+        match (self.kind(), self.definition()) {
+            (_, Some(definition)) => {
+                let arguments: TypeList = self.type_arguments().iter().copied().map(map).collect();
+                system.named_type(definition, &arguments)
+            }
+            (TypeKind::Vector(element), _) => system.unnamed_type(TypeKind::Vector(map(element))),
+            (TypeKind::Array(element, rank), _) => system.unnamed_type(TypeKind::Array(map(element), rank)),
+            (TypeKind::Pointer(element), _) => system.unnamed_type(TypeKind::Pointer(map(element))),
+            (TypeKind::Byref(element), _) => system.unnamed_type(TypeKind::Byref(map(element))),
+            (TypeKind::FunctionPointer(signature), _) => system.function_pointer(&signature.map_types(map)),
+            _ => self,
+        }
+    }
+
+    #[cold]
+    pub(crate) fn error(self, reason: impl std::fmt::Display) -> LoadError {
+        LoadError::type_load(self, self.module(), reason)
+    }
+}

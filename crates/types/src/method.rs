@@ -1,0 +1,429 @@
+//! A method of an exact type, with exact type arguments of its own if it is generic.
+
+use std::any::Any;
+use std::sync::atomic::AtomicUsize;
+
+use cilica_metadata::flags::{access, method, method_impl};
+use cilica_metadata::signature::MethodHeader;
+use cilica_metadata::{Blob, MethodBody, Table, Token, rows};
+
+use crate::publish::{Interned, Once};
+use crate::sharing::SharedForm;
+use crate::{
+    ArrayMethod, Context, InModule, LoadError, LoadErrorKind, Module, Result, Signature, SignatureReader, Type,
+    TypeSystem,
+};
+
+#[derive(Clone, Copy)]
+pub(crate) enum Source {
+    /// A MethodDef row.
+    Defined(u32),
+    Array(ArrayMethod),
+    Synthetic(&'static Synthetic),
+}
+
+pub(crate) struct Synthetic {
+    name: &'static str,
+    payload: Box<dyn Any + Send + Sync>,
+}
+
+pub(crate) struct MethodData {
+    pub owner: Type,
+    module: Module,
+    pub source: Source,
+    /// Empty for a generic method's definition too.
+    pub arguments: &'static [Type],
+    hash: u32,
+    attributes: u16,
+    impl_attributes: u16,
+    /// The parameters of a generic method's definition.
+    parameters: Once<&'static [Type]>,
+    signature: Once<Signature>,
+    pub shared: Once<SharedForm>,
+    attachment: AtomicUsize,
+}
+
+impl Interned for MethodData {
+    fn stored_hash(&self) -> u32 {
+        self.hash
+    }
+}
+
+impl MethodData {
+    pub fn new(owner: Type, source: Source, arguments: &[Type], hash: u32) -> Self {
+        let module = owner.module();
+        let (attributes, impl_attributes) = match source {
+            Source::Defined(row) => {
+                module.metadata().method_def(row).map_or((0, 0), |it| (it.flags(), it.impl_flags()))
+            }
+            Source::Array(ArrayMethod::Constructor(_)) => (access::PUBLIC | method::RUNTIME_SPECIAL_NAME, 0),
+            _ => (access::PUBLIC, 0),
+        };
+        Self {
+            owner,
+            module,
+            source,
+            arguments: owner.system().type_list(arguments),
+            hash,
+            attributes,
+            impl_attributes,
+            parameters: Once::default(),
+            signature: Once::default(),
+            shared: Once::default(),
+            attachment: 0.into(),
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Method(pub(crate) &'static MethodData);
+
+handle!(Method, MethodData);
+
+/// Where a P/Invoke's target is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct NativeImport {
+    pub library: &'static str,
+    pub entry_point: &'static str,
+    /// See [`cilica_metadata::flags::pinvoke`].
+    pub attributes: u16,
+}
+
+impl TypeSystem {
+    /// A new method that no metadata describes: an IL stub or a `DynamicMethod`. It is static unless
+    /// the signature has a receiver, and never shares code.
+    pub fn synthetic_method(
+        &self,
+        name: &str,
+        owner: Type,
+        module: Module,
+        signature: Signature,
+        payload: Box<dyn Any + Send + Sync>,
+    ) -> Method {
+        // Names from metadata are followed by a NUL, which CoreLib counts on.
+        let name = &self.arena.text(&format!("{name}\0"))[..name.len()];
+        let mut data = MethodData::new(owner, Source::Synthetic(self.arena.alloc(Synthetic { name, payload })), &[], 0);
+        data.module = module;
+        data.attributes |= if signature.has_this { 0 } else { method::STATIC };
+        data.signature.publish(self.arena.alloc(signature));
+        Method(self.arena.alloc(data))
+    }
+}
+
+impl Type {
+    /// The method for one of the definition's own MethodDef rows.
+    #[inline]
+    pub(crate) fn method_at(self, row: u32) -> Method {
+        self.instantiated_method_at(row, &[])
+    }
+
+    pub(crate) fn instantiated_method_at(self, row: u32, arguments: &[Self]) -> Method {
+        let system = self.system();
+        let make = |hash| system.arena.alloc(MethodData::new(self, Source::Defined(row), arguments, hash));
+        if arguments.is_empty() && self.type_arguments().is_empty() {
+            let methods = &self.module().0.methods;
+            return Method(methods.get(row).unwrap_or_else(|| methods.publish(&system.arena, row, make(0))));
+        }
+        let matches = |data: &MethodData| {
+            data.owner == self && matches!(data.source, Source::Defined(it) if it == row) && data.arguments == arguments
+        };
+        Method(system.methods.intern(&system.arena, (self, row, arguments), matches, make))
+    }
+
+    /// Its own methods, in the order of their declaration.
+    pub fn methods(self) -> impl Iterator<Item = Method> {
+        let defined = self.definition().into_iter().flat_map(|definition| definition.method_rows());
+        defined.map(move |row| self.method_at(row.row())).chain(self.array_methods())
+    }
+
+    /// Its own method with a MethodDef token.
+    pub fn method_with_token(self, token: Token) -> Option<Method> {
+        let rows = self.module().metadata().methods_of(self.definition()?.row);
+        (token.is(Table::MethodDef) && rows.contains(&token.row())).then(|| self.method_at(token.row()))
+    }
+
+    /// Its own methods of this name.
+    pub fn methods_named(self, name: &str) -> impl Iterator<Item = Method> {
+        let rows = self.definition().into_iter().flat_map(|definition| definition.method_rows());
+        rows.filter(move |row| row.is_named(name)).map(move |row| self.method_at(row.row()))
+    }
+
+    /// Its first method with this name and number of parameters, not counting the receiver.
+    pub fn find_method(self, name: &str, param_count: u32) -> Option<Method> {
+        self.methods_named(name).find(|method| method.param_count() == param_count)
+    }
+
+    /// As [`Type::find_method`], where absence is an error.
+    pub fn get_method(self, name: &str, param_count: u32) -> Result<Method> {
+        self.find_method(name, param_count).ok_or_else(|| self.no_such_method(name))
+    }
+
+    /// Its method with this name and exactly these parameter types.
+    pub fn get_method_with(self, name: &str, params: &[Self]) -> Result<Method> {
+        for method in self.methods_named(name).filter(|method| method.param_count() as usize == params.len()) {
+            if method.signature()?.params == params {
+                return Ok(method);
+            }
+        }
+        Err(self.no_such_method(name))
+    }
+
+    fn no_such_method(self, name: &str) -> LoadError {
+        LoadError::new(LoadErrorKind::MissingMethod, format_args!("Method not found: '{self}.{name}'."))
+    }
+
+    #[inline]
+    pub fn has_class_constructor(self) -> bool {
+        self.definition().is_some_and(|definition| definition.class_constructor != 0)
+    }
+
+    pub fn class_constructor(self) -> Option<Method> {
+        Some(self.definition()?.class_constructor).filter(|&row| row != 0).map(|row| self.method_at(row))
+    }
+
+    /// The constructor without parameters, whatever its accessibility.
+    pub fn default_constructor(self) -> Option<Method> {
+        Some(self.definition()?.default_constructor).filter(|&row| row != 0).map(|row| self.method_at(row))
+    }
+}
+
+macro_rules! flag_tests {
+    ($($name:ident: $word:ident & $flag:expr;)*) => {
+        $(#[inline]
+        pub fn $name(self) -> bool {
+            self.0.$word & $flag != 0
+        })*
+    };
+}
+
+impl Method {
+    flag_tests! {
+        is_static: attributes & method::STATIC;
+        is_virtual: attributes & method::VIRTUAL;
+        is_abstract: attributes & method::ABSTRACT;
+        is_final: attributes & method::FINAL;
+        is_pinvoke: attributes & method::PINVOKE;
+        requires_security_object: attributes & method::REQUIRE_SECURITY_OBJECT;
+        is_internal_call: impl_attributes & method_impl::INTERNAL_CALL;
+        is_synchronized: impl_attributes & method_impl::SYNCHRONIZED;
+        is_no_inlining: impl_attributes & method_impl::NO_INLINING;
+        is_no_optimization: impl_attributes & method_impl::NO_OPTIMIZATION;
+        is_aggressive_inlining: impl_attributes & method_impl::AGGRESSIVE_INLINING;
+        is_aggressive_optimization: impl_attributes & method_impl::AGGRESSIVE_OPTIMIZATION;
+    }
+
+    #[inline]
+    pub fn system(self) -> &'static TypeSystem {
+        self.0.module.system()
+    }
+
+    #[inline]
+    pub fn owner(self) -> Type {
+        self.0.owner
+    }
+
+    #[inline]
+    pub fn module(self) -> Module {
+        self.0.module
+    }
+
+    /// The nil MethodDef for array and synthetic methods.
+    #[inline]
+    pub fn token(self) -> Token {
+        Token::new(Table::MethodDef, if let Source::Defined(row) = self.0.source { row } else { 0 })
+    }
+
+    #[inline]
+    fn metadata_row(self) -> Option<rows::MethodDef<'static, 'static>> {
+        self.module().metadata().method_def(self.token().row()).ok()
+    }
+
+    /// A NUL follows it in memory.
+    pub fn name(self) -> &'static str {
+        match self.0.source {
+            Source::Defined(_) => self.metadata_row().map_or("", |row| row.name()),
+            Source::Array(method) => method.name(),
+            Source::Synthetic(synthetic) => synthetic.name,
+        }
+    }
+
+    /// See [`method`].
+    #[inline]
+    pub fn attributes(self) -> u16 {
+        self.0.attributes
+    }
+
+    /// See [`method_impl`].
+    #[inline]
+    pub fn impl_attributes(self) -> u16 {
+        self.0.impl_attributes
+    }
+
+    /// The runtime supplies its code, as for the members of a delegate.
+    pub fn is_runtime_implemented(self) -> bool {
+        self.impl_attributes() & method_impl::CODE_TYPE_MASK == method_impl::RUNTIME
+    }
+
+    /// An instance constructor.
+    pub fn is_constructor(self) -> bool {
+        self.attributes() & (method::RUNTIME_SPECIAL_NAME | method::STATIC) == method::RUNTIME_SPECIAL_NAME
+            && self.name() == ".ctor"
+    }
+
+    pub fn is_class_constructor(self) -> bool {
+        self.owner()
+            .definition()
+            .is_some_and(|it| it.class_constructor != 0 && it.class_constructor == self.token().row())
+    }
+
+    pub fn has_attribute(self, namespace: &str, name: &str) -> bool {
+        !self.token().is_nil() && self.module().metadata().find_attribute(self.token(), namespace, name).is_some()
+    }
+
+    pub fn array_method(self) -> Option<ArrayMethod> {
+        if let Source::Array(method) = self.0.source { Some(method) } else { None }
+    }
+
+    /// What a synthetic method was made with.
+    #[inline]
+    pub fn payload(self) -> Option<&'static (dyn Any + Send + Sync)> {
+        if let Source::Synthetic(synthetic) = self.0.source { Some(&*synthetic.payload) } else { None }
+    }
+
+    pub fn is_synthetic(self) -> bool {
+        self.payload().is_some()
+    }
+
+    /// Empty for array and synthetic methods.
+    pub fn signature_blob(self) -> &'static [u8] {
+        self.metadata_row().map_or(&[], |row| row.signature())
+    }
+
+    fn header(self) -> Option<MethodHeader> {
+        Blob::new(self.signature_blob()).method_header().ok()
+    }
+
+    /// Not counting the receiver. Loads nothing.
+    pub fn param_count(self) -> u32 {
+        self.header().map_or_else(|| self.signature().map_or(0, |it| it.params.len() as u32), |it| it.param_count)
+    }
+
+    /// How many type parameters the method itself has.
+    pub fn generic_count(self) -> u32 {
+        self.header().map_or(0, |header| header.generic_count)
+    }
+
+    /// Generic, and not given type arguments of its own.
+    pub fn is_generic_definition(self) -> bool {
+        self.0.arguments.is_empty() && self.generic_count() != 0
+    }
+
+    /// Its own; for a generic definition, its parameters.
+    #[inline]
+    pub fn type_arguments(self) -> &'static [Type] {
+        if !self.0.arguments.is_empty() {
+            return self.0.arguments;
+        }
+        self.0.parameters.get_or(|| {
+            if self.generic_count() == 0 {
+                return const { &(&[] as &[Type]) };
+            }
+            let arena = &self.system().arena;
+            arena.alloc(arena.copy(&self.module().generic_parameters(self.token()).unwrap_or_default()))
+        })
+    }
+
+    /// For the tokens in its body and signature.
+    #[inline]
+    pub fn context(self) -> Context<'static> {
+        Context { type_arguments: self.owner().type_arguments(), method_arguments: self.type_arguments() }
+    }
+
+    pub fn contains_generic_parameters(self) -> bool {
+        self.owner().contains_generic_parameters()
+            || self.type_arguments().iter().any(|it| it.contains_generic_parameters())
+    }
+
+    /// The types are loaded only to their identity.
+    #[inline]
+    pub fn signature(self) -> Result<&'static Signature> {
+        self.0.signature.get_or_load(|| {
+            let signature = match self.0.source {
+                Source::Array(method) => method.signature(self.owner())?,
+                _ => SignatureReader::new(self.module(), self.context(), self.signature_blob()).read_method()?,
+            };
+            Ok(self.system().arena.alloc(signature))
+        })
+    }
+
+    /// The type of argument 0 of an instance method: a byref, if the owner is a value type.
+    pub fn receiver_type(self) -> Result<Type> {
+        if self.owner().is_value_type() { self.owner().byref() } else { Ok(self.owner()) }
+    }
+
+    pub fn has_body(self) -> bool {
+        self.impl_attributes() & method_impl::CODE_TYPE_MASK == method_impl::IL
+            && self.metadata_row().is_some_and(|row| row.rva() != 0)
+    }
+
+    /// `None` if the metadata gives it no IL. Parsed at each call.
+    pub fn body(self) -> Result<Option<MethodBody<'static>>> {
+        let row = self.metadata_row().filter(|_| self.has_body());
+        row.map(|row| self.module().image().method_body(row.rva())).transpose().in_module(self.module())
+    }
+
+    pub fn native_import(self) -> Option<NativeImport> {
+        let metadata = self.module().metadata();
+        let row = self.is_pinvoke().then(|| metadata.impl_map_of(self.token()))??;
+        let entry_point = Some(row.import_name()).filter(|name| !name.is_empty()).unwrap_or_else(|| self.name());
+        Some(NativeImport {
+            library: metadata.module_ref(row.import_scope()).ok()?.name(),
+            entry_point,
+            attributes: row.flags(),
+        })
+    }
+
+    /// The same generic method with other type arguments of its own. Constraints are not checked.
+    pub fn instantiate(self, arguments: &[Type]) -> Result<Self> {
+        if arguments.len() != self.generic_count() as usize || !arguments.iter().all(|it| it.can_be_generic_argument())
+        {
+            return Err(LoadError::bad_image(
+                self.module(),
+                format_args!("{self} cannot take the type arguments {arguments:?}"),
+            ));
+        }
+        let is_definition = self.module().are_own_parameters(self.token(), arguments);
+        Ok(self.rebuilt(self.owner(), if is_definition { &[] } else { arguments }))
+    }
+
+    /// Without its own type arguments, on the same owner.
+    pub fn generic_definition(self) -> Self {
+        if self.0.arguments.is_empty() { self } else { self.rebuilt(self.owner(), &[]) }
+    }
+
+    /// Without any type arguments: as metadata declares it.
+    pub fn typical_definition(self) -> Result<Self> {
+        Ok(self.rebuilt(self.owner().generic_definition()?, &[]))
+    }
+
+    /// The same method, with the same arguments of its own, in another instantiation of its owner;
+    /// `None` if `owner` is not one.
+    pub fn on_type(self, owner: Type) -> Option<Self> {
+        (owner == self.owner() || owner.has_same_definition(self.owner()))
+            .then(|| self.rebuilt(owner, self.0.arguments))
+    }
+
+    /// Whether both come from one MethodDef.
+    pub fn has_same_definition(self, other: Self) -> bool {
+        self == other || (!self.token().is_nil() && self.token() == other.token() && self.module() == other.module())
+    }
+
+    /// `owner` must have the definition, or the array shape, of the present one.
+    pub(crate) fn rebuilt(self, owner: Type, arguments: &[Type]) -> Self {
+        match self.0.source {
+            Source::Defined(row) => owner.instantiated_method_at(row, arguments),
+            Source::Array(method) => owner.array_method(method),
+            Source::Synthetic(_) => self,
+        }
+    }
+}

@@ -1,0 +1,187 @@
+//! Virtual slots (II.10.3). No table of them is ever built.
+//!
+//! Every virtual method of a class has a number: the count of those in its ancestors, plus its position.
+//! That is its slot unless it overrides by name, which leaves the number unused. So a type's slots are
+//! counted without reading a signature, and a slot is resolved by looking only at methods of one name.
+
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
+
+use cilica_metadata::flags::method;
+use cilica_metadata::{Table, Token, rows};
+
+use crate::arena::Zeroable;
+use crate::compare::{Side, signatures_match};
+use crate::definition::Definition;
+use crate::{LoadError, LoadErrorKind, Method, Result, Type};
+
+/// Explicit overrides that lead from slot to slot for longer than this have gone in a circle.
+const MAX_REDIRECTIONS: u32 = 256;
+
+/// A virtual instance method of a definition.
+pub(crate) struct Virtual {
+    row: AtomicU32,
+    /// One more than the slot; zero until it is known.
+    slot: AtomicU32,
+}
+
+// SAFETY: both fields are numbers.
+unsafe impl Zeroable for Virtual {}
+
+type MethodRow = rows::MethodDef<'static, 'static>;
+
+impl Definition {
+    fn virtuals(&self) -> &'static [Virtual] {
+        self.virtuals.get_or(|| {
+            let arena = &self.module.system().arena;
+            let virtuals = arena.zeroed::<Virtual>((self.slot_count - self.first_slot) as usize);
+            let rows =
+                self.method_rows().filter(|row| row.flags() & (method::VIRTUAL | method::STATIC) == method::VIRTUAL);
+            virtuals.iter().zip(rows).for_each(|(entry, row)| entry.row.store(row.row(), Relaxed));
+            arena.alloc(virtuals)
+        })
+    }
+
+    /// With their positions, the last first.
+    pub fn virtuals_named<'n>(&self, name: &'n str) -> impl Iterator<Item = (usize, MethodRow)> + use<'n> {
+        let metadata = self.metadata();
+        self.virtuals().iter().enumerate().rev().filter_map(move |(position, entry)| {
+            Some((position, metadata.method_def(entry.row.load(Relaxed)).ok().filter(|row| row.is_named(name))?))
+        })
+    }
+
+    fn slot_at(&'static self, position: usize) -> Result<u32> {
+        let entry = &self.virtuals()[position];
+        if let Some(slot) = entry.slot.load(Relaxed).checked_sub(1) {
+            return Ok(slot);
+        }
+        let slot = self.overridden_slot(entry.row.load(Relaxed))?.unwrap_or(self.first_slot + position as u32);
+        entry.slot.store(slot + 1, Relaxed);
+        Ok(slot)
+    }
+
+    /// The slot of the nearest inherited method with the same name and signature.
+    fn overridden_slot(&'static self, row: u32) -> Result<Option<u32>> {
+        let Some(own) = self.metadata().method_def(row).ok().filter(|row| row.flags() & method::NEW_SLOT == 0) else {
+            return Ok(None);
+        };
+        let name = own.name();
+        for ancestor in self.lineage().skip(1) {
+            for (position, inherited) in ancestor.virtuals_named(name) {
+                let [own_arguments, inherited_arguments] = self.arguments_seen_from(ancestor)?;
+                let own_side = Side::new(self.module, own.signature(), own_arguments);
+                if !signatures_match(own_side, Side::new(ancestor.module, inherited.signature(), inherited_arguments))?
+                {
+                    continue;
+                }
+                if inherited.flags() & method::FINAL != 0 {
+                    return Err(self.error(format_args!(" because it overrides the final method '{name}'")));
+                }
+                return ancestor.slot_at(position).map(Some);
+            }
+        }
+        Ok(None)
+    }
+}
+
+impl Method {
+    /// The slot of a virtual instance method, the same in every instantiation; an override has the slot
+    /// of what it overrides. A method of an interface has its position among the interface's.
+    pub fn vtable_slot(self) -> Result<Option<u32>> {
+        let Some(definition) = self.owner().definition().filter(|_| self.is_virtual()) else { return Ok(None) };
+        let position = definition.virtuals().binary_search_by_key(&self.token().row(), |entry| entry.row.load(Relaxed));
+        position.ok().map(|position| definition.slot_at(position)).transpose()
+    }
+}
+
+impl Type {
+    /// One more than the highest slot, even if the type has no vtable.
+    pub fn slot_count(self) -> u32 {
+        match self.definition() {
+            Some(definition) => definition.slot_count,
+            None => self.parent().ok().flatten().map_or(0, Self::slot_count),
+        }
+    }
+
+    /// The method that runs when an object of this type is called through a slot. It may be abstract, and
+    /// a generic method comes as its definition.
+    pub fn resolve_virtual_slot(self, slot: u32) -> Result<Method> {
+        let mut slot = slot;
+        let mut found = self.last_override(slot)?;
+        // The body of an explicit override has a slot of its own, where it may be overridden in turn.
+        for _ in 0..MAX_REDIRECTIONS {
+            match found.vtable_slot()? {
+                Some(own) if own != slot => (slot, found) = (own, self.last_override(own)?),
+                _ => break,
+            }
+        }
+        Ok(found)
+    }
+
+    /// The method that first had a slot, in this type or an ancestor.
+    pub fn slot_declaration(self, slot: u32) -> Result<Method> {
+        let mut next = Some(self).filter(|ty| slot < ty.slot_count());
+        while let Some(class) = next {
+            if let Some(definition) = class.definition().filter(|definition| definition.first_slot <= slot) {
+                return Ok(
+                    class.method_at(definition.virtuals()[(slot - definition.first_slot) as usize].row.load(Relaxed))
+                );
+            }
+            next = class.parent()?;
+        }
+        Err(LoadError::new(LoadErrorKind::MissingMethod, format_args!("'{self}' has no virtual slot {slot}.")))
+    }
+
+    fn last_override(self, slot: u32) -> Result<Method> {
+        let declaration = self.slot_declaration(slot)?;
+        let name = declaration.name();
+        let mut next = Some(self).filter(|ty| !ty.is_interface());
+        while let Some(class) = next {
+            if let Some(method) = class.own_override(slot, name)? {
+                return Ok(method);
+            }
+            next = class.parent()?.filter(|_| class != declaration.owner());
+        }
+        Ok(declaration)
+    }
+
+    fn own_override(self, slot: u32, name: &str) -> Result<Option<Method>> {
+        let Some(definition) = self.definition() else { return Ok(None) };
+        let fills_slot =
+            |declared: Method| Ok(!declared.owner().is_interface() && declared.vtable_slot()? == Some(slot));
+        if let Some(body) = self.explicit_override(name, fills_slot)? {
+            return Ok(Some(body));
+        }
+        for (position, row) in definition.virtuals_named(name) {
+            if definition.slot_at(position)? == slot {
+                return Ok(Some(self.method_at(row.row())));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The body of the type's own first MethodImpl for a method that has this name and is wanted.
+    pub(crate) fn explicit_override(
+        self,
+        name: &str,
+        is_wanted: impl Fn(Method) -> Result<bool>,
+    ) -> Result<Option<Method>> {
+        let Some(definition) = self.definition() else { return Ok(None) };
+        let resolve = |token: Token| match self.method_with_token(token).filter(|_| token.is(Table::MethodDef)) {
+            Some(own) => Ok(own),
+            None => definition.module.resolve_method(token, self.context()),
+        };
+        for row in definition.method_impls_named(name) {
+            if is_wanted(resolve(row.declaration())?)? {
+                return resolve(row.body()).map(Some);
+            }
+        }
+        Ok(None)
+    }
+
+    /// The override of `Object.Finalize`, if there is one.
+    pub fn finalizer(self) -> Result<Option<Method>> {
+        let object = self.system().object();
+        self.has_finalizer().then(|| self.resolve_dispatch(object.get_method("Finalize", 0)?)).transpose()
+    }
+}

@@ -1,0 +1,132 @@
+//! The root that every module, type, method and field belongs to.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, OnceLock, PoisonError};
+
+use crate::arena::Arena;
+use crate::binding::ContextData;
+use crate::field::FieldData;
+use crate::method::MethodData;
+use crate::module::ModuleData;
+use crate::publish::{InternTable, Once};
+use crate::ty::TypeData;
+use crate::{ElementType, Known, LoadContext, LoadError, LoadErrorKind, LoadHook, Module, Result, Type};
+
+/// CoreLib's contract with its runtime changes in every major version.
+const SUPPORTED_MAJOR_VERSION: u16 = 10;
+const CORELIB_NAME: &str = "System.Private.CoreLib";
+
+pub struct TypeSystem {
+    pub(crate) arena: Arena,
+    pub(crate) trusted_paths: Vec<PathBuf>,
+    pub(crate) hook: OnceLock<Box<dyn LoadHook>>,
+    pub(crate) modules: Mutex<Vec<Module>>,
+    pub(crate) types: InternTable<TypeData>,
+    pub(crate) methods: InternTable<MethodData>,
+    pub(crate) fields: InternTable<FieldData>,
+    pub(crate) corelib: Once<ModuleData>,
+    default_context: Once<ContextData>,
+    known: [Once<TypeData>; Known::ALL.len()],
+}
+
+impl TypeSystem {
+    /// `trusted_paths` are the files that assembly names bind to, by file name. Only CoreLib is opened.
+    /// The system is never freed, which is what lets its handles be plain pointers.
+    pub fn new(corelib: &Path, trusted_paths: Vec<PathBuf>) -> Result<&'static Self> {
+        let system: &'static Self = Box::leak(Box::new(Self {
+            arena: Arena::default(),
+            trusted_paths,
+            hook: OnceLock::new(),
+            modules: Mutex::default(),
+            types: InternTable::default(),
+            methods: InternTable::default(),
+            fields: InternTable::default(),
+            corelib: Once::default(),
+            default_context: Once::default(),
+            known: std::array::from_fn(|_| Once::default()),
+        }));
+        let module = system.default_context().load_from_path(corelib)?;
+        let [major, ..] = module.version();
+        if module.name() != CORELIB_NAME || major != SUPPORTED_MAJOR_VERSION {
+            let reason = format!(
+                "It is {} version {major}, but only the {CORELIB_NAME} of .NET {SUPPORTED_MAJOR_VERSION} is supported.",
+                module.name()
+            );
+            return Err(LoadError::file(LoadErrorKind::FileLoad, corelib.display(), reason));
+        }
+        system.corelib.publish(module.0);
+        for &known in Known::ALL.iter().filter(|known| known.element_type().is_some()) {
+            system.known(known)?;
+        }
+        system.known(Known::Array)?;
+        Ok(system)
+    }
+
+    /// Only the first hook that is set counts.
+    pub fn set_hook(&self, hook: Box<dyn LoadHook>) {
+        self.hook.get_or_init(|| hook);
+    }
+
+    pub fn corelib(&self) -> Module {
+        Module(self.corelib.get().expect("loaded by the constructor"))
+    }
+
+    pub fn default_context(&'static self) -> LoadContext {
+        LoadContext(self.default_context.get_or(|| self.new_context().0))
+    }
+
+    /// Every assembly loaded so far, oldest first.
+    pub fn modules(&self) -> Vec<Module> {
+        self.modules.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    #[inline]
+    pub fn known(&self, known: Known) -> Result<Type> {
+        let load = || {
+            let (namespace, name) = known.name();
+            Ok(self.corelib_type(namespace, name)?.0)
+        };
+        self.known[known as usize].get_or_load(load).map(Type)
+    }
+
+    /// A top-level type of CoreLib. Generic names end in their arity, as in ``List`1``.
+    pub fn corelib_type(&self, namespace: &str, name: &str) -> Result<Type> {
+        self.corelib().get_type(namespace, name)
+    }
+
+    /// The type of a code that is complete by itself: a primitive, `void`, `string`, `object`, `typedref`.
+    #[inline]
+    pub fn simple_type(&self, element: ElementType) -> Option<Type> {
+        Known::from_element_type(element).map(|known| self.preloaded(known))
+    }
+
+    #[inline]
+    pub(crate) fn preloaded(&self, known: Known) -> Type {
+        Type(self.known[known as usize].get().expect("loaded by the constructor"))
+    }
+
+    pub fn object(&self) -> Type {
+        self.preloaded(Known::Object)
+    }
+
+    pub fn string(&self) -> Type {
+        self.preloaded(Known::String)
+    }
+
+    pub fn void(&self) -> Type {
+        self.preloaded(Known::Void)
+    }
+
+    pub fn int32(&self) -> Type {
+        self.preloaded(Known::Int32)
+    }
+
+    pub fn native_int(&self) -> Type {
+        self.preloaded(Known::IntPtr)
+    }
+
+    /// A lasting copy of a list, as a [`crate::Signature`] needs.
+    pub fn type_list(&self, types: &[Type]) -> &'static [Type] {
+        self.arena.copy(types)
+    }
+}
