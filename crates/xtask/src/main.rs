@@ -29,6 +29,7 @@ Tasks:
   startup             Compare hello world and compile speed with dotnet's
   replay              Record each benchmark's compilations and replay them
   fuzz                Compare generated programs on dotnet and in every mode
+  reduce              Cut down a generated program that fails
   sdk                 Print the root of the .NET SDK, or fail if there is none
 
 Every other task builds cilica, and installs the .NET SDK if it finds none.
@@ -36,10 +37,10 @@ Every other task builds cilica, and installs the .NET SDK if it finds none.
 Options:
   NAME...        Only programs whose names contain one of these (matrix, bench, replay)
   --binary PATH  Use this cilica and build none
-  --mode MODE    Only this mode; may be repeated (matrix, fuzz)
+  --mode MODE    Only this mode; may be repeated (matrix, fuzz, reduce)
   --runs N       Runs of each program (bench, startup), or programs to generate (fuzz)
   --scale N      Size of the benchmarks' work; the default is 10 (bench, replay)
-  --seed N       Seed of the first generated program (fuzz)";
+  --seed N       Seed of the first generated program (fuzz, reduce)";
 
 fn main() -> ExitCode {
     match dispatch(std::env::args_os().skip(1)) {
@@ -65,6 +66,7 @@ fn dispatch(mut arguments: impl Iterator<Item = OsString>) -> Result<()> {
         "startup" => startup::run,
         "replay" => replay::run,
         "fuzz" => fuzz::run,
+        "reduce" => fuzz::reduce,
         "help" | "-h" | "--help" => {
             println!("{USAGE}");
             return Ok(());

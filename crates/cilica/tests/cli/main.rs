@@ -1,0 +1,45 @@
+//! Tests cilica as its users meet it: a program that is started on files.
+
+mod bad_input;
+mod commands;
+mod programs;
+mod sandbox;
+mod switches;
+
+use anyhow::Result;
+use cilica_harness::Compiler;
+use libtest_mimic::{Arguments, Trial};
+use sandbox::Sandbox;
+use std::path::Path;
+use std::process::ExitCode;
+
+type Case = (&'static str, fn(&Sandbox) -> Result<()>);
+
+/// Lists test functions with their names.
+macro_rules! cases {
+    ($($function:ident),* $(,)?) => {
+        pub const CASES: &[crate::Case] = &[$((stringify!($function), $function)),*];
+    };
+}
+use cases;
+
+fn cilica() -> &'static Path {
+    Path::new(env!("CARGO_BIN_EXE_cilica"))
+}
+
+fn trial(name: String, test: impl FnOnce() -> Result<()> + Send + 'static) -> Trial {
+    Trial::test(name, || test().map_err(|error| format!("{error:#}").into()))
+}
+
+fn main() -> Result<ExitCode> {
+    let compiler: &Compiler = Box::leak(Box::new(Compiler::new(cilica_host::Sdk::find()?)?));
+    let mut trials = programs::trials(compiler)?;
+    for (group, cases) in
+        [("bad_input", bad_input::CASES), ("commands", commands::CASES), ("switches", switches::CASES)]
+    {
+        for (name, case) in cases {
+            trials.push(trial(format!("{group}::{name}"), move || case(&Sandbox::new(compiler)?)));
+        }
+    }
+    Ok(libtest_mimic::run(&Arguments::from_args(), trials).exit_code())
+}
