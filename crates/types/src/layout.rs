@@ -197,7 +197,9 @@ impl Type {
                  by a non-object field"
             )));
         }
-        Ok((placement::enclose(slots, parent, request), true))
+        // A class with explicit offsets gets no padding at its end.
+        let pack = if self.is_value_type() { request.pack } else { 1 };
+        Ok((placement::enclose(slots, parent, Request { pack, ..request }), true))
     }
 }
 
