@@ -10,7 +10,7 @@ use crate::{Blob, Error, Metadata, MethodBody, Result, Token};
 const CLI_HEADER_DIRECTORY: usize = 14;
 const PE32_PLUS_MAGIC: u16 = 0x20B;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct CliHeader {
     pub machine: u16,
     pub is_64_bit: bool,
@@ -58,6 +58,11 @@ impl<'a> Image<'a> {
             resources_rva,
         };
         Ok(Self { bytes, sections, header, metadata: Metadata::parse(root)? })
+    }
+
+    /// For a module that was built in memory: it has no sections, so no address is valid.
+    pub fn without_file(metadata: Metadata<'a>) -> Self {
+        Self { bytes: &[], sections: SectionTable::default(), header: CliHeader::default(), metadata }
     }
 
     /// The whole file.

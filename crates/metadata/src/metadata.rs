@@ -36,6 +36,7 @@ impl TableData<'_> {
 /// Each table and heap is borrowed separately, so they need not come from one file.
 #[derive(Clone)]
 pub struct Metadata<'a> {
+    root: &'a [u8],
     heaps: Heaps<'a>,
     tables: [TableData<'a>; Table::COUNT],
     /// A bit for each table that is ordered by its key.
@@ -106,10 +107,11 @@ impl<'a> Metadata<'a> {
                 _ => {}
             }
         }
-        Self::parse_tables(table_stream.ok_or(Error::Invalid("metadata: no table stream"))?, heaps, runtime_version)
+        let tables = table_stream.ok_or(Error::Invalid("metadata: no table stream"))?;
+        Ok(Self { root, runtime_version, ..Self::parse_tables(tables, heaps)? })
     }
 
-    fn parse_tables(stream: &'a [u8], heaps: Heaps<'a>, runtime_version: &'a str) -> Result<Self> {
+    fn parse_tables(stream: &'a [u8], heaps: Heaps<'a>) -> Result<Self> {
         let mut stream = Blob::new(stream);
         let [_, _, _, _, major, minor, heap_sizes, _] = stream.array()?;
         let (present, sorted) = (stream.u64()?, stream.u64()?);
@@ -140,7 +142,7 @@ impl<'a> Metadata<'a> {
                 data.bytes = stream.bytes(rows as usize * usize::from(data.row_size))?;
             }
         }
-        Ok(Self { heaps, tables, sorted, runtime_version, stream_version: [major, minor] })
+        Ok(Self { root: &[], heaps, tables, sorted, runtime_version: "", stream_version: [major, minor] })
     }
 
     /// A view of a module that is being built: rows in any order, with [`ColumnWidths::WIDE`] columns.
@@ -149,7 +151,12 @@ impl<'a> Metadata<'a> {
             let (shape, bytes) = (TableData::shaped(table, &ColumnWidths::WIDE), rows_of(table));
             TableData { bytes, rows: (bytes.len() / usize::from(shape.row_size)) as u32, ..shape }
         });
-        Self { heaps, tables, sorted: 0, runtime_version: "v4.0.30319", stream_version: [2, 0] }
+        Self { root: &[], heaps, tables, sorted: 0, runtime_version: "v4.0.30319", stream_version: [2, 0] }
+    }
+
+    /// All the bytes that were parsed; empty if it was made from parts.
+    pub fn root(&self) -> &'a [u8] {
+        self.root
     }
 
     pub fn heaps(&self) -> &Heaps<'a> {

@@ -71,6 +71,13 @@ impl TypeSystem {
         self.default_context().bind(&AssemblyName::simple(name), None)
     }
 
+    pub(crate) fn announce(&self, module: Module) {
+        self.modules.lock().unwrap_or_else(PoisonError::into_inner).push(module);
+        if let Some(hook) = self.hook.get() {
+            hook.assembly_loaded(module);
+        }
+    }
+
     fn trusted_path(&self, name: &str) -> Option<&Path> {
         self.trusted_paths.iter().map(|path| path.as_path()).find(|path| {
             let bytes = path.as_os_str().as_bytes();
@@ -198,11 +205,8 @@ impl LoadContext {
                 ));
             }
             bound.push(module);
-            self.system().modules.lock().unwrap_or_else(PoisonError::into_inner).push(module);
         }
-        if let Some(hook) = self.system().hook.get() {
-            hook.assembly_loaded(module);
-        }
+        self.system().announce(module);
         Ok(module)
     }
 }

@@ -54,6 +54,15 @@ pub(crate) fn signatures_match(left: Side<'_>, right: Side<'_>) -> Result<bool> 
     comparison.methods(left_header, right_header, 0)
 }
 
+impl Type {
+    /// Whether a signature in this type's metadata says the same as one in `other`'s, once both types'
+    /// arguments are put in.
+    pub fn signature_equals(self, signature: &[u8], other: Self, other_signature: &[u8]) -> Result<bool> {
+        let side = |ty: Self, signature| Side::new(ty.module(), signature, ty.type_arguments());
+        signatures_match(side(self, signature), side(other, other_signature))
+    }
+}
+
 struct Comparison<'a> {
     left: Side<'a>,
     right: Side<'a>,

@@ -58,6 +58,7 @@ macro_rules! handle {
     };
 }
 
+mod access;
 mod arena;
 mod array_method;
 mod assembly_name;
@@ -67,6 +68,7 @@ mod compare;
 mod construct;
 mod definition;
 mod dispatch;
+mod dynamic;
 mod error;
 mod field;
 mod format;
@@ -87,6 +89,7 @@ mod slots;
 mod system;
 mod ty;
 
+pub use access::Accessor;
 pub use array_method::ArrayMethod;
 pub use assembly_name::AssemblyName;
 pub use binding::{BindRequest, BindStage, LoadContext, LoadHook};

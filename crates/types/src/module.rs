@@ -60,14 +60,12 @@ impl fmt::Display for Module {
 
 impl Module {
     pub(crate) fn parse(context: LoadContext, bytes: &'static [u8], path: Option<&Path>) -> Result<Self> {
-        let refuse = |cause: &dyn fmt::Display| {
-            let file =
-                path.map_or_else(|| format!("{} bytes in memory", bytes.len()), |path| path.display().to_string());
-            LoadError::file(LoadErrorKind::BadImageFormat, file, format_args!("Bad IL format: {cause}."))
-        };
-        let image = Image::parse(bytes).map_err(|cause| refuse(&cause))?;
+        Self::new(context, Image::parse(bytes).map_err(|cause| refuse(path, cause))?, path)
+    }
+
+    pub(crate) fn new(context: LoadContext, image: Image<'static>, path: Option<&Path>) -> Result<Self> {
         let metadata = image.metadata();
-        let assembly = metadata.assembly(1).map_err(|_| refuse(&"the module has no assembly manifest"))?;
+        let assembly = metadata.assembly(1).map_err(|_| refuse(path, "the module has no assembly manifest"))?;
         let rows = |table| metadata.row_count(table);
         Ok(Self(context.system().arena.alloc(ModuleData {
             system: context.system(),
@@ -255,4 +253,10 @@ impl Module {
             metadata.type_def(row).is_ok_and(fits)
         })
     }
+}
+
+#[cold]
+fn refuse(path: Option<&Path>, cause: impl fmt::Display) -> LoadError {
+    let file = path.unwrap_or(Path::new("<in memory>")).display();
+    LoadError::file(LoadErrorKind::BadImageFormat, file, format_args!("Bad IL format: {cause}."))
 }
