@@ -265,3 +265,7 @@ pub enum LibraryMethod {
     /// `()`: throws because a delegate to an instance method has no target.
     ThrowNullDelegateTarget,
 }
+
+impl LibraryMethod {
+    pub const COUNT: usize = Self::ThrowNullDelegateTarget as usize + 1;
+}

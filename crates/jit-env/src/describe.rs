@@ -1,0 +1,125 @@
+//! Types, fields and methods in the importer's terms.
+
+use cilica_abi::value::Scalar;
+use cilica_jit_api::facts::*;
+use cilica_types::{CallingConvention, Field, Known, LoadError, LoadErrorKind, Method, Type};
+
+use crate::env::{Failure, Result};
+use crate::{field_id, ids, intrinsics, method_id, trivial, type_id};
+
+#[inline]
+pub(crate) fn storage(ty: Type) -> Storage {
+    ty.scalar().map_or(Storage::Struct(type_id(ty)), Storage::Scalar)
+}
+
+pub(crate) fn type_facts(ty: Type) -> TypeFacts {
+    let category = match ty {
+        _ if ty.contains_generic_parameters() => Category::Open,
+        _ if ty.is(Known::Object) => Category::Object,
+        _ if ty.is_stand_in() => Category::Reference,
+        _ if ty.is_reference_type() && ty.has_no_subtypes() => Category::ExactClass,
+        _ if ty.is_reference_type() => Category::Reference,
+        _ if ty.is_void() => Category::Void,
+        _ if ty.is_primitive() => Category::Primitive,
+        _ if ty.is_enum() => Category::Enum,
+        _ if ty.is_nullable() => Category::Nullable,
+        _ if !ty.is_value_type() => Category::Pointer,
+        _ if ty.is_byref_like() => Category::ByrefLike,
+        _ => Category::Struct,
+    };
+    TypeFacts { id: type_id(ty), storage: storage(ty), category }
+}
+
+pub(crate) fn signature_facts(signature: &cilica_types::Signature, of_value_type: bool) -> Result<Signature> {
+    if signature.convention == CallingConvention::VarArg {
+        return Err(Failure::Unsupported("the vararg calling convention".into()));
+    }
+    let mut facts = Signature { has_this: signature.has_this, ..Signature::default() };
+    if signature.has_this {
+        facts.parameters.push(Storage::Scalar(if of_value_type { Scalar::Byref } else { Scalar::Ref }));
+    }
+    facts.parameters.extend(signature.params.iter().map(|&ty| storage(ty)));
+    facts.result = (!signature.ret.is_void()).then(|| storage(signature.ret));
+    Ok(facts)
+}
+
+pub(crate) fn is_overridable(method: Method) -> bool {
+    method.is_virtual() && !method.is_final() && !method.owner().is_sealed()
+}
+
+pub(crate) fn method_facts(method: Method) -> Result<MethodFacts> {
+    let owner = method.owner();
+    let intrinsic = match intrinsics::recognize(method)? {
+        None => trivial::recognize(method),
+        known => known,
+    };
+    Ok(MethodFacts {
+        id: method_id(method),
+        owner: type_id(owner),
+        signature: signature_facts(method.signature()?, owner.is_value_type())?,
+        overridable: is_overridable(method),
+        is_abstract: method.is_abstract(),
+        intrinsic,
+    })
+}
+
+/// II.10.5.3.1. A class's other instance methods can rely on a constructor having run.
+pub(crate) fn initializes_owner(method: Method) -> bool {
+    let owner = method.owner();
+    owner.has_class_constructor()
+        && !owner.is_before_field_init()
+        && !method.is_class_constructor()
+        && !method.is_synthetic()
+        && (method.is_static() || owner.is_value_type() || owner.is_interface() || method.is_constructor())
+}
+
+pub(crate) fn instance_offset(field: Field) -> cilica_types::Result<u32> {
+    if field.owner().is_value_type() { field.offset() } else { field.object_offset() }
+}
+
+pub(crate) fn field_facts(field: Field, scope: Method) -> Result<FieldFacts> {
+    let owner = field.owner();
+    let location = match field {
+        _ if !field.is_static() => FieldLocation::Instance { offset: instance_offset(field)? },
+        _ if field.is_literal() => {
+            let message = format_args!("Field not found: '{owner}.{}'.", field.name());
+            return Err(LoadError::new(LoadErrorKind::MissingField, message).into());
+        }
+        _ if field.has_rva() => FieldLocation::Mapped,
+        _ if field.is_thread_static() => FieldLocation::ThreadStatic,
+        _ => constant_static(field).unwrap_or(FieldLocation::Static),
+    };
+    let is_stored = matches!(location, FieldLocation::Static | FieldLocation::ThreadStatic | FieldLocation::Mapped);
+    let has_started = || scope.owner() == owner && (scope.is_class_constructor() || initializes_owner(scope));
+    let initializes = (is_stored && owner.has_class_constructor() && !has_started()).then(|| type_id(owner));
+    Ok(FieldFacts { id: field_id(field), storage: storage(field.field_type()?), location, initializes })
+}
+
+fn constant_static(field: Field) -> Option<FieldLocation> {
+    let owner = field.owner();
+    if !field.is_init_only() || !owner.module().is_corelib() {
+        return None;
+    }
+    match owner.name() {
+        "String" if field.name() == "Empty" => Some(FieldLocation::Literal(ids::empty_literal())),
+        "IntPtr" | "UIntPtr" if field.name() == "Zero" => Some(FieldLocation::Constant(0)),
+        "BitConverter" if field.name() == "IsLittleEndian" => Some(FieldLocation::Constant(1)),
+        _ => None,
+    }
+}
+
+pub(crate) fn clause(clause: &cilica_metadata::Clause) -> Clause {
+    use cilica_metadata::ClauseKind as Kind;
+    Clause {
+        kind: match clause.kind {
+            Kind::Catch(token) => ClauseKind::Catch { token: token.0 },
+            Kind::Filter(start) => ClauseKind::Filter { start },
+            Kind::Finally => ClauseKind::Finally,
+            Kind::Fault => ClauseKind::Fault,
+        },
+        try_start: clause.try_offset,
+        try_end: clause.try_offset.saturating_add(clause.try_length),
+        handler_start: clause.handler_offset,
+        handler_end: clause.handler_offset.saturating_add(clause.handler_length),
+    }
+}

@@ -1,0 +1,18 @@
+//! Answers the importer's questions from the type system, and writes the IL of the methods that
+//! have none of their own: P/Invokes, accessors and thunks.
+
+mod calls;
+mod describe;
+mod env;
+mod environment;
+mod ids;
+mod intrinsics;
+mod native_shape;
+mod relations;
+mod stubs;
+mod trivial;
+
+pub use env::Env;
+pub use environment::{Environment, Implementation, implementation};
+pub use ids::{field_id, field_of, literal, method_id, method_of, new_literal, type_id, type_of};
+pub use stubs::{BodySource, Referent, SyntheticBody};
