@@ -7,7 +7,7 @@ use cilica_jit_api::facts::LibraryMethod;
 use cilica_jit_api::{StringId, Symbol};
 use cilica_types::{Method, Result, Signature, Type, TypeSystem};
 
-use crate::stubs::{BodySource, Payload, Thunk};
+use crate::stubs::Thunk;
 use crate::{field_id, field_of, method_id, method_of, type_id, type_of};
 
 /// Where a method's code comes from.
@@ -104,20 +104,8 @@ impl Environment {
         let (name, owner, signature) = thunk.declaration()?;
         let mut thunks = self.thunks.lock().unwrap_or_else(PoisonError::into_inner);
         Ok(*thunks.entry(thunk).or_insert_with(|| {
-            self.types.synthetic_method(name, owner, self.types.corelib(), signature, Box::new(Payload::Thunk(thunk)))
+            self.types.synthetic_method(name, owner, self.types.corelib(), signature, Box::new(thunk))
         }))
-    }
-
-    /// A method whose body is asked for when it is first compiled: a `DynamicMethod`.
-    pub fn late_method(
-        &self,
-        name: &str,
-        module: cilica_types::Module,
-        signature: Signature,
-        source: Box<dyn BodySource>,
-    ) -> Result<Method> {
-        let payload = Box::new(Payload::Late(source));
-        Ok(self.types.synthetic_method(name, module.global_type()?, module, signature, payload))
     }
 
     pub(crate) fn library_method(&self, method: LibraryMethod) -> Result<Method> {

@@ -15,4 +15,4 @@ mod trivial;
 pub use env::Env;
 pub use environment::{Environment, Implementation, implementation};
 pub use ids::{field_id, field_of, literal, method_id, method_of, new_literal, type_id, type_of};
-pub use stubs::{BodySource, Referent, SyntheticBody};
+pub use stubs::{LateBody, Referent, SyntheticBody, invoke_method};

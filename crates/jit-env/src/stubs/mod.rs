@@ -5,15 +5,15 @@ mod builder;
 mod native;
 mod thunks;
 
-use std::any::Any;
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use cilica_jit_api::{StringId, Symbol};
 use cilica_metadata::Clause;
-use cilica_types::{LoadError, Local, Member, Method, Signature};
+use cilica_types::{LoadError, Local, Member, Method, Module, Signature};
 
-pub(crate) use thunks::{Thunk, invoke_method};
+pub(crate) use thunks::Thunk;
+pub use thunks::invoke_method;
 
 use crate::env::{Failure, Result};
 
@@ -37,32 +37,32 @@ pub enum Referent {
     Symbol(Symbol),
 }
 
-/// Supplies the body of a method that is declared before its IL can be read.
-pub trait BodySource: Any + Send + Sync {
-    /// The same at every call.
-    fn body(&self, method: Method) -> cilica_types::Result<Arc<SyntheticBody>>;
+/// The body of a method that is declared before its IL can be read: a `DynamicMethod`.
+#[derive(Default)]
+pub struct LateBody {
+    /// Whatever its maker needs to find the IL.
+    pub source: usize,
+    /// The method cannot be imported until this is set.
+    pub body: OnceLock<Arc<SyntheticBody>>,
 }
 
-impl dyn BodySource {
-    /// The source that a method was made with.
-    pub fn of<S: BodySource>(method: Method) -> Option<&'static S> {
-        match method.payload()?.downcast_ref()? {
-            Payload::Late(source) => (&**source as &dyn Any).downcast_ref(),
-            Payload::Thunk(_) => None,
-        }
+impl LateBody {
+    pub fn of(method: Method) -> Option<&'static Self> {
+        method.payload()?.downcast_ref()
+    }
+
+    /// Declares the method that has this body.
+    pub fn declare(self, name: &str, module: Module, signature: Signature) -> cilica_types::Result<Method> {
+        Ok(module.system().synthetic_method(name, module.global_type()?, module, signature, Box::new(self)))
     }
 }
 
-/// What this crate's synthetic methods carry.
-pub(crate) enum Payload {
-    Thunk(Thunk),
-    Late(Box<dyn BodySource>),
-}
-
 pub(crate) fn body_of(method: Method) -> Result<Arc<SyntheticBody>> {
-    let body = match method.payload().and_then(|payload| payload.downcast_ref()) {
-        Some(Payload::Late(source)) => return Ok(source.body(method)?),
-        Some(Payload::Thunk(thunk)) => thunk.body()?,
+    if let Some(body) = LateBody::of(method).and_then(|late| late.body.get()) {
+        return Ok(body.clone());
+    }
+    let body = match method.payload().and_then(|payload| payload.downcast_ref::<Thunk>()) {
+        Some(thunk) => thunk.body()?,
         None if method.is_pinvoke() => native::import_stub(method)?,
         None if method.owner().is_delegate() && method.is_constructor() => thunks::delegate_constructor(method)?,
         None if method.array_method().is_some() => {

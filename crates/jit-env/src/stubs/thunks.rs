@@ -14,7 +14,7 @@ pub(crate) enum Thunk {
     Multicast(Type),
 }
 
-pub(crate) fn invoke_method(delegate: Type) -> Result<Method> {
+pub fn invoke_method(delegate: Type) -> Result<Method> {
     let method = delegate.methods_named("Invoke").next();
     method.ok_or_else(|| LoadError::type_load(delegate, delegate.module(), " because it has no Invoke method"))
 }

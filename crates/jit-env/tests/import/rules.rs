@@ -2,19 +2,11 @@
 
 use std::sync::Arc;
 
-use cilica_jit_env::{BodySource, Environment, Referent, SyntheticBody};
+use cilica_jit_env::{Environment, LateBody, Referent, SyntheticBody};
 use cilica_metadata::{Clause, ClauseKind, Opcode, OperandKind};
-use cilica_types::{Local, Member, Method, Signature};
+use cilica_types::{Local, Member, Signature};
 
 use crate::{import, new_system};
-
-struct Fixed(Arc<SyntheticBody>);
-
-impl BodySource for Fixed {
-    fn body(&self, _: Method) -> cilica_types::Result<Arc<SyntheticBody>> {
-        Ok(self.0.clone())
-    }
-}
 
 /// Instructions are separated by semicolons. Token 1 is `int`, 2 is `Guid` and 3 is `Guid._a`.
 fn assemble(text: &str) -> Vec<u8> {
@@ -55,7 +47,8 @@ fn translate(text: &str, clauses: &[[u32; 3]]) -> String {
     };
     let environment = Environment::new(system);
     let signature = Signature::managed(false, int, &[int]);
-    let method = environment.late_method("Test", system.corelib(), signature, Box::new(Fixed(Arc::new(body)))).unwrap();
+    let method =
+        LateBody { source: 0, body: Arc::new(body).into() }.declare("Test", system.corelib(), signature).unwrap();
     match import(&environment, method) {
         Ok(body) => body.ops.iter().map(|op| body.op_text(op)).collect::<Vec<_>>().join("; "),
         Err(reason) => reason,
