@@ -1,12 +1,22 @@
 //! `cilica APP.dll ARGS`: runs a program.
 
 use crate::Failure;
+use cilica_corelib::Launch;
 use cilica_host::App;
 use std::ffi::OsString;
 use std::path::Path;
 use std::process::ExitCode;
 
-pub fn command(path: &Path, _arguments: Vec<OsString>) -> Result<ExitCode, Failure> {
+pub fn command(path: &Path, arguments: Vec<OsString>) -> Result<ExitCode, Failure> {
     let app = App::resolve(path)?;
-    Err(Failure::in_file(&app.path, "running programs is not built yet"))
+    let launch = Launch {
+        main_assembly: app.path,
+        arguments,
+        core_library: app.core_library,
+        trusted_assemblies: app.assemblies.into_iter().map(|assembly| assembly.path).collect(),
+        native_directories: app.native_directories,
+        properties: app.properties,
+    };
+    // Only the low byte reaches the parent process.
+    cilica_corelib::run(launch).map(|code| ExitCode::from(code as u8)).map_err(Failure::new)
 }

@@ -1,0 +1,87 @@
+//! Exceptions, stack traces and failing fast.
+
+use cilica_types::Type;
+use cilica_vm::{Handle, Mutator, Obj, OrThrow, RuntimeCall, Thrown, TraceEntry, runtime_calls};
+
+use crate::arguments::WideText;
+
+pub(crate) const CALLS: &[RuntimeCall] = runtime_calls! {
+    "Exception::IsImmutableAgileException" => |_: &Mutator, _: Option<Obj<'_>>| false,
+    "Exception::PrepareForForeignExceptionRaise" => Mutator::keep_next_trace,
+    "ExceptionNative_GetFrozenStackTrace" => frozen_trace,
+    "ExceptionNative_GetMessageFromNativeResources" => runtime_message,
+    "ExceptionNative_GetMethodFromStackTrace" => throwing_method,
+    "StackTrace_GetStackFramesInternal" => stack_frames,
+    "Environment_FailFast" => fail_fast,
+};
+
+fn frozen_trace(thread: &mut Mutator, exception: Handle, result: Handle) -> Result<(), Thrown> {
+    result.set(thread.frozen_trace(exception)?);
+    Ok(())
+}
+
+fn runtime_message(thread: &mut Mutator, kind: i32, result: Handle) -> Result<(), Thrown> {
+    result.set(thread.new_string(match kind {
+        1 => "Thread was being aborted.",
+        2 => "Thread was interrupted from a waiting state.",
+        _ => "Insufficient memory to continue the execution of the program.",
+    })?);
+    Ok(())
+}
+
+fn throwing_method(thread: &mut Mutator, trace: Handle, result: Handle) -> Result<(), Thrown> {
+    let Some(first) = cilica_vm::trace_entries(trace.obj(thread)).next() else { return Ok(()) };
+    let method = first.method.typical_definition().or_throw(thread)?;
+    let wrap = thread.runtime().core_method("System.RuntimeMethodInfoStub", "FromPtr", 1);
+    result.set(thread.call_for_object(wrap, &[method.raw().into()])?);
+    Ok(())
+}
+
+/// Fills a `StackFrameHelper`, from an exception's trace or else from this thread's stack.
+fn stack_frames(thread: &mut Mutator, helper: Handle, needs_files: i32, exception: Handle) -> Result<(), Thrown> {
+    let runtime = thread.runtime();
+    let mut frames = if exception.is_null() {
+        thread.activations().map(TraceEntry::from).collect()
+    } else {
+        thread.trace_of(exception)
+    };
+    frames.retain(|frame| {
+        !frame.method.is_synthetic() && frame.method.array_method().is_none() && !frame.method.is_runtime_implemented()
+    });
+    let offset = |name: &str| runtime.core_field_offset("System.Diagnostics.StackFrameHelper", name);
+    let mut column = |name: &str, element: &str| -> Result<Handle, Thrown> {
+        let element: Type = runtime.core_type(element);
+        let array = thread.new_array(element, frames.len())?;
+        helper.obj(thread).set_reference(offset(name), array);
+        Ok(array)
+    };
+    let (methods, il_offsets) = (column("rgMethodHandle", "System.IntPtr")?, column("rgiILOffset", "System.Int32")?);
+    let breaks = column("rgiLastFrameFromForeignExceptionStackTrace", "System.Boolean")?;
+    let (tokens, paths) = (column("rgiMethodToken", "System.Int32")?, column("rgAssemblyPath", "System.String")?);
+    let assemblies = column("rgAssembly", "System.Reflection.Assembly")?;
+    for name in ["rgiOffset", "rgiLoadedPeSize", "rgiInMemoryPdbSize", "rgiLineNumber", "rgiColumnNumber"] {
+        column(name, "System.Int32")?;
+    }
+    column("rgLoadedPeAddress", "System.IntPtr")?;
+    column("rgInMemoryPdbAddress", "System.IntPtr")?;
+    column("rgiIsFileLayout", "System.Boolean")?;
+    column("rgFilename", "System.String")?;
+    let _ = (tokens, paths, assemblies, needs_files);
+
+    for (index, frame) in frames.iter().enumerate() {
+        let method = frame.method.typical_definition().or_throw(thread)?;
+        methods.obj(thread).set_element(index, method.raw());
+        il_offsets.obj(thread).set_element(index, frame.il_offset);
+        breaks.obj(thread).set_element(index, u8::from(frame.ends_earlier_throw));
+    }
+    helper.obj(thread).set(offset("iFrameCount"), frames.len() as i32);
+    Ok(())
+}
+
+fn fail_fast(thread: &mut Mutator, _mark: usize, message: WideText, exception: Handle, source: WideText) {
+    let heading = source
+        .text()
+        .map_or_else(|| "Process terminated.".to_owned(), |source| format!("Process terminated.\n{source}"));
+    let cause = if exception.is_null() { String::new() } else { format!("\n{}", thread.describe_exception(exception)) };
+    thread.fail_fast(format_args!("{heading}\n{}{cause}", message.text().unwrap_or_default()))
+}

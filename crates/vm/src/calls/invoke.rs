@@ -1,0 +1,153 @@
+//! Calls from Rust into managed code.
+
+use cilica_abi::convention::{ArgumentLocation, Classifier, Convention, INTEGER_ARGUMENTS};
+use cilica_abi::value::Scalar;
+use cilica_types::{Method, Type};
+use smallvec::SmallVec;
+
+use crate::exceptions::{OrThrow, Thrown};
+use crate::object::{Handle, Immovable, Null};
+use crate::threads::mutator::Mutator;
+use crate::transitions::{self, ManagedCall};
+
+/// One scalar argument. A small struct is passed as its pieces.
+#[derive(Clone, Copy)]
+pub enum Value {
+    /// An integer, a pointer, or a reference that cannot move.
+    Word(usize),
+    /// The bits of a float.
+    Float(u64),
+    /// Read at the last moment.
+    Reference(Handle),
+}
+
+macro_rules! values {
+    ($($type:ty: |$value:pat_param| $into:expr;)*) => {$(
+        impl From<$type> for Value {
+            fn from($value: $type) -> Self {
+                $into
+            }
+        }
+    )*};
+}
+
+values! {
+    usize: |value| Self::Word(value);
+    i32: |value| Self::Word(value as usize);
+    u32: |value| Self::Word(value as usize);
+    bool: |value| Self::Word(usize::from(value));
+    f64: |value| Self::Float(value.to_bits());
+    f32: |value| Self::Float(u64::from(value.to_bits()));
+    Handle: |handle| Self::Reference(handle);
+    Immovable: |object| Self::Word(object.address());
+    Null: |_| Self::Word(0);
+}
+
+/// The result registers. A reference among them is good only until the next collection.
+#[derive(Clone, Copy)]
+pub struct Returned {
+    pub integers: [usize; 4],
+    pub floats: [u64; 4],
+}
+
+impl Returned {
+    pub fn word(self) -> usize {
+        self.integers[0]
+    }
+
+    pub fn i32(self) -> i32 {
+        self.word() as i32
+    }
+
+    pub fn bool(self) -> bool {
+        self.word() as u8 != 0
+    }
+}
+
+impl Mutator {
+    /// Calls exactly this method. `this` is the first argument.
+    pub fn call(&mut self, method: Method, arguments: &[Value]) -> Result<Returned, Thrown> {
+        self.call_cell(self.runtime().cell(method), arguments)
+    }
+
+    /// Calls a method that returns a reference.
+    pub fn call_for_object(&mut self, method: Method, arguments: &[Value]) -> Result<Handle, Thrown> {
+        let result = self.call(method, arguments)?;
+        // SAFETY: the method has just returned it.
+        Ok(unsafe { self.root_address(result.word()) })
+    }
+
+    /// The method that a virtual call of `method` on this object reaches; call it with `call_cell`.
+    pub fn virtual_cell(&mut self, object: Handle, method: Method) -> Result<usize, Thrown> {
+        self.runtime().resolve_call(object.obj(self).ty(), method).or_throw(self)
+    }
+
+    pub fn call_cell(&mut self, cell: usize, arguments: &[Value]) -> Result<Returned, Thrown> {
+        self.call_as(cell, arguments, false)
+    }
+
+    /// Calls the method at the bottom of a thread. An exception that nothing catches is reported as
+    /// unhandled, and ends the process.
+    pub fn call_thread_root(&mut self, method: Method, arguments: &[Value]) -> Returned {
+        self.call_as(self.runtime().cell(method), arguments, true).unwrap_or_else(|_| std::process::abort())
+    }
+
+    /// Allocates a CoreLib class and runs the constructor whose parameter types have these simple names.
+    pub fn construct(&mut self, ty: &str, parameters: &[&str], arguments: &[Value]) -> Result<Handle, Thrown> {
+        let ty = self.runtime().core_type(ty);
+        let Some(constructor) = find_constructor(ty, parameters) else {
+            crate::exceptions::fatal(format_args!(
+                "System.Private.CoreLib has no constructor {ty}({})",
+                parameters.join(", ")
+            ));
+        };
+        let object = self.allocate(ty, 0)?;
+        let arguments: SmallVec<[Value; 6]> = std::iter::once(object.into()).chain(arguments.iter().copied()).collect();
+        self.call(constructor, &arguments)?;
+        Ok(object)
+    }
+
+    fn call_as(&mut self, cell: usize, arguments: &[Value], is_thread_root: bool) -> Result<Returned, Thrown> {
+        let mut call = ManagedCall { cell, is_thread_root, ..ManagedCall::default() };
+        let mut stack = SmallVec::<[usize; 8]>::new();
+        let mut classifier = Classifier::new(Convention::Managed);
+        for argument in arguments {
+            let (scalar, bits) = match *argument {
+                Value::Word(word) => (Scalar::I64, word),
+                Value::Float(bits) => (Scalar::F64, bits as usize),
+                Value::Reference(handle) => (Scalar::Ref, handle.bits()),
+            };
+            match classifier.scalar(scalar) {
+                ArgumentLocation::Stack(_) => stack.push(bits),
+                ArgumentLocation::Register(register) => {
+                    match INTEGER_ARGUMENTS.iter().position(|&other| other == register) {
+                        Some(index) => call.integers[index] = bits,
+                        None => call.floats[usize::from(register.number())] = bits as u64,
+                    }
+                }
+            }
+        }
+        stack.resize(stack.len().next_multiple_of(2), 0);
+        (call.stack, call.stack_words) = (stack.as_ptr() as usize, stack.len());
+        self.enter(&mut call)
+    }
+
+    pub(crate) fn enter(&mut self, call: &mut ManagedCall) -> Result<Returned, Thrown> {
+        // SAFETY: this thread is in managed mode, and the call names a cell and holds its arguments.
+        match unsafe { transitions::enter(std::ptr::from_mut(self).cast(), call) } {
+            0 => Ok(Returned {
+                integers: std::array::from_fn(|index| call.integers[index]),
+                floats: std::array::from_fn(|index| call.floats[index]),
+            }),
+            _ => Err(Thrown::already_pending()),
+        }
+    }
+}
+
+fn find_constructor(ty: Type, parameters: &[&str]) -> Option<Method> {
+    ty.methods_named(".ctor").find(|constructor| {
+        constructor
+            .signature()
+            .is_ok_and(|signature| signature.params.iter().map(|ty| ty.name()).eq(parameters.iter().copied()))
+    })
+}

@@ -1,0 +1,148 @@
+//! A method's first call: binds it to the runtime's own code, or compiles it.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Instant;
+
+use cilica_jit_api::CompileError;
+use cilica_jit_api::baseline_code::{BaselineCode, BaselineOptions};
+use cilica_jit_env::{Env, Implementation as Declared, method_id};
+use cilica_types::Method;
+
+use super::link_table::LinkTable;
+use super::{Baseline, Code, CodeKind};
+use crate::calls::runtime_call::Implementation;
+use crate::exceptions::Thrown;
+use crate::runtime::Runtime;
+use crate::settings::Tiers;
+use crate::threads::mutator::Mutator;
+use crate::transitions;
+
+/// What `System.Runtime.JitInfo` reports. The time includes loading types.
+#[derive(Default)]
+pub struct CompileTotals {
+    pub methods: AtomicU64,
+    pub il_bytes: AtomicU64,
+    pub nanoseconds: AtomicU64,
+}
+
+/// Zero for a stub.
+pub(crate) fn il_size(method: Method) -> u32 {
+    method.body().ok().flatten().map_or(0, |body| body.code.len() as u32)
+}
+
+impl CompileTotals {
+    pub(crate) fn add_method(&self, method: Method) {
+        self.methods.fetch_add(1, Ordering::Relaxed);
+        self.il_bytes.fetch_add(u64::from(il_size(method)), Ordering::Relaxed);
+    }
+
+    pub(crate) fn add_time(&self, started: Instant) {
+        self.nanoseconds.fetch_add(started.elapsed().as_nanos() as u64, Ordering::Relaxed);
+    }
+}
+
+impl Runtime {
+    pub(crate) fn existing_baseline(&self, method: Method) -> Option<Baseline> {
+        let record = self.record(method);
+        let code = *record.baseline.get()?;
+        let CodeKind::Baseline(layout) = &code.kind else { return None };
+        let table = record.cell.data.load(Ordering::Acquire);
+        // SAFETY: the data of a cell with baseline code is zero or its link table.
+        (table != 0).then(|| Baseline { code, layout, table: unsafe { LinkTable::at(table) } })
+    }
+
+    fn runtime_implementation(&self, method: Method, declared: Declared) -> Result<Option<Implementation>, String> {
+        let (name, found) = match declared {
+            Declared::Il => return Ok(None),
+            Declared::QCall(name) => (name.to_owned(), self.bindings.find(name)),
+            Declared::FCall => {
+                let name = format!("{}::{}", method.owner().name(), method.name());
+                let overload = || self.bindings.find(&format!("{name}/{}", method.param_count()));
+                let found = self.bindings.find(&name).or_else(overload);
+                (name, found)
+            }
+        };
+        found.map(Some).ok_or(name)
+    }
+}
+
+impl Mutator {
+    /// Makes the method's cell lead to its code.
+    pub fn prepare_method(&mut self, method: Method) -> Result<(), Thrown> {
+        let runtime = self.runtime();
+        let cell = &runtime.record(method).cell;
+        if cell.code.load(Ordering::Acquire) != transitions::compile() {
+            return Ok(());
+        }
+        let code = match runtime.runtime_implementation(method, cilica_jit_env::implementation(method)) {
+            Err(name) => return Err(self.throw_unsupported(&format!("the runtime call {name}"))),
+            Ok(Some(Implementation::C(function))) => function as usize,
+            Ok(Some(Implementation::Rust(shim))) => {
+                cell.data.store(shim as usize, Ordering::Release);
+                transitions::runtime_call()
+            }
+            Ok(None) => {
+                if method.is_synthetic() {
+                    (runtime.bindings.prepare_synthetic_method)(self, method)?;
+                }
+                match runtime.optimize_before_first_call(method) {
+                    Some(code) => code.start,
+                    None => self.baseline_of(method)?.code.start,
+                }
+            }
+        };
+        let _ = cell.code.compare_exchange(transitions::compile(), code, Ordering::AcqRel, Ordering::Acquire);
+        Ok(())
+    }
+
+    /// The method's baseline code and link table, made if need be. Racing threads publish once.
+    pub(crate) fn baseline_of(&mut self, method: Method) -> Result<Baseline, Thrown> {
+        let runtime = self.runtime();
+        if let Some(baseline) = runtime.existing_baseline(method) {
+            return Ok(baseline);
+        }
+        let started = Instant::now();
+        let (shared, _) = method.shared_form();
+        let shared_code = &runtime.record(shared).baseline;
+        let code = match shared_code.get() {
+            Some(&code) => code,
+            None => {
+                let fresh = self.compile_baseline(shared)?;
+                *shared_code.get_or_init(|| fresh)
+            }
+        };
+        let record = runtime.record(method);
+        if let CodeKind::Baseline(layout) = &record.baseline.get_or_init(|| code).kind {
+            let table = LinkTable::new(&runtime.arena, &record.cell, layout);
+            runtime.tiering.start_counting(table);
+            let _ = record.cell.data.compare_exchange(0, table.address(), Ordering::AcqRel, Ordering::Acquire);
+        }
+        runtime.compiled.add_time(started);
+        Ok(runtime.existing_baseline(method).expect("just published"))
+    }
+
+    fn compile_baseline(&mut self, method: Method) -> Result<&'static Code, Thrown> {
+        let runtime = self.runtime();
+        let count = runtime.settings.tiers != Tiers::BaselineOnly && crate::tiering::may_optimize(method);
+        let options = BaselineOptions { count, instrument: count && runtime.tiering.uses_profiles };
+        let facts = Env::new(&runtime.environment);
+        let result = cilica_jit_import::import(&facts, method_id(method))
+            .map(|body| cilica_jit_baseline::compile(&body, options));
+        let mut layout: BaselineCode = result.map_err(|error| match error {
+            CompileError::Invalid { il_offset, rule } => self.throw(
+                "System.InvalidProgramException",
+                &format!("Invalid IL in {method} at IL_{il_offset:04x}: {rule}"),
+            ),
+            CompileError::Unsupported(feature) => self.throw_unsupported(&format!("{feature} (in {method})")),
+            CompileError::Unresolved => match facts.take_error() {
+                Some(error) => self.throw_load_error(&error),
+                None => {
+                    self.throw_unsupported(&format!("{} (in {method})", facts.take_unsupported().unwrap_or_default()))
+                }
+            },
+        })?;
+        runtime.compiled.add_method(method);
+        let bytes = std::mem::take(&mut layout.code);
+        Ok(runtime.install(method, &bytes, CodeKind::Baseline(layout)))
+    }
+}

@@ -1,0 +1,119 @@
+//! Gives symbols their values.
+
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Instant;
+
+use cilica_jit_api::Symbol;
+use cilica_jit_api::baseline_code::BaselineCode;
+use cilica_types::LoadError;
+use hashbrown::HashMap;
+
+use super::link_table::LinkTable;
+use crate::exceptions::{OrThrow, Thrown};
+use crate::ids;
+use crate::object::Immovable;
+use crate::runtime::Runtime;
+use crate::threads::mutator::Mutator;
+
+/// The words through which optimized code reaches symbols that were unbound when it was compiled.
+#[derive(Default)]
+pub(crate) struct LazyWords(Mutex<HashMap<Symbol, &'static LazyWord>>);
+
+#[repr(C)]
+struct LazyWord {
+    value: AtomicUsize,
+    symbol: Symbol,
+}
+
+impl Runtime {
+    /// For listings and messages.
+    pub(crate) fn describe(&self, symbol: Symbol) -> String {
+        match symbol {
+            Symbol::Type(ty) => ids::ty(ty).to_string(),
+            Symbol::TypeObject(ty) => format!("typeof({})", ids::ty(ty)),
+            Symbol::ClassInitialized(ty) => format!("initializer of {}", ids::ty(ty)),
+            Symbol::String(literal) => format!("{:?}", String::from_utf16_lossy(&self.environment.literal(literal))),
+            Symbol::Constrained(ty, method) => format!("{} of {}", ids::method(method), ids::ty(ty)),
+            Symbol::Method(method)
+            | Symbol::Dispatch(method)
+            | Symbol::MethodHandle(method)
+            | Symbol::NativeImport(method)
+            | Symbol::NativeEntry(method) => ids::method(method).to_string(),
+            Symbol::FieldHandle(field) | Symbol::StaticAddress(field) | Symbol::ThreadStatic(field) => {
+                format!("{}::{}", ids::field(field).owner(), ids::field(field).name())
+            }
+        }
+    }
+
+    /// An exact symbol's value, unless getting it would allocate or run managed code.
+    pub(crate) fn existing_value(&self, symbol: Symbol) -> Result<Option<usize>, LoadError> {
+        Ok(match symbol {
+            Symbol::Type(ty) => {
+                self.prepare_type(ids::ty(ty))?;
+                Some(ids::ty(ty).handle())
+            }
+            Symbol::TypeObject(ty) => self.existing_type_object(ids::ty(ty)).map(Immovable::address),
+            Symbol::String(literal) => self.interned(&self.environment.literal(literal)).map(Immovable::address),
+            Symbol::Method(method) => Some(self.cell(ids::method(method))),
+            Symbol::Dispatch(method) => Some(self.dispatch_cell(ids::method(method))),
+            Symbol::Constrained(ty, method) => Some(self.cell(ids::ty(ty).resolve_constrained(ids::method(method))?)),
+            Symbol::MethodHandle(method) => Some(ids::method(method).raw()),
+            Symbol::FieldHandle(field) => Some(ids::field(field).raw()),
+            Symbol::StaticAddress(field) => self.existing_static_address(ids::field(field))?,
+            Symbol::ThreadStatic(field) => Some(std::ptr::from_ref(self.thread_static(ids::field(field))?) as usize),
+            Symbol::ClassInitialized(ty) => self.is_initialized(ids::ty(ty)).then_some(1),
+            Symbol::NativeImport(_) | Symbol::NativeEntry(_) => None,
+        })
+    }
+
+    pub(crate) fn lazy_word(&self, symbol: Symbol) -> &'static AtomicUsize {
+        let mut words = self.lazy_words.0.lock().expect("poisoned");
+        &words.entry(symbol).or_insert_with(|| self.arena.keep(LazyWord { value: AtomicUsize::new(0), symbol })).value
+    }
+}
+
+impl Mutator {
+    pub(crate) fn bind_slot(&mut self, table: LinkTable, code: &BaselineCode, index: u32) -> Result<usize, Thrown> {
+        let place = table.symbol(code, index);
+        let value = place.load(Ordering::Acquire);
+        if value != 0 {
+            return Ok(value);
+        }
+        let started = Instant::now();
+        let runtime = self.runtime();
+        let (_, arguments) = table.method().shared_form();
+        let symbol = runtime.environment.substitute(code.symbols[index as usize], arguments).or_throw(self)?;
+        let existing = runtime.existing_value(symbol).or_throw(self)?;
+        // Stock .NET loads these types while it compiles, so they count as compile time here too.
+        runtime.compiled.add_time(started);
+        self.bind(symbol, existing, place)
+    }
+
+    /// # Safety
+    /// `address` must come from [`Runtime::lazy_word`].
+    pub(crate) unsafe fn bind_word(&mut self, address: usize) -> Result<usize, Thrown> {
+        // SAFETY: the value is the first field of its record.
+        let word = unsafe { &*(address as *const LazyWord) };
+        let existing = self.runtime().existing_value(word.symbol).or_throw(self)?;
+        self.bind(word.symbol, existing, &word.value)
+    }
+
+    fn bind(&mut self, symbol: Symbol, existing: Option<usize>, place: &AtomicUsize) -> Result<usize, Thrown> {
+        let runtime = self.runtime();
+        let value = match (existing, symbol) {
+            (Some(value), _) => value,
+            (_, Symbol::TypeObject(ty)) => self.type_object(ids::ty(ty))?.address(),
+            (_, Symbol::String(literal)) => self.intern(&runtime.environment.literal(literal))?.address(),
+            (_, Symbol::StaticAddress(field)) => self.static_address(ids::field(field))?,
+            (_, Symbol::NativeImport(method)) => (runtime.bindings.resolve_native_import)(self, ids::method(method))?,
+            (_, Symbol::NativeEntry(method)) => self.native_entry(ids::method(method))?,
+            (_, Symbol::ClassInitialized(ty)) if self.initialize_class(ids::ty(ty))? => 1,
+            // Still running: other threads must come here too, and wait.
+            (_, Symbol::ClassInitialized(_)) => return Ok(1),
+            _ => unreachable!("{symbol:?} always has a value"),
+        };
+        place.store(value, Ordering::Release);
+        Ok(value)
+    }
+}

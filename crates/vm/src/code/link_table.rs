@@ -1,0 +1,63 @@
+//! An exact method's link table. Baseline code updates it without locks, so all access is atomic.
+
+use std::sync::atomic::{AtomicI32, AtomicUsize, Ordering};
+
+use cilica_abi::cell::{Cell, link_table};
+use cilica_jit_api::baseline_code::BaselineCode;
+use cilica_types::Method;
+
+use crate::calls::cells::address_of;
+use crate::memory::Arena;
+
+#[derive(Clone, Copy)]
+pub(crate) struct LinkTable(usize);
+
+impl LinkTable {
+    pub fn new(arena: &Arena, cell: &'static Cell, code: &BaselineCode) -> Self {
+        let table =
+            Self(arena.words(link_table::profile_word(code.symbols.len() as u32, code.profile_words) as usize / 8));
+        table.field::<AtomicUsize>(link_table::CELL).store(address_of(cell), Ordering::Relaxed);
+        table
+    }
+
+    /// # Safety
+    /// `address` must be a link table's.
+    pub unsafe fn at(address: usize) -> Self {
+        Self(address)
+    }
+
+    pub fn address(self) -> usize {
+        self.0
+    }
+
+    fn field<T>(self, offset: u32) -> &'static T {
+        // SAFETY: the callers below ask for an atomic, at an offset that they know to be inside.
+        unsafe { &*((self.0 + offset as usize) as *const T) }
+    }
+
+    pub fn method(self) -> Method {
+        let cell = self.field::<AtomicUsize>(link_table::CELL).load(Ordering::Relaxed);
+        // SAFETY: `new` stored the method's cell there.
+        crate::ids::method_at(unsafe { &*(cell as *const Cell) }.method.load(Ordering::Relaxed))
+            .expect("a method's cell")
+    }
+
+    pub fn call_countdown(self) -> &'static AtomicI32 {
+        self.field(link_table::CALL_COUNTDOWN)
+    }
+
+    pub fn loop_countdown(self) -> &'static AtomicI32 {
+        self.field(link_table::LOOP_COUNTDOWN)
+    }
+
+    /// `code` must be the code that the table was made for, here and below.
+    pub fn symbol(self, code: &BaselineCode, index: u32) -> &'static AtomicUsize {
+        assert!((index as usize) < code.symbols.len());
+        self.field(link_table::symbol(index))
+    }
+
+    pub fn profile(self, code: &BaselineCode) -> Vec<u64> {
+        let word = |word| self.field::<AtomicUsize>(link_table::profile_word(code.symbols.len() as u32, word));
+        (0..code.profile_words).map(|index| word(index).load(Ordering::Relaxed) as u64).collect()
+    }
+}

@@ -1,0 +1,83 @@
+//! Generated code: compiling it, linking it, and finding it again from an address.
+
+pub(crate) mod compile;
+pub(crate) mod link;
+pub(crate) mod link_table;
+mod space;
+
+use std::sync::atomic::AtomicBool;
+
+use cilica_jit_api::baseline_code::BaselineCode;
+use cilica_jit_api::optimized_code::OptimizedCode;
+use cilica_jit_api::slot_ir::OpIndex;
+use cilica_types::Method;
+use link_table::LinkTable;
+use space::CodeSpace;
+
+use crate::runtime::Runtime;
+
+/// Installed code. Its bytes are at `start`, and no longer in its `kind`.
+pub(crate) struct Code {
+    pub start: usize,
+    /// For shared code, the shared form.
+    pub method: Method,
+    pub kind: CodeKind,
+}
+
+pub(crate) enum CodeKind {
+    Baseline(BaselineCode),
+    Optimized(Optimized),
+    Thunk,
+}
+
+pub(crate) struct Optimized {
+    pub code: OptimizedCode,
+    pub replaces_at: Option<OpIndex>,
+    /// The method uses `localloc`, so none of its frames can be dropped early.
+    pub allocates_on_stack: bool,
+    /// A guess has failed: nothing enters this code again.
+    pub retired: AtomicBool,
+}
+
+/// One exact method's baseline code, with its own link table.
+#[derive(Clone, Copy)]
+pub(crate) struct Baseline {
+    pub code: &'static Code,
+    pub layout: &'static BaselineCode,
+    pub table: LinkTable,
+}
+
+impl Code {
+    pub fn is_replacement(&self) -> bool {
+        matches!(&self.kind, CodeKind::Optimized(version) if version.replaces_at.is_some())
+    }
+}
+
+/// Optimized code lies apart from baseline code, so that what is hot is dense.
+pub(crate) struct CodeHeap {
+    baseline: CodeSpace,
+    optimized: CodeSpace,
+}
+
+impl CodeHeap {
+    pub fn new() -> std::io::Result<Self> {
+        Ok(Self { baseline: CodeSpace::new(16)?, optimized: CodeSpace::new(64)? })
+    }
+
+    pub fn find(&self, pc: usize) -> Option<&'static Code> {
+        self.optimized.find(pc).or_else(|| self.baseline.find(pc))
+    }
+}
+
+impl Runtime {
+    pub(crate) fn install(&self, method: Method, bytes: &[u8], kind: CodeKind) -> &'static Code {
+        let space = if matches!(kind, CodeKind::Optimized(_)) { &self.code.optimized } else { &self.code.baseline };
+        space
+            .install(bytes, |start| self.arena.keep(Code { start, method, kind }))
+            .unwrap_or_else(|error| crate::exceptions::fatal(format_args!("no room for the code of {method}: {error}")))
+    }
+
+    pub(crate) fn install_thunk(&self, method: Method, bytes: &[u8]) -> &'static Code {
+        self.install(method, bytes, CodeKind::Thunk)
+    }
+}

@@ -1,0 +1,146 @@
+//! Stack traces. An exception's is a `long[]`: a count, then two words for each frame. Names are
+//! looked up only when someone reads it.
+
+use std::io::Write;
+use std::sync::OnceLock;
+
+use cilica_types::{Method, Type};
+
+use super::Thrown;
+use crate::object::{Handle, Null, Obj};
+use crate::runtime::Runtime;
+use crate::stack::Activation;
+use crate::threads::mutator::Mutator;
+
+const ENDS_EARLIER_THROW: usize = 1 << 32;
+
+#[derive(Clone, Copy)]
+pub struct TraceEntry {
+    pub method: Method,
+    pub il_offset: u32,
+    /// The last frame before `ExceptionDispatchInfo` threw the exception again.
+    pub ends_earlier_throw: bool,
+}
+
+impl From<Activation> for TraceEntry {
+    fn from(activation: Activation) -> Self {
+        Self { method: activation.method, il_offset: activation.origin.il_offset, ends_earlier_throw: false }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct ExceptionClass {
+    pub ty: Type,
+    trace: usize,
+    trace_text: usize,
+    word: Type,
+}
+
+#[derive(Default)]
+struct Known(OnceLock<ExceptionClass>);
+
+impl Runtime {
+    pub(super) fn exception_class(&self) -> ExceptionClass {
+        *self.extension::<Known>().0.get_or_init(|| ExceptionClass {
+            ty: self.core_type("System.Exception"),
+            trace: self.core_field_offset("System.Exception", "_stackTrace"),
+            trace_text: self.core_field_offset("System.Exception", "_stackTraceString"),
+            word: self.core_type("System.Int64"),
+        })
+    }
+}
+
+/// The frames in an exception's `_stackTrace`.
+pub fn trace_entries(array: Obj<'_>) -> impl Iterator<Item = TraceEntry> {
+    (0..array.element::<usize>(0)).filter_map(move |index| {
+        let place = array.element::<usize>(2 + 2 * index);
+        let method = crate::ids::method_at(array.element(1 + 2 * index))?;
+        Some(TraceEntry { method, il_offset: place as u32, ends_earlier_throw: place & ENDS_EARLIER_THROW != 0 })
+    })
+}
+
+impl Mutator {
+    /// Makes the next throw on this thread add to its exception's trace.
+    pub fn keep_next_trace(&self) {
+        self.keep_next_trace.set(true);
+    }
+
+    pub(crate) fn clear_trace(&self, exception: Handle) {
+        let class = self.runtime().exception_class();
+        exception.obj(self).set_reference(class.trace, Null);
+        exception.obj(self).set_reference(class.trace_text, Null);
+    }
+
+    pub fn trace_of(&self, exception: Handle) -> Vec<TraceEntry> {
+        exception
+            .obj(self)
+            .reference(self.runtime().exception_class().trace)
+            .into_iter()
+            .flat_map(trace_entries)
+            .collect()
+    }
+
+    /// A copy of the trace that later throws do not change, or null.
+    pub fn frozen_trace(&mut self, exception: Handle) -> Result<Handle, Thrown> {
+        let array = self.root(exception.obj(self).reference(self.runtime().exception_class().trace));
+        if array.is_null() { Ok(array) } else { self.copy_trace(array, 0) }
+    }
+
+    /// A copy with room for just `spare` more frames.
+    fn copy_trace(&mut self, array: Handle, spare: usize) -> Result<Handle, Thrown> {
+        let count = array.get(self).map_or(0, |array| array.element::<usize>(0));
+        let copy = self.new_array(self.runtime().exception_class().word, 1 + 2 * (count + spare))?;
+        if let Some(array) = array.get(self) {
+            (1..=2 * count).for_each(|index| copy.obj(self).set_element(index, array.element::<usize>(index)));
+            copy.obj(self).set_element(0, count);
+        }
+        Ok(copy)
+    }
+
+    /// Moves `frames` to the end of the trace. Without memory for that, the trace stays as it was.
+    pub(super) fn extend_trace(&mut self, exception: Handle, frames: &mut Vec<TraceEntry>, after_earlier_throw: bool) {
+        let field = self.runtime().exception_class().trace;
+        let mut array = self.root(exception.obj(self).reference(field));
+        let (count, words) = array.get(self).map_or((0, 0), |array| (array.element::<usize>(0), array.length()));
+        if words < 1 + 2 * (count + frames.len()) {
+            match self.copy_trace(array, frames.len() + count.max(2)) {
+                Ok(larger) => array = larger,
+                Err(thrown) => {
+                    self.catch(thrown);
+                    return;
+                }
+            }
+            exception.obj(self).set_reference(field, array);
+        }
+        let array = array.obj(self);
+        if after_earlier_throw && count > 0 {
+            array.set_element(2 * count, array.element::<usize>(2 * count) | ENDS_EARLIER_THROW);
+        }
+        for (index, frame) in (count..).zip(frames.iter()) {
+            array.set_element(1 + 2 * index, frame.method.raw());
+            array.set_element(2 + 2 * index, frame.il_offset as usize);
+        }
+        array.set_element(0, count + frames.len());
+        frames.clear();
+    }
+}
+
+/// Prints a stack without the heap's help, with each run of repeating frames shown once.
+pub(crate) fn print_folded(out: &mut dyn Write, activations: impl Iterator<Item = Activation>) {
+    const LONGEST_CYCLE: usize = 16;
+    const RULE: &str = "--------------------------------";
+    let methods: Vec<Method> = activations.map(|activation| activation.method).collect();
+    let mut rest = &methods[..];
+    while !rest.is_empty() {
+        let repeats = |period: usize| rest.chunks(period).take_while(|&chunk| chunk == &rest[..period]).count();
+        let cycles = (1..=LONGEST_CYCLE.min(rest.len())).map(|period| (period, repeats(period)));
+        let (period, count) = cycles.into_iter().find(|&(_, count)| count > 3).unwrap_or((1, 1));
+        let lines: String = rest[..period].iter().map(|method| format!("   at {method}\n")).collect();
+        let _ = if count > 1 {
+            write!(out, "Repeated {count} times:\n{RULE}\n{lines}{RULE}\n")
+        } else {
+            write!(out, "{lines}")
+        };
+        rest = &rest[period * count..];
+    }
+}

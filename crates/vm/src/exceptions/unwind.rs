@@ -1,0 +1,303 @@
+//! Two-pass exception dispatch.
+//!
+//! The first pass runs filters and finds the clause that will catch. It yields only how many catch
+//! and filter clauses declined before that one. The second pass meets the same clauses in the same
+//! order whichever tier their frames are in by then, so that number is all the state it needs; while
+//! a `finally` runs, its frame holds it. An exception that escapes the `finally` simply drops it.
+
+use std::io::Write;
+use std::sync::OnceLock;
+
+use cilica_abi::thread::Trap;
+use cilica_jit_api::slot_ir::{OpIndex, Region, RegionKind, Slot};
+use cilica_types::Field;
+
+use super::trace::TraceEntry;
+use super::{OrThrow, Thrown};
+use crate::calls::cells::new_cell;
+use crate::calls::invoke::Value;
+use crate::calls::runtime_call::Outcome;
+use crate::code::Baseline;
+use crate::object::Handle;
+use crate::stack::{Activation, Frame};
+use crate::threads::mutator::Mutator;
+use crate::tiering::deoptimize::{FrameDraft, frame_state, memory_address, site_chain};
+use crate::transitions::{self, CallFrame, Next};
+
+/// What a throw does to the trace that the exception already has.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Trace {
+    Extend,
+    /// `rethrow`: the throwing method is there already.
+    ExtendFromCaller,
+    /// `ExceptionDispatchInfo.Throw`.
+    ExtendAfterBreak,
+}
+
+/// Makes a helper that never returns. `body` gets the exception and the second argument.
+macro_rules! throwing_helpers {
+    ($(fn $name:ident($thread:ident, $exception:ident, $second:pat_param) $body:block)*) => {$(
+        pub(crate) unsafe extern "C" fn $name(thread: *mut Mutator, frame: *const CallFrame) -> Outcome {
+            // SAFETY: the transition passes its thread and frame, and the first argument is a reference.
+            let (thread, [exception, $second, ..]) = unsafe { (&mut *thread, (*frame).integers) };
+            Outcome::without_value(thread.scope(|$thread| {
+                // SAFETY: as above.
+                let $exception = unsafe { $thread.root_address(exception) };
+                $body
+            }))
+        }
+    )*};
+}
+
+throwing_helpers! {
+    fn throw(thread, exception, _) {
+        let keep_trace = thread.keep_next_trace.take();
+        match thread.as_exception(exception) {
+            Err(thrown) => thread.raise(thrown),
+            Ok(exception) if keep_trace => thread.dispatch(exception, Trace::ExtendAfterBreak),
+            Ok(exception) => {
+                thread.clear_trace(exception);
+                thread.dispatch(exception, Trace::Extend)
+            }
+        }
+    }
+
+    fn rethrow(thread, exception, _) {
+        thread.dispatch(exception, Trace::ExtendFromCaller)
+    }
+
+    fn resume(thread, exception, declined) {
+        thread.unwind(exception, declined)
+    }
+}
+
+#[derive(Default)]
+struct FirstChanceHandlers(OnceLock<Field>);
+
+impl Mutator {
+    /// Throws the pending exception in the managed code that called the runtime.
+    #[cold]
+    pub(crate) fn raise(&mut self, thrown: Thrown) -> Next {
+        self.scope(|thread| {
+            let exception = thread.catch(thrown);
+            thread.dispatch(exception, Trace::Extend)
+        })
+    }
+
+    fn as_exception(&mut self, object: Handle) -> Result<Handle, Thrown> {
+        if object.is_null() {
+            Err(self.throw_trap(Trap::NullReference))
+        } else if self.is_instance(object, self.runtime().exception_class().ty)? {
+            Ok(object)
+        } else {
+            self.construct("System.Runtime.CompilerServices.RuntimeWrappedException", &["Object"], &[object.into()])
+        }
+    }
+
+    fn dispatch(&mut self, exception: Handle, trace: Trace) -> Next {
+        let declined = self.search(exception, trace);
+        self.unwind(exception, declined)
+    }
+
+    /// The clauses that an exception meets in one activation, in order.
+    fn clauses(&mut self, activation: &Activation) -> impl Iterator<Item = (Baseline, Region)> + use<> {
+        let first = activation.origin.region.map(|index| {
+            // The optimizer has imported this method already, so compiling it cannot fail.
+            let baseline = self.baseline_of(activation.method).unwrap_or_else(|_| {
+                self.fail_fast(format_args!("Fatal error. Cannot compile the handlers of {}.", activation.method))
+            });
+            (baseline, baseline.layout.regions[index.index()])
+        });
+        std::iter::successors(first, |&(baseline, region)| {
+            Some((baseline, baseline.layout.regions[region.next?.index()]))
+        })
+    }
+
+    /// The first pass. Returns how many clauses declined.
+    fn search(&mut self, exception: Handle, trace: Trace) -> usize {
+        let mut passed: Vec<TraceEntry> = Vec::with_capacity(16);
+        let (mut declined, mut is_first, mut after_break) = (0, true, trace == Trace::ExtendAfterBreak);
+        let mut flush = |thread: &mut Self, passed: &mut Vec<TraceEntry>| {
+            thread.extend_trace(exception, passed, std::mem::take(&mut after_break));
+        };
+        for frame in self.frames() {
+            if frame.code.is_none() {
+                flush(self, &mut passed);
+                if frame.is_thread_root() {
+                    self.report_unhandled(exception);
+                }
+                break;
+            }
+            for activation in frame.activations() {
+                if !(is_first && trace == Trace::ExtendFromCaller) {
+                    passed.push(activation.into());
+                }
+                if std::mem::take(&mut is_first) && self.has_first_chance_handlers() {
+                    flush(self, &mut passed);
+                    self.notify("OnFirstChanceException", exception);
+                }
+                for (baseline, region) in self.clauses(&activation) {
+                    let accepts = match region.kind {
+                        RegionKind::Cleanup { .. } => continue,
+                        RegionKind::Catch(symbol) => {
+                            self.bind_slot(baseline.table, baseline.layout, symbol.0).and_then(|handle| {
+                                let ty = crate::ids::type_at(handle).expect("a catch type");
+                                self.runtime().is_instance(exception.obj(self).ty(), ty).or_throw(self)
+                            })
+                        }
+                        RegionKind::Filter(start) => {
+                            flush(self, &mut passed);
+                            let filter = Filter {
+                                frame: &frame,
+                                depth: activation.depth,
+                                baseline,
+                                start,
+                                slot: region.exception,
+                                exception,
+                            };
+                            filter.run(self)
+                        }
+                    };
+                    // An exception that escapes a filter only makes it decline.
+                    if accepts.unwrap_or_else(|thrown| self.catch(thrown).is_null()) {
+                        flush(self, &mut passed);
+                        return declined;
+                    }
+                    declined += 1;
+                }
+            }
+        }
+        declined
+    }
+
+    /// The second pass, as far as the next handler.
+    fn unwind(&mut self, exception: Handle, mut declined: usize) -> Next {
+        for frame in self.frames() {
+            if frame.code.is_none() {
+                let _pending = self.throw_object(exception);
+                self.resume_at(frame.resumption(transitions::enter_thrown()));
+                return Next::Resume;
+            }
+            for activation in frame.activations() {
+                for (baseline, region) in self.clauses(&activation) {
+                    let progress = match region.kind {
+                        RegionKind::Cleanup { progress } => Some((progress, declined)),
+                        _ if declined == 0 => None,
+                        _ => {
+                            declined -= 1;
+                            continue;
+                        }
+                    };
+                    self.land(&frame, activation.depth, baseline, region, exception, progress);
+                    return Next::Resume;
+                }
+            }
+        }
+        unreachable!("managed code always stands on an entry frame")
+    }
+
+    fn land(
+        &mut self,
+        frame: &Frame,
+        depth: usize,
+        baseline: Baseline,
+        region: Region,
+        exception: Handle,
+        progress: Option<(Slot, usize)>,
+    ) {
+        let draft = if frame.baseline().is_some() {
+            let draft = FrameDraft { baseline, frame_pointer: frame.frame_pointer, drawn_at: frame.frame_pointer };
+            self.resume_at(frame.resumption(draft.pc_of(region.handler)));
+            draft
+        } else {
+            self.deoptimize(frame, &site_chain(frame)[..=depth], region.handler).unwrap_or_else(|_| {
+                self.fail_fast(format_args!("Fatal error. Out of memory while entering an exception handler."))
+            })
+        };
+        draft.set_word(region.exception, exception.bits());
+        if let Some((slot, declined)) = progress {
+            draft.set_word(slot, declined);
+        }
+    }
+
+    fn has_first_chance_handlers(&mut self) -> bool {
+        let runtime = self.runtime();
+        let find = || runtime.core_field("System.AppContext", "FirstChanceException");
+        let field = *runtime.extension::<FirstChanceHandlers>().0.get_or_init(find);
+        let address = runtime.existing_static_address(field).ok().flatten();
+        // SAFETY: that is the field's storage.
+        address.is_some_and(|address| unsafe { crate::memory::read::<usize>(address) } != 0)
+    }
+
+    /// Raises one of `AppContext`'s events. What its handlers throw is lost.
+    fn notify(&mut self, raiser: &str, exception: Handle) {
+        if let Err(thrown) = self.call(self.runtime().core_method("System.AppContext", raiser, 1), &[exception.into()])
+        {
+            self.catch(thrown);
+        }
+    }
+
+    /// Tells the program and its user of an exception that will end the process.
+    pub fn report_unhandled(&mut self, exception: Handle) {
+        self.notify("OnUnhandledException", exception);
+        let text = self.describe_exception(exception);
+        let _ = writeln!(std::io::stderr(), "Unhandled exception. {text}");
+    }
+
+    /// What `ToString` says or, if that fails too, the exception's type and frames.
+    pub fn describe_exception(&mut self, exception: Handle) -> String {
+        let to_string = self.runtime().core_method("System.Object", "ToString", 0);
+        let text = self.virtual_cell(exception, to_string).and_then(|cell| self.call_cell(cell, &[exception.into()]));
+        // SAFETY: `ToString` has just returned it.
+        let text =
+            text.ok().and_then(|text| unsafe { crate::Obj::from_address(self, text.word()) }).map(crate::Obj::text);
+        text.unwrap_or_else(|| {
+            let frames: String =
+                self.trace_of(exception).iter().map(|entry| format!("\n   at {}", entry.method)).collect();
+            format!("{}{frames}", exception.obj(self).ty())
+        })
+    }
+}
+
+/// A filter about to run. It gets a frame of its own on top of the stack, whose exposed slots lead
+/// to those of the activation that it belongs to.
+struct Filter<'a> {
+    frame: &'a Frame,
+    depth: usize,
+    baseline: Baseline,
+    start: OpIndex,
+    slot: Slot,
+    exception: Handle,
+}
+
+impl Filter<'_> {
+    fn run(&self, thread: &mut Mutator) -> Result<bool, Thrown> {
+        let size = self.baseline.layout.frame_size as usize;
+        if thread.stack_left() < size + 8192 {
+            thread.fail_fast(format_args!("Stack overflow."));
+        }
+        let cell = new_cell(transitions::enter_built_frame(), 0, 0);
+        let arguments = [size, Self::build as *const () as usize, std::ptr::from_ref(self) as usize].map(Value::Word);
+        Ok(thread.call_cell(std::ptr::from_ref(&cell) as usize, &arguments)?.i32() == 1)
+    }
+
+    extern "C" fn build(&self, frame_pointer: usize) -> usize {
+        let layout = self.baseline.layout;
+        let size = layout.frame_size as usize;
+        // SAFETY: the transition has reserved that much below the frame pointer.
+        unsafe { std::ptr::write_bytes((frame_pointer - size) as *mut u8, 0, size) };
+        let draft = FrameDraft { baseline: self.baseline, frame_pointer, drawn_at: frame_pointer };
+        draft.initialize();
+        let is_exposed = |slot: Slot| layout.slots[slot.index()].home != 0;
+        if self.frame.baseline().is_some() {
+            let slots = (0..layout.slots.len() as u32).map(Slot).filter(|&slot| is_exposed(slot));
+            slots.for_each(|slot| draft.adopt(slot, self.frame.slot_address(layout, slot)));
+        } else {
+            let slots =
+                frame_state(self.frame).activations[self.depth].in_memory.iter().filter(|entry| is_exposed(entry.0));
+            slots.for_each(|&(slot, address)| draft.adopt(slot, memory_address(self.frame, address)));
+        }
+        draft.set_word(self.slot, self.exception.bits());
+        draft.pc_of(self.start)
+    }
+}

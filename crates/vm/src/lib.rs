@@ -1,0 +1,35 @@
+//! Execution: threads, transitions, stack walks, exceptions, statics, code memory and tiering.
+//!
+//! A [`Runtime`] owns everything. A [`Mutator`] is one thread's access to it: whatever may collect
+//! takes `&mut Mutator`, and an [`Obj`] borrows it, so keeping one across a collection does not
+//! compile. Keep a [`Handle`] instead. `calls/runtime_call.rs` explains how managed code calls Rust,
+//! and `calls/invoke.rs` the reverse.
+
+mod calls;
+mod code;
+mod exceptions;
+mod extensions;
+mod ids;
+pub mod memory;
+mod object;
+mod runtime;
+pub mod settings;
+mod stack;
+mod statics;
+mod threads;
+mod tiering;
+mod transitions;
+
+pub use calls::cells::CellKind;
+pub use calls::invoke::{Returned, Value};
+pub use calls::runtime_call::{
+    Argument, Arguments, Bindings, Implementation, Outcome, ReturnValue, Rooted, RuntimeCall, Shim, run_runtime_call,
+};
+pub use code::compile::CompileTotals;
+pub use exceptions::trace::{TraceEntry, trace_entries};
+pub use exceptions::{OrThrow, Thrown};
+pub use object::{Handle, Immovable, Null, Obj, Reference};
+pub use runtime::{Runtime, StartError};
+pub use stack::Activation;
+pub use threads::mutator::Mutator;
+pub use transitions::CallFrame;

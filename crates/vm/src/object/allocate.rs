@@ -1,0 +1,129 @@
+//! Allocation and collection.
+
+use cilica_abi::method_table::MethodTable;
+use cilica_abi::object::MAX_ARRAY_LENGTH;
+use cilica_abi::thread::Trap;
+use cilica_gc::{CollectionKind, Placement};
+use cilica_types::Type;
+
+use super::{Handle, Immovable, Plain};
+use crate::exceptions::{OrThrow, Thrown};
+use crate::threads::mutator::Mutator;
+
+const MAX_STRING_LENGTH: usize = 0x3FFF_FFDF;
+
+impl Mutator {
+    /// A zeroed object, box, `T[]` or string. No constructor runs, static or not.
+    pub fn allocate(&mut self, ty: Type, length: usize) -> Result<Handle, Thrown> {
+        self.allocate_in(ty, length, Placement::Movable)
+    }
+
+    pub fn allocate_in(&mut self, ty: Type, length: usize, placement: Placement) -> Result<Handle, Thrown> {
+        self.runtime().prepare_type(ty).or_throw(self)?;
+        let address = self.allocate_prepared(ty.handle(), length as isize, placement)?;
+        // SAFETY: the object is new, and nothing has collected since.
+        Ok(unsafe { self.root_address(address) })
+    }
+
+    pub fn allocate_immovable(&mut self, ty: Type, length: usize) -> Result<Immovable, Thrown> {
+        let address = self.allocate_in(ty, length, Placement::Immortal)?.bits();
+        // SAFETY: that placement is pinned and a root for ever.
+        Ok(unsafe { Immovable::from_address(address) }.expect("a new object"))
+    }
+
+    /// A `T[]`, given `T`.
+    pub fn new_array(&mut self, element: Type, length: usize) -> Result<Handle, Thrown> {
+        let ty = element.vector().or_throw(self)?;
+        self.allocate(ty, length)
+    }
+
+    /// A `T[]` with these contents, given `T`.
+    pub fn new_array_of<T: Plain>(&mut self, element: Type, values: &[T]) -> Result<Handle, Thrown> {
+        let array = self.new_array(element, values.len())?;
+        let object = array.obj(self);
+        values.iter().enumerate().for_each(|(index, &value)| object.set_element(index, value));
+        Ok(array)
+    }
+
+    /// An array that is not a `T[]`, from each dimension's (lower bound, length).
+    pub fn new_multi_array(&mut self, ty: Type, dimensions: &[(i32, i32)]) -> Result<Handle, Thrown> {
+        let mut total = Some(1u32);
+        for &(lower, length) in dimensions {
+            if length < 0 {
+                return Err(self.throw_trap(Trap::Overflow));
+            }
+            if length > 0 && lower.checked_add(length - 1).is_none() {
+                let message = "Higher indices will exceed Int32.MaxValue because of large lower bound and/or length.";
+                return Err(self.throw_argument("System.ArgumentOutOfRangeException", None, message));
+            }
+            total =
+                total.and_then(|total| total.checked_mul(length as u32)).filter(|_| length as u32 <= MAX_ARRAY_LENGTH);
+        }
+        let array = self.allocate(ty, total.map_or(isize::MAX as usize, |total| total as usize))?;
+        let bounds = cilica_abi::object::VECTOR_ELEMENTS as usize;
+        for (index, &(lower, length)) in dimensions.iter().enumerate() {
+            array.obj(self).set(bounds + 4 * index, length);
+            array.obj(self).set(bounds + 4 * (dimensions.len() + index), lower);
+        }
+        Ok(array)
+    }
+
+    /// The new object's address, good until the next collection.
+    pub(crate) fn allocate_prepared(
+        &mut self,
+        handle: usize,
+        length: isize,
+        placement: Placement,
+    ) -> Result<usize, Thrown> {
+        let heap = &self.runtime().heap;
+        if length as usize > MAX_STRING_LENGTH {
+            self.check_length(handle, length)?;
+        }
+        loop {
+            // SAFETY: the handle is that of a complete method table, and this thread is in managed mode.
+            let object = unsafe {
+                heap.allocate(&self.context.heap, &*(handle as *const MethodTable), length as u32, placement)
+            };
+            if let Some(object) = object {
+                return Ok(object);
+            }
+            if heap.collection_due(&self.context.heap).is_none() {
+                return Err(self.throw_out_of_memory());
+            }
+            // Asked again once all have stopped, since another thread may have collected meanwhile.
+            self.collect_if(|thread| heap.collection_due(&thread.context.heap));
+        }
+    }
+
+    #[cold]
+    fn check_length(&mut self, handle: usize, length: isize) -> Result<(), Thrown> {
+        if length < 0 {
+            Err(self.throw_trap(Trap::Overflow))
+        } else if handle == self.runtime().types.string().handle() {
+            Err(self.throw_out_of_memory())
+        } else if length > MAX_ARRAY_LENGTH as isize {
+            Err(self.throw("System.OutOfMemoryException", "Array dimensions exceeded supported range."))
+        } else {
+            Ok(())
+        }
+    }
+
+    pub fn collect(&mut self, kind: CollectionKind) {
+        self.collect_if(|_| Some(kind));
+    }
+
+    fn collect_if(&mut self, decide: impl FnOnce(&Self) -> Option<CollectionKind>) {
+        let runtime = self.runtime();
+        let own = std::ptr::from_ref(self);
+        let outcome = self.with_world_stopped(|threads| {
+            let kind = decide(threads.iter().find(|&&thread| std::ptr::eq(thread, own))?)?;
+            // SAFETY: every thread is stopped until this closure returns.
+            Some(unsafe {
+                runtime.heap.collect(kind, |roots| threads.iter().for_each(|thread| thread.report_roots(roots)))
+            })
+        });
+        if outcome.is_some_and(|outcome| outcome.finalizers_pending) {
+            (runtime.bindings.start_finalizers)(self);
+        }
+    }
+}

@@ -1,0 +1,169 @@
+//! One runtime: its types, heap, threads and code.
+
+use std::any::Any;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::{fmt, io};
+
+use cilica_abi::thread::Helper;
+use cilica_gc::{Heap, Stress};
+use cilica_jit_env::Environment;
+use cilica_types::{Field, Method, Type, TypeSystem};
+
+use crate::calls::dispatch::Dispatch;
+use crate::calls::helpers;
+use crate::calls::runtime_call::Bindings;
+use crate::code::CodeHeap;
+use crate::code::compile::CompileTotals;
+use crate::code::link::LazyWords;
+use crate::extensions::Extensions;
+use crate::memory::Arena;
+use crate::object::strings::InternTable;
+use crate::settings::{CollectorStress, Settings, dotnet_number};
+use crate::statics::Statics;
+use crate::threads::registry::Registry;
+use crate::tiering::Tiering;
+
+pub struct Runtime {
+    pub types: &'static TypeSystem,
+    pub environment: Environment,
+    pub heap: Heap,
+    pub arena: Arena,
+    pub settings: Settings,
+    /// The host's properties, as `AppContext` gets them.
+    pub properties: Vec<(String, String)>,
+    pub compiled: CompileTotals,
+    pub(crate) bindings: Bindings,
+    pub(crate) helpers: [usize; Helper::COUNT],
+    pub(crate) threads: Registry,
+    pub(crate) code: CodeHeap,
+    pub(crate) dispatch: Dispatch,
+    pub(crate) statics: Statics,
+    pub(crate) strings: InternTable,
+    pub(crate) lazy_words: LazyWords,
+    pub(crate) tiering: Tiering,
+    extensions: Extensions,
+}
+
+#[derive(Debug)]
+pub enum StartError {
+    Settings(String),
+    Processor(&'static str),
+    System(&'static str, io::Error),
+}
+
+impl fmt::Display for StartError {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Settings(message) => out.write_str(message),
+            Self::Processor(feature) => write!(out, "this processor lacks {feature}; cilica needs x86-64-v3"),
+            Self::System(what, error) => write!(out, "cannot set up {what}: {error}"),
+        }
+    }
+}
+
+impl std::error::Error for StartError {}
+
+impl Runtime {
+    /// The runtime lasts as long as the process.
+    pub fn new(
+        types: &'static TypeSystem,
+        properties: Vec<(String, String)>,
+        bindings: Bindings,
+    ) -> Result<&'static Self, StartError> {
+        check_processor()?;
+        let settings = Settings::from_environment(&properties).map_err(StartError::Settings)?;
+        let system = |what| move |error| StartError::System(what, error);
+        let arena = Arena::default();
+        Ok(Box::leak(Box::new(Self {
+            types,
+            environment: Environment::new(types),
+            heap: Heap::new(heap_config(&settings, &properties)).map_err(system("the heap"))?,
+            helpers: helpers::cells(&arena, &bindings),
+            threads: Registry::new().map_err(system("thread suspension"))?,
+            code: CodeHeap::new().map_err(system("code memory"))?,
+            dispatch: Dispatch::new(&arena),
+            statics: Statics::default(),
+            strings: InternTable::default(),
+            lazy_words: LazyWords::default(),
+            tiering: Tiering::new(&settings),
+            compiled: CompileTotals::default(),
+            extensions: Extensions::default(),
+            arena,
+            settings,
+            properties,
+            bindings,
+        })))
+    }
+
+    /// This runtime's one value of `T`, made on first use.
+    pub fn extension<T: Any + Default + Send + Sync>(&self) -> &T {
+        self.extensions.get()
+    }
+
+    pub fn property(&self, name: &str) -> Option<&str> {
+        self.properties.iter().find(|property| property.0 == name).map(|property| property.1.as_str())
+    }
+
+    /// A CoreLib type by its full name. The runtime cannot go on without it.
+    pub fn core_type(&self, name: &str) -> Type {
+        let (namespace, simple) = name.rsplit_once('.').unwrap_or(("", name));
+        self.types
+            .corelib_type(namespace, simple)
+            .unwrap_or_else(|error| crate::exceptions::fatal(format_args!("{error}")))
+    }
+
+    /// The first method of a CoreLib type with this name and number of declared parameters.
+    pub fn core_method(&self, ty: &str, name: &str, parameters: u32) -> Method {
+        self.core_type(ty).find_method(name, parameters).unwrap_or_else(|| missing(ty, name))
+    }
+
+    pub fn core_field(&self, ty: &str, name: &str) -> Field {
+        self.core_type(ty).find_field(name).unwrap_or_else(|| missing(ty, name))
+    }
+
+    /// Where an instance field of a CoreLib class lies, from the reference. Look it up once.
+    pub fn core_field_offset(&self, ty: &str, name: &str) -> usize {
+        self.core_field(ty, name).object_offset().unwrap_or_else(|_| missing(ty, name)) as usize
+    }
+
+    /// The record that an entity's attachment word points at, made on first use.
+    pub(crate) fn attached<T>(&self, word: &AtomicUsize, make: impl FnOnce() -> T) -> &'static T {
+        let mut address = word.load(Ordering::Acquire);
+        if address == 0 {
+            let fresh = std::ptr::from_ref(self.arena.keep(make())) as usize;
+            address = word
+                .compare_exchange(0, fresh, Ordering::AcqRel, Ordering::Acquire)
+                .map_or_else(|winner| winner, |_| fresh);
+        }
+        // SAFETY: each kind of entity is only ever given one type of record, which is in the arena.
+        unsafe { &*(address as *const T) }
+    }
+}
+
+fn missing(ty: &str, member: &str) -> ! {
+    crate::exceptions::fatal(format_args!("System.Private.CoreLib has no {ty}.{member} that cilica can use"))
+}
+
+fn check_processor() -> Result<(), StartError> {
+    macro_rules! require {
+        ($($feature:tt),*) => { $(if !is_x86_feature_detected!($feature) { return Err(StartError::Processor($feature)); })* };
+    }
+    require!("avx2", "bmi1", "bmi2", "fma", "lzcnt", "popcnt");
+    Ok(())
+}
+
+fn heap_config(settings: &Settings, properties: &[(String, String)]) -> cilica_gc::Config {
+    let configured = |name: &str| properties.iter().find(|property| property.0 == name)?.1.parse().ok();
+    let stress = settings.collector_stress.map(|stress| match stress {
+        CollectorStress::Seeded => Stress::Seeded(settings.stress_seed),
+        CollectorStress::Every(interval) => Stress::Every(interval),
+    });
+    let bytes = |value: Option<u64>| value.filter(|&bytes| bytes != 0).map(|bytes| bytes as usize);
+    cilica_gc::Config {
+        heap_limit: bytes(dotnet_number("GCHeapHardLimit").or_else(|| configured("System.GC.HeapHardLimit"))),
+        nursery_size: bytes(dotnet_number("GCgen0size")),
+        poison: stress.is_some(),
+        stress,
+        verify: dotnet_number("HeapVerify").is_some_and(|level| level != 0),
+    }
+}

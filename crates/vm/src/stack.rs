@@ -1,0 +1,289 @@
+//! Walks a stopped thread's managed frames, by frame pointer, from its newest exit record.
+
+use cilica_abi::convention::{CALLEE_SAVED, INTEGER_ARGUMENTS, Register};
+use cilica_abi::thread::ExitRecord;
+use cilica_abi::value::RootKind;
+use cilica_jit_api::baseline_code::BaselineCode;
+use cilica_jit_api::optimized_code::{Location, OptimizedCode, Safepoint};
+use cilica_jit_api::slot_ir::{Origin, Slot};
+use cilica_types::Method;
+
+use crate::code::link_table::LinkTable;
+use crate::code::{Code, CodeKind};
+use crate::memory::read;
+use crate::runtime::Runtime;
+use crate::threads::mutator::Mutator;
+use crate::transitions::{self, ManagedCall, Resumption, SavedRegisters};
+
+/// One physical frame. Valid while its thread stays inside the call that it was stopped in.
+#[derive(Clone, Copy)]
+pub(crate) struct Frame {
+    /// None for the frame in which Rust entered managed code.
+    pub code: Option<&'static Code>,
+    pub pc: usize,
+    pub frame_pointer: usize,
+    pub stack_pointer: usize,
+    /// Another tier has taken over: only this frame's memory matters.
+    pub is_host: bool,
+    /// Where the values that this frame left in the callee-saved registers now are.
+    callee_saved: [usize; 4],
+    /// A `SavedRegisters`, if the frame stopped in a stub; or zero.
+    all_registers: usize,
+}
+
+/// A method that is running, whether or not it has a frame to itself.
+#[derive(Clone, Copy)]
+pub struct Activation {
+    pub method: Method,
+    pub origin: Origin,
+    /// Its place in its frame's inlining chain; the frame's own method has zero.
+    pub(crate) depth: usize,
+    /// The addresses of its physical frame.
+    pub frame: (usize, usize),
+}
+
+/// What a root is to the collector. A conservative one may be any bits.
+#[derive(Clone, Copy)]
+pub(crate) enum StackRoot {
+    Exact(RootKind),
+    Conservative,
+}
+
+pub(crate) struct Frames {
+    runtime: &'static Runtime,
+    next: Option<Frame>,
+    /// Stack arguments of a call that awaits its target, seen in an adaptor frame that was skipped.
+    on_adaptor: Option<(usize, usize)>,
+}
+
+impl Mutator {
+    pub(crate) fn frames(&self) -> Frames {
+        let mut frames = Frames { runtime: self.runtime(), next: None, on_adaptor: None };
+        frames.start_at_exit(self.exit_record());
+        frames
+    }
+
+    /// Every running method, newest first.
+    pub fn activations(&self) -> impl Iterator<Item = Activation> + use<> {
+        self.frames().flat_map(|frame| frame.activations())
+    }
+}
+
+impl Frames {
+    /// From the registers of code that was interrupted anywhere. Good enough to print a trace.
+    pub fn interrupted(runtime: &'static Runtime, pc: usize, frame_pointer: usize, stack_pointer: usize) -> Self {
+        let mut frames = Self { runtime, next: None, on_adaptor: None };
+        frames.arrive(pc, frame_pointer, stack_pointer, [0; 4], 0);
+        frames
+    }
+
+    fn start_at_exit(&mut self, address: usize) {
+        self.next = None;
+        if address == 0 {
+            return;
+        }
+        // SAFETY: an exit record stays in place until the call that made it returns.
+        let exit = unsafe { &*(address as *const ExitRecord) };
+        let callee_saved = std::array::from_fn(|index| match exit.all_registers {
+            0 => address + 8 * index,
+            saved => saved + SavedRegisters::offset_of(CALLEE_SAVED[index]),
+        });
+        self.arrive(exit.pc, exit.frame_pointer, exit.stack_pointer, callee_saved, exit.all_registers);
+    }
+
+    fn arrive(&mut self, mut pc: usize, mut fp: usize, mut sp: usize, callee_saved: [usize; 4], all_registers: usize) {
+        if pc == transitions::adaptor_returned() {
+            self.on_adaptor = Some((sp, fp));
+            // SAFETY: an adaptor is a frame like any other: saved frame pointer, then return address.
+            (pc, sp, fp) = unsafe { (read(fp + 8), fp + 16, read(fp)) };
+        }
+        let is_host = pc == transitions::return_to_host();
+        if is_host {
+            // SAFETY: whoever pushed that return address put the host's pc above it.
+            (pc, sp) = (unsafe { read(sp) }, sp + 16);
+        }
+        let code = self.runtime.code.find(pc);
+        self.next = (code.is_some() || pc == transitions::enter_returned()).then_some(Frame {
+            code,
+            pc,
+            frame_pointer: fp,
+            stack_pointer: sp,
+            is_host,
+            callee_saved,
+            all_registers,
+        });
+    }
+
+    /// Reports every root of the remaining frames.
+    pub fn visit_roots(mut self, visit: &mut dyn FnMut(usize, StackRoot)) {
+        while let Some(frame) = self.next {
+            let adaptor = self.on_adaptor.take();
+            if frame.is_awaiting_call() {
+                let (start, end) = adaptor.unwrap_or_else(|| frame.outgoing_arguments());
+                let registers = INTEGER_ARGUMENTS.iter().map(|&register| frame.register_address(register));
+                registers.chain((start..end).step_by(8)).for_each(|word| visit(word, StackRoot::Conservative));
+            }
+            frame.visit_roots(&mut |address, kind| visit(address, StackRoot::Exact(kind)));
+            self.next();
+        }
+    }
+}
+
+impl Iterator for Frames {
+    type Item = Frame;
+
+    fn next(&mut self) -> Option<Frame> {
+        let frame = self.next?;
+        let fp = frame.frame_pointer;
+        if frame.code.is_some() {
+            // SAFETY: every managed frame starts by pushing the frame pointer.
+            let (pc, caller) = unsafe { (read(fp + 8), read(fp)) };
+            self.arrive(pc, caller, fp + 16, frame.callers_saved_locations(), 0);
+        } else {
+            // SAFETY: `enter` keeps the previous exit record there.
+            self.start_at_exit(unsafe { read(fp.wrapping_add_signed(transitions::ENTRY_EXIT)) });
+        }
+        Some(frame)
+    }
+}
+
+impl Frame {
+    pub fn address(&self, offset: i32) -> usize {
+        self.frame_pointer.wrapping_add_signed(offset as isize)
+    }
+
+    pub fn code_offset(&self) -> u32 {
+        self.code.map_or(0, |code| (self.pc - code.start) as u32)
+    }
+
+    pub fn baseline(&self) -> Option<&'static BaselineCode> {
+        match &self.code?.kind {
+            CodeKind::Baseline(code) => Some(code),
+            _ => None,
+        }
+    }
+
+    pub fn optimized(&self) -> Option<&'static OptimizedCode> {
+        match &self.code?.kind {
+            CodeKind::Optimized(version) => Some(&version.code),
+            _ => None,
+        }
+    }
+
+    /// Of a baseline frame.
+    pub fn link_table(&self) -> LinkTable {
+        debug_assert!(self.baseline().is_some());
+        // SAFETY: the prologue stores the table before anything can stop the thread.
+        unsafe { LinkTable::at(read(self.address(cilica_abi::cell::FRAME_LINK_TABLE))) }
+    }
+
+    /// Where a slot of a baseline frame lives.
+    pub fn slot_address(&self, code: &BaselineCode, slot: Slot) -> usize {
+        let slot = code.slots[slot.index()];
+        // SAFETY: a home is a word of this frame.
+        if slot.home == 0 { self.address(slot.offset) } else { unsafe { read(self.address(slot.home)) } }
+    }
+
+    /// The safepoint that an optimized frame is stopped at.
+    pub fn safepoint(&self) -> Option<&'static Safepoint> {
+        let safepoints = &self.optimized()?.safepoints;
+        let index = safepoints.binary_search_by_key(&self.code_offset(), |safepoint| safepoint.offset).ok()?;
+        Some(&safepoints[index])
+    }
+
+    pub fn location_address(&self, location: Location) -> usize {
+        match location {
+            Location::Frame(offset) => self.address(offset),
+            Location::Register(register) => self.register_address(register),
+        }
+    }
+
+    fn register_address(&self, register: Register) -> usize {
+        if self.all_registers != 0 {
+            return self.all_registers + SavedRegisters::offset_of(register);
+        }
+        let index = CALLEE_SAVED.iter().position(|&saved| saved == register);
+        self.callee_saved[index.expect("only callee-saved registers live across a call")]
+    }
+
+    fn callers_saved_locations(&self) -> [usize; 4] {
+        let mut locations = self.callee_saved;
+        // A host's registers were restored when it was taken over.
+        if let Some(code) = self.optimized().filter(|_| !self.is_host) {
+            for &(register, offset) in &code.saved_registers {
+                if let Some(index) = CALLEE_SAVED.iter().position(|&saved| saved == register) {
+                    locations[index] = self.address(offset);
+                }
+            }
+        }
+        locations
+    }
+
+    /// Goes on in this frame at `pc`, with the callee-saved registers as its caller left them.
+    pub fn resumption(&self, pc: usize) -> Resumption {
+        Resumption {
+            // SAFETY: the walk found where each register was saved, in frames that still exist.
+            callee_saved: self.callers_saved_locations().map(|location| unsafe { read(location) }),
+            stack_pointer: self.stack_pointer,
+            frame_pointer: self.frame_pointer,
+            pc,
+            ..Resumption::default()
+        }
+    }
+
+    /// Whether this is the entry frame at the bottom of a thread's managed code.
+    pub fn is_thread_root(&self) -> bool {
+        let call = self.frame_pointer.wrapping_add_signed(transitions::ENTRY_CALL);
+        // SAFETY: `enter` keeps the address of its live `ManagedCall` there.
+        self.code.is_none() && unsafe { (*read::<*const ManagedCall>(call)).is_thread_root }
+    }
+
+    fn is_awaiting_call(&self) -> bool {
+        // SAFETY: if not zero, it is the address of a stub's frame.
+        self.all_registers != 0 && unsafe { (*(self.all_registers as *const SavedRegisters)).awaiting_call != 0 }
+    }
+
+    fn outgoing_arguments(&self) -> (usize, usize) {
+        let bytes = match (self.baseline(), self.optimized()) {
+            (Some(code), _) => code.outgoing_bytes as usize,
+            (_, Some(code)) => code.outgoing_bytes as usize,
+            _ => self.frame_pointer - transitions::ENTRY_FIXED_BYTES - self.stack_pointer,
+        };
+        (self.stack_pointer, self.stack_pointer + bytes)
+    }
+
+    fn visit_roots(&self, visit: &mut dyn FnMut(usize, RootKind)) {
+        if let Some(code) = self.baseline() {
+            code.roots.iter().for_each(|&(offset, kind)| visit(self.address(offset), kind));
+        } else if let Some(code) = self.optimized() {
+            code.frame_roots.iter().for_each(|&(offset, kind)| visit(self.address(offset), kind));
+            if !self.is_host {
+                let Some(safepoint) = self.safepoint() else {
+                    panic!("no safepoint at offset {:#x} of {}", self.code_offset(), self.code.expect("code").method);
+                };
+                safepoint.roots.iter().for_each(|&(location, kind)| visit(self.location_address(location), kind));
+            }
+        }
+    }
+
+    /// The methods running in this frame, innermost first.
+    pub fn activations(&self) -> impl Iterator<Item = Activation> + use<> {
+        let frame = (self.stack_pointer, self.frame_pointer);
+        let running = !self.is_host;
+        let own = self.baseline().filter(|_| running).map(|code| {
+            let op = code.op_before(self.code_offset());
+            let origin = op.map_or(Origin { il_offset: 0, region: None }, |op| code.origins[op.index()]);
+            Activation { method: self.link_table().method(), origin, depth: 0, frame }
+        });
+        let sites = self.optimized().map_or(&[][..], |code| &code.sites);
+        let innermost = self.safepoint().filter(|_| running).map(|safepoint| &sites[safepoint.site as usize]);
+        let chain = std::iter::successors(innermost, |site| site.caller.map(|caller| &sites[caller as usize]));
+        let count = chain.clone().count();
+        own.into_iter().chain(chain.enumerate().map(move |(index, site)| Activation {
+            method: crate::ids::method(site.method),
+            origin: site.origin,
+            depth: count - 1 - index,
+            frame,
+        }))
+    }
+}

@@ -1,0 +1,101 @@
+//! Where static fields live. Each gets its storage on first use: in the arena, or if it holds
+//! references, in an immovable object, which the write barrier treats like any old one.
+
+pub(crate) mod initialize;
+pub(crate) mod per_thread;
+
+use std::alloc::Layout;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use cilica_types::{Field, LoadError};
+
+use crate::exceptions::{OrThrow, Thrown};
+use crate::runtime::Runtime;
+use crate::threads::mutator::Mutator;
+
+const REFERENCES_PER_ARRAY: usize = 256;
+
+#[derive(Default)]
+pub(crate) struct Statics {
+    /// The unused elements of the newest array of reference-type fields.
+    free_references: Mutex<std::ops::Range<usize>>,
+    thread_static_count: AtomicUsize,
+    initializers: initialize::Initializers,
+}
+
+/// Sets a field's attachment to `value`, unless another thread got there first.
+fn publish(field: Field, value: usize) -> usize {
+    field
+        .attachment()
+        .compare_exchange(0, value, Ordering::AcqRel, Ordering::Acquire)
+        .map_or_else(|winner| winner, |_| value)
+}
+
+impl Runtime {
+    /// A static field's address, unless it is yet to be given one in the heap.
+    pub fn existing_static_address(&self, field: Field) -> Result<Option<usize>, LoadError> {
+        let address = field.attachment().load(Ordering::Acquire);
+        if address != 0 {
+            return Ok(Some(address));
+        }
+        if let Some(data) = field.rva_data()? {
+            return Ok(Some(publish(field, data.as_ptr() as usize)));
+        }
+        let shape = field.field_type()?.shape()?;
+        if !shape.roots.is_empty() {
+            return Ok(None);
+        }
+        let size = shape.size as usize;
+        let layout =
+            Layout::from_size_align(size, size.next_power_of_two().clamp(8, 16)).expect("a loaded type's size");
+        Ok(Some(publish(field, self.arena.zeroed(layout))))
+    }
+}
+
+impl Mutator {
+    /// Where a static field is, for this thread. Does not initialize its class. A thread-static
+    /// field's address is good only until the next collection.
+    pub fn static_address(&mut self, field: Field) -> Result<usize, Thrown> {
+        let runtime = self.runtime();
+        if field.is_thread_static() {
+            let record = runtime.thread_static(field).or_throw(self)?;
+            return self.thread_static_address(record);
+        }
+        if let Some(address) = runtime.existing_static_address(field).or_throw(self)? {
+            return Ok(address);
+        }
+        let ty = field.field_type().or_throw(self)?;
+        let address = if ty.is_value_type() {
+            self.allocate_immovable(ty, 0)?.obj(self).data()
+        } else {
+            self.new_reference_slot()?
+        };
+        Ok(publish(field, address))
+    }
+
+    fn new_reference_slot(&mut self) -> Result<usize, Thrown> {
+        let runtime = self.runtime();
+        let free = || runtime.statics.free_references.lock().expect("poisoned");
+        if let Some(word) = free().next() {
+            return Ok(8 * word);
+        }
+        let ty = runtime.types.object().vector().or_throw(self)?;
+        let first = self.allocate_immovable(ty, REFERENCES_PER_ARRAY)?.obj(self).elements();
+        *free() = first / 8 + 1..first / 8 + REFERENCES_PER_ARRAY;
+        Ok(first)
+    }
+
+    pub fn static_reference(&mut self, field: Field) -> Result<crate::Handle, Thrown> {
+        let address = self.static_address(field)?;
+        // SAFETY: the caller names a field of reference type.
+        Ok(unsafe { self.root_address(crate::memory::read(address)) })
+    }
+
+    pub fn set_static_reference(&mut self, field: Field, value: crate::Handle) -> Result<(), Thrown> {
+        let address = self.static_address(field)?;
+        // SAFETY: the caller names a field of reference type.
+        unsafe { self.runtime().heap.store_reference(&self.context.heap, address, value.bits()) };
+        Ok(())
+    }
+}

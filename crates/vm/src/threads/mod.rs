@@ -1,0 +1,6 @@
+//! Threads that run managed code.
+
+pub(crate) mod mutator;
+pub(crate) mod registry;
+pub(crate) mod signals;
+pub(crate) mod stack_bounds;

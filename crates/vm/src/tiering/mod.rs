@@ -1,0 +1,300 @@
+//! Decides when a method changes tier.
+//!
+//! Baseline code counts down calls and loop turns, and *ticks* when a count runs out. A tick asks
+//! for optimized code, or makes a waiting request more urgent. A failed guard retires its code, and
+//! the method counts again with what the baseline has learned meanwhile.
+
+pub(crate) mod deoptimize;
+mod observations;
+mod optimize;
+mod replace;
+
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard};
+
+use cilica_jit_api::optimized_code::Guess;
+use cilica_jit_api::slot_ir::{Body, OpIndex};
+use cilica_metadata::flags::method_impl;
+use cilica_types::Method;
+use hashbrown::HashMap;
+
+use crate::code::link_table::LinkTable;
+use crate::code::{Code, CodeKind};
+use crate::exceptions::Thrown;
+use crate::ids;
+use crate::runtime::Runtime;
+use crate::settings::{Settings, Tiers};
+use crate::threads::mutator::Mutator;
+use crate::transitions::Next;
+
+/// After this many failed guesses, a method is compiled without any.
+const MOST_FAILED_GUESSES: u32 = 24;
+/// Loop heads that may pass by without meeting an existing replacement before another is made.
+const MOST_MISSES: u32 = 500;
+
+/// What a countdown starts from.
+#[derive(Clone, Copy)]
+struct Thresholds {
+    calls: i32,
+    loop_turns: i32,
+}
+
+pub(crate) struct Tiering {
+    pub uses_profiles: bool,
+    thresholds: Thresholds,
+    /// Optimize on the thread that asks, so that the change of tier comes at a fixed moment.
+    is_synchronous: bool,
+    state: Mutex<State>,
+    work_arrived: Condvar,
+    /// Imported shared forms; None if that failed for good.
+    bodies: Mutex<HashMap<Method, Option<Arc<Body>>>>,
+    compilations: AtomicU64,
+}
+
+#[derive(Default)]
+struct State {
+    methods: HashMap<Method, Progress>,
+    /// Waiting jobs, each with the number of ticks that asked for it.
+    queue: Vec<(Job, u32)>,
+    has_worker: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Job {
+    method: Method,
+    replace_at: Option<OpIndex>,
+}
+
+#[derive(Clone, Copy, Default)]
+enum Status {
+    #[default]
+    Baseline,
+    Requested,
+    Ready(&'static Code),
+    /// The optimizer declined.
+    Refused,
+}
+
+#[derive(Default)]
+struct Progress {
+    entry: Status,
+    replacements: Vec<(OpIndex, Status)>,
+    call_ticks: u32,
+    loop_ticks: u32,
+    misses: u32,
+    retirements: u32,
+    failed_guesses: Vec<(OpIndex, Guess)>,
+}
+
+impl Progress {
+    fn status(&mut self, replace_at: Option<OpIndex>) -> &mut Status {
+        let Some(op) = replace_at else { return &mut self.entry };
+        let index = self.replacements.iter().position(|replacement| replacement.0 == op).unwrap_or_else(|| {
+            self.replacements.push((op, Status::Baseline));
+            self.replacements.len() - 1
+        });
+        &mut self.replacements[index].1
+    }
+}
+
+impl State {
+    fn progress(&mut self, method: Method) -> &mut Progress {
+        self.methods.entry(method).or_default()
+    }
+}
+
+pub(crate) fn may_optimize(method: Method) -> bool {
+    method.impl_attributes() & method_impl::NO_OPTIMIZATION == 0
+        && (method.is_synthetic() || !method.module().is_debug())
+}
+
+impl Tiering {
+    pub fn new(settings: &Settings) -> Self {
+        let (calls, loop_turns) = match settings {
+            Settings { tier_stress: true, .. } => (2, 2),
+            Settings { guard_stress: true, .. } => (30, 30),
+            _ => (1000, 2000),
+        };
+        Self {
+            uses_profiles: settings.tiers == Tiers::Both && !settings.no_profiles,
+            thresholds: Thresholds { calls, loop_turns },
+            is_synchronous: settings.tier_stress || settings.guard_stress || settings.tiers == Tiers::OptimizerFirst,
+            state: Mutex::default(),
+            work_arrived: Condvar::new(),
+            bodies: Mutex::default(),
+            compilations: AtomicU64::new(0),
+        }
+    }
+
+    fn lock(&self) -> MutexGuard<'_, State> {
+        self.state.lock().expect("poisoned")
+    }
+
+    pub fn start_counting(&self, table: LinkTable) {
+        table.call_countdown().store(self.thresholds.calls, Ordering::Relaxed);
+        table.loop_countdown().store(self.thresholds.loop_turns, Ordering::Relaxed);
+    }
+}
+
+impl Runtime {
+    /// Optimized code for a method that should never run in the baseline.
+    pub(crate) fn optimize_before_first_call(&'static self, method: Method) -> Option<&'static Code> {
+        let wanted = match self.settings.tiers {
+            Tiers::BaselineOnly => false,
+            Tiers::OptimizerFirst => true,
+            Tiers::Both => method.impl_attributes() & method_impl::AGGRESSIVE_OPTIMIZATION != 0,
+        };
+        if wanted && may_optimize(method) { self.run(Job { method, replace_at: None }, false) } else { None }
+    }
+
+    fn request(&'static self, job: Job) {
+        let tiering = &self.tiering;
+        let mut state = tiering.lock();
+        let status = state.progress(job.method).status(job.replace_at);
+        match *status {
+            Status::Ready(_) | Status::Refused => {}
+            Status::Requested => state.queue.iter_mut().filter(|entry| entry.0 == job).for_each(|entry| entry.1 += 1),
+            Status::Baseline => {
+                *status = Status::Requested;
+                if tiering.is_synchronous || !self.ensure_worker(&mut state) {
+                    drop(state);
+                    self.run(job, tiering.uses_profiles);
+                } else {
+                    state.queue.push((job, 1));
+                    tiering.work_arrived.notify_one();
+                }
+            }
+        }
+    }
+
+    fn ensure_worker(&'static self, state: &mut State) -> bool {
+        if !state.has_worker {
+            let worker = std::thread::Builder::new().name("cilica optimizer".to_owned()).stack_size(16 << 20);
+            state.has_worker = worker.spawn(|| self.work()).is_ok();
+        }
+        state.has_worker
+    }
+
+    fn work(&'static self) -> ! {
+        loop {
+            let state = self.tiering.lock();
+            let mut state =
+                self.tiering.work_arrived.wait_while(state, |state| state.queue.is_empty()).expect("poisoned");
+            // The most asked for; among equals the newest, since callers tick after their callees.
+            let next = (0..state.queue.len()).max_by_key(|&index| state.queue[index].1).expect("a job");
+            let (job, _) = state.queue.remove(next);
+            drop(state);
+            self.run(job, self.tiering.uses_profiles);
+        }
+    }
+
+    /// Compiles, and puts the code to use.
+    fn run(&'static self, job: Job, has_profile: bool) -> Option<&'static Code> {
+        let speculate = has_profile && self.tiering.lock().progress(job.method).retirements < MOST_FAILED_GUESSES;
+        let code = self.optimize(job, speculate);
+        let mut state = self.tiering.lock();
+        *state.progress(job.method).status(job.replace_at) = code.map_or(Status::Refused, Status::Ready);
+        match (code, job.replace_at) {
+            (Some(code), None) => self.record(job.method).cell.code.store(code.start, Ordering::Release),
+            (Some(_), Some(_)) => {
+                let baseline = self.existing_baseline(job.method).expect("the code to replace");
+                baseline.table.loop_countdown().store(0, Ordering::Relaxed);
+            }
+            (None, _) => {}
+        }
+        code
+    }
+}
+
+impl Mutator {
+    pub(crate) fn count_calls(&mut self) {
+        let runtime = self.runtime();
+        let table = self.frames().next().expect("the frame that ticks").link_table();
+        if table.call_countdown().load(Ordering::Relaxed) < 0 {
+            table.call_countdown().store(runtime.tiering.thresholds.calls, Ordering::Relaxed);
+            runtime.tiering.lock().progress(table.method()).call_ticks += 1;
+            runtime.request(Job { method: table.method(), replace_at: None });
+        }
+    }
+
+    pub(crate) fn count_loop_turns(&mut self) -> Next {
+        let runtime = self.runtime();
+        let (tiering, mut frames) = (&runtime.tiering, self.frames());
+        let frame = frames.next().expect("the frame that ticks");
+        let (table, layout) = (frame.link_table(), frame.baseline().expect("baseline code"));
+        if table.loop_countdown().load(Ordering::Relaxed) >= 0 {
+            return Next::Continue;
+        }
+        let (method, op) = (table.method(), layout.op_before(frame.code_offset()));
+        let thresholds = tiering.thresholds;
+        table.loop_countdown().store(thresholds.loop_turns, Ordering::Relaxed);
+
+        let mut state = tiering.lock();
+        let progress = state.progress(method);
+        if !matches!(progress.status(op), Status::Ready(_) | Status::Requested) {
+            if progress.replacements.iter().any(|other| matches!(other.1, Status::Ready(_)))
+                && progress.misses < MOST_MISSES
+            {
+                progress.misses += 1;
+                table.loop_countdown().store(0, Ordering::Relaxed);
+                return Next::Continue;
+            }
+            progress.loop_ticks += 1;
+        }
+        let calls = i64::from(progress.call_ticks + 1) * i64::from(thresholds.calls)
+            - i64::from(table.call_countdown().load(Ordering::Relaxed));
+        // Short loops end before long, and the next call finds optimized code.
+        let loops_are_long = i64::from(progress.loop_ticks) >= calls || tiering.is_synchronous;
+        let awaited =
+            progress.replacements.iter().find(|other| matches!(other.1, Status::Requested)).map(|other| other.0);
+        drop(state);
+        if calls > 1 {
+            runtime.request(Job { method, replace_at: None });
+        }
+        if loops_are_long {
+            runtime.request(Job { method, replace_at: awaited.or(op) });
+        }
+
+        let mut state = tiering.lock();
+        let progress = state.progress(method);
+        if let Status::Ready(code @ Code { kind: CodeKind::Optimized(version), .. }) = *progress.status(op)
+            && self.replace_frame(&frame, frames.next(), code, version)
+        {
+            progress.misses = 0;
+            // Whoever comes back to the baseline, by a handler or a new call, soon leaves again.
+            table.loop_countdown().store(thresholds.loop_turns.min(16), Ordering::Relaxed);
+            return Next::Resume;
+        }
+        Next::Continue
+    }
+
+    /// Retires the code whose guard failed, and prepares to go on in the baseline.
+    pub(crate) fn fail_guard(&mut self) -> Result<(), Thrown> {
+        let runtime = self.runtime();
+        let frame = self.frames().next().expect("the frame whose guard failed");
+        let Some(Code { method, kind: CodeKind::Optimized(version), .. }) = frame.code else {
+            unreachable!("only optimized code has guards");
+        };
+        let sites = deoptimize::site_chain(&frame);
+        let site = sites[sites.len() - 1];
+        let guess = frame.safepoint().and_then(|safepoint| safepoint.guess).expect("a guard's guess");
+        if guess != Guess::Stress {
+            let baseline = self.baseline_of(*method)?;
+            let mut state = runtime.tiering.lock();
+            let failed = &mut state.progress(ids::method(site.method)).failed_guesses;
+            if !failed.contains(&(site.op, guess)) {
+                failed.push((site.op, guess));
+            }
+            if !version.retired.swap(true, Ordering::Relaxed) {
+                let progress = state.progress(*method);
+                progress.retirements += 1;
+                *progress.status(version.replaces_at) = Status::Baseline;
+                runtime.tiering.start_counting(baseline.table);
+                if version.replaces_at.is_none() {
+                    runtime.record(*method).cell.code.store(baseline.code.start, Ordering::Release);
+                }
+            }
+        }
+        self.deoptimize(&frame, &sites, site.op).map(drop)
+    }
+}

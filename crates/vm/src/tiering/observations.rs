@@ -1,0 +1,205 @@
+//! Answers the optimizer's questions about this process.
+
+use cilica_abi::method_table::{self, MethodTable};
+use cilica_abi::object::{LENGTH, METHOD_TABLE, STRING_CHARS};
+use cilica_abi::value::Scalar;
+use cilica_jit_api::observations::{Binding, CallTarget, Constant, ExactBody, Inlining, MethodTraits, TypeTraits};
+use cilica_jit_api::optimized_code::Guess;
+use cilica_jit_api::slot_ir::OpIndex;
+use cilica_jit_api::{FieldId, MethodId, Observations, Symbol, TypeId};
+use cilica_jit_env::{method_id, type_id};
+use cilica_metadata::flags::{method, method_impl};
+use cilica_types::{Known, Type};
+
+use crate::calls::cells::CellKind;
+use crate::ids;
+use crate::memory::read;
+use crate::runtime::Runtime;
+use crate::threads::mutator::Mutator;
+
+pub(super) struct Process(pub &'static Runtime);
+
+/// # Safety
+/// `address` must hold a scalar of that size.
+unsafe fn read_bits(address: usize, scalar: Scalar) -> i64 {
+    // SAFETY: the caller's promise.
+    unsafe {
+        match scalar {
+            Scalar::I8 => read::<i8>(address).into(),
+            Scalar::U8 => read::<u8>(address).into(),
+            Scalar::I16 => read::<i16>(address).into(),
+            Scalar::U16 => read::<u16>(address).into(),
+            Scalar::I32 => read::<i32>(address).into(),
+            Scalar::F32 => read::<u32>(address).into(),
+            _ => read(address),
+        }
+    }
+}
+
+impl Process {
+    /// What is known of the object that a never-changing slot refers to.
+    fn constant_reference(&self, slot: usize) -> Constant {
+        // A thread in managed mode already keeps pauses away, and must not wait for this lock.
+        let _no_pause = Mutator::current().is_none().then(|| self.0.threads.lock());
+        // SAFETY: the slot is a static reference field, and nothing moves for now.
+        let object: usize = unsafe { read(slot) };
+        // SAFETY: as above; an object starts with its type.
+        let Some(ty) = (object != 0).then(|| ids::type_at(unsafe { read(object) })).flatten() else {
+            return Constant::Bits(0);
+        };
+        let (class, handle_offset) = self.0.runtime_type_class();
+        // SAFETY: each read is of a field that objects of the tested type have.
+        match (ty == class).then(|| ids::type_at(unsafe { read(object + handle_offset) })).flatten() {
+            Some(represented) => Constant::Symbol(Symbol::TypeObject(type_id(represented))),
+            None => {
+                let has_length = ty.is_array() || ty.is(Known::String);
+                // SAFETY: as above.
+                Constant::Object {
+                    ty: type_id(ty),
+                    length: has_length.then(|| unsafe { read(object + LENGTH as usize) }),
+                }
+            }
+        }
+    }
+
+    fn in_method_table(&self, ty: Type, offset: u32, scalar: Scalar) -> Option<Constant> {
+        let table: &MethodTable = (!ty.is_type_desc()).then(|| ty.complete().ok())??;
+        match offset {
+            method_table::ELEMENT_TYPE if ty.is_array() => Some(Constant::Symbol(Symbol::Type(type_id(ty.element()?)))),
+            // SAFETY: the flags and the base size are final in a complete table.
+            _ if offset + scalar.size() <= 8 => {
+                Some(Constant::Bits(unsafe { read_bits(std::ptr::from_ref(table) as usize + offset as usize, scalar) }))
+            }
+            _ => None,
+        }
+    }
+}
+
+impl Observations for Process {
+    fn describe(&self, symbol: Symbol) -> String {
+        self.0.describe(symbol)
+    }
+
+    fn method_traits(&self, method: MethodId) -> MethodTraits {
+        let method = ids::method(method);
+        let finds_its_caller = method.attributes() & method::REQUIRE_SECURITY_OBJECT != 0;
+        let inlining = match method.impl_attributes() {
+            flags if flags & method_impl::NO_INLINING != 0 || finds_its_caller || !super::may_optimize(method) => {
+                Inlining::Never
+            }
+            flags if flags & method_impl::AGGRESSIVE_INLINING != 0 => Inlining::Aggressive,
+            _ => Inlining::Default,
+        };
+        MethodTraits { il_size: crate::code::compile::il_size(method), inlining }
+    }
+
+    fn body(&self, method: MethodId) -> Option<ExactBody> {
+        let method = ids::method(method);
+        let body = self.0.shared_body(method)?;
+        let (_, arguments) = method.shared_form();
+        let exact = |&symbol: &Symbol| {
+            Some(match self.0.environment.substitute(symbol, arguments).ok()? {
+                symbol @ Symbol::Constrained(ty, method) => ids::ty(ty)
+                    .resolve_constrained(ids::method(method))
+                    .map_or(symbol, |target| Symbol::Method(method_id(target))),
+                symbol => symbol,
+            })
+        };
+        Some(ExactBody { symbols: body.symbols.iter().map(exact).collect::<Option<_>>()?, body })
+    }
+
+    fn profile(&self, method: MethodId) -> Option<Vec<u64>> {
+        let baseline = self.0.existing_baseline(ids::method(method))?;
+        Some(baseline.table.profile(baseline.layout)).filter(|words| !words.is_empty())
+    }
+
+    fn failed_guesses(&self, method: MethodId) -> Vec<(OpIndex, Guess)> {
+        let state = self.0.tiering.lock();
+        state.methods.get(&ids::method(method)).map(|progress| progress.failed_guesses.clone()).unwrap_or_default()
+    }
+
+    fn binding(&self, symbol: Symbol) -> Binding {
+        match self.0.existing_value(symbol) {
+            Ok(Some(value)) => Binding::Bound(value as u64),
+            _ => Binding::Lazy(self.0.lazy_word(symbol).as_ptr() as u64),
+        }
+    }
+
+    fn type_traits(&self, ty: TypeId) -> Option<TypeTraits> {
+        let ty = ids::ty(ty);
+        let table = (!ty.is_type_desc()).then(|| ty.complete().ok())??;
+        let flags = table.flags.load(std::sync::atomic::Ordering::Relaxed);
+        Some(TypeTraits {
+            exact: ty.has_no_subtypes(),
+            is_interface: ty.is_interface(),
+            base_size: table.base_size.load(std::sync::atomic::Ordering::Relaxed),
+            component_size: if flags & method_table::flags::HAS_COMPONENT_SIZE == 0 { 0 } else { flags as u16 },
+            element: ty.element().map(type_id),
+            is_object: ty.is(Known::Object),
+        })
+    }
+
+    fn profiled_type(&self, handle: u64) -> Option<TypeId> {
+        ids::type_at(handle as usize).map(type_id)
+    }
+
+    fn cell_target(&self, cell: u64) -> Option<CallTarget> {
+        // SAFETY: the optimizer asks only about values that have been called as cells.
+        let (method, kind) = unsafe { self.0.cell_method(cell as usize) }?;
+        (kind != CellKind::Dispatch)
+            .then_some(CallTarget { method: method_id(method), unboxes: kind == CellKind::Unboxing })
+    }
+
+    fn dispatch_target(&self, receiver: TypeId, method: MethodId) -> Option<CallTarget> {
+        self.cell_target(self.0.resolve_call(ids::ty(receiver), ids::method(method)).ok()? as u64)
+    }
+
+    fn can_cast(&self, from: TypeId, to: TypeId) -> Option<bool> {
+        ids::ty(from).is_instance_of(ids::ty(to)).ok()
+    }
+
+    fn constant_static(&self, field: FieldId, offset: u32, scalar: Scalar) -> Option<Constant> {
+        let field = ids::field(field);
+        if !field.is_init_only() || !self.0.is_initialized(field.owner()) {
+            return None;
+        }
+        let shape = field.field_type().ok()?.shape().ok()?;
+        let address = self.0.existing_static_address(field).ok()?? + offset as usize;
+        let overlaps = |start: u32| start < offset + scalar.size() && offset < start + 8;
+        match shape.roots.iter().find(|root| overlaps(root.offset)) {
+            _ if offset + scalar.size() > shape.size => None,
+            Some(root) => (root.offset == offset && scalar == Scalar::Ref).then(|| self.constant_reference(address)),
+            // SAFETY: the scalar lies within the field.
+            None => scalar.root_kind().is_none().then(|| Constant::Bits(unsafe { read_bits(address, scalar) })),
+        }
+    }
+
+    fn constant_at(&self, symbol: Symbol, offset: u32, scalar: Scalar) -> Option<Constant> {
+        let type_symbol = |ty: Type| Constant::Symbol(Symbol::Type(type_id(ty)));
+        let within = |bytes: *const u8, size: usize, offset: u32| {
+            // SAFETY: the scalar lies within `size` bytes.
+            let bits = || Constant::Bits(unsafe { read_bits(bytes as usize + offset as usize, scalar) });
+            (offset as usize + scalar.size() as usize <= size && scalar.root_kind().is_none()).then(bits)
+        };
+        match (symbol, offset, scalar) {
+            (Symbol::Type(ty), ..) => self.in_method_table(ids::ty(ty), offset, scalar),
+            (Symbol::TypeObject(_), METHOD_TABLE, Scalar::I64) => Some(type_symbol(self.0.runtime_type_class().0)),
+            (Symbol::TypeObject(ty), _, Scalar::I64) => {
+                (offset as usize == self.0.runtime_type_class().1).then(|| type_symbol(ids::ty(ty)))
+            }
+            (Symbol::String(_), METHOD_TABLE, Scalar::I64) => Some(type_symbol(self.0.types.string())),
+            (Symbol::String(literal), LENGTH, Scalar::I32) => {
+                Some(Constant::Bits(self.0.environment.literal(literal).len() as i64))
+            }
+            (Symbol::String(literal), STRING_CHARS.., _) => {
+                let chars = self.0.environment.literal(literal);
+                within(chars.as_ptr().cast(), 2 * chars.len(), offset - STRING_CHARS)
+            }
+            (Symbol::StaticAddress(field), ..) => {
+                let data = ids::field(field).rva_data().ok()?.filter(|_| ids::field(field).is_init_only())?;
+                within(data.as_ptr(), data.len(), offset)
+            }
+            _ => None,
+        }
+    }
+}

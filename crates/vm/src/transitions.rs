@@ -1,0 +1,207 @@
+//! The hand-written machine code between managed code and Rust, and the records it shares with Rust.
+//!
+//! Rust frames are never unwound or abandoned. A handler that wants execution to go on elsewhere
+//! fills in the thread's [`Resumption`] and returns [`Next::Resume`]; the transition then jumps.
+
+use std::mem::offset_of;
+
+use cilica_abi::convention::Register;
+use cilica_abi::thread::{self as context, ExitRecord, Stub, ThreadContext};
+use cilica_abi::{cell, method_table, object};
+
+use crate::calls::{dispatch, native_entry, stubs};
+use crate::threads::mutator::{self, Mutator};
+
+/// What a transition does when its handler returns.
+#[repr(u32)]
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Next {
+    Continue = 0,
+    Resume = 1,
+}
+
+/// The frame of a stub that keeps every register.
+#[repr(C, align(16))]
+pub(crate) struct SavedRegisters {
+    pub integers: [usize; 16],
+    pub floats: [[usize; 2]; 16],
+    pub exit: ExitRecord,
+    /// Not zero if a call is under way, so that the argument registers hold what no map describes.
+    pub awaiting_call: usize,
+}
+
+impl SavedRegisters {
+    pub fn offset_of(register: Register) -> usize {
+        let number = usize::from(register.number());
+        if register.is_float() { offset_of!(Self, floats) + 16 * number } else { 8 * number }
+    }
+}
+
+/// The frame of a runtime call.
+#[repr(C, align(16))]
+pub struct CallFrame {
+    pub(crate) integers: [usize; 6],
+    pub(crate) floats: [u64; 2],
+    pub(crate) exit: ExitRecord,
+}
+
+/// A call from Rust to managed code. The results come back in place of the register arguments.
+#[repr(C)]
+#[derive(Default)]
+pub(crate) struct ManagedCall {
+    pub integers: [usize; 6],
+    pub floats: [u64; 8],
+    pub cell: usize,
+    pub stack: usize,
+    /// Even, to keep the stack aligned.
+    pub stack_words: usize,
+    /// An exception that reaches this call has no handler anywhere.
+    pub is_thread_root: bool,
+}
+
+/// Where `enter`'s frame keeps the previous exit record and its [`ManagedCall`].
+pub(crate) const ENTRY_EXIT: isize = -48;
+pub(crate) const ENTRY_CALL: isize = -56;
+/// The part of `enter`'s frame that is not stack arguments.
+pub(crate) const ENTRY_FIXED_BYTES: usize = 64;
+
+/// Sets the stack pointer, copies `image` there, loads the registers and jumps.
+#[repr(C)]
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Resumption {
+    pub callee_saved: [usize; 4],
+    pub stack_pointer: usize,
+    pub frame_pointer: usize,
+    pub pc: usize,
+    pub argument: usize,
+    pub image: usize,
+    /// A multiple of 16.
+    pub image_bytes: usize,
+}
+
+macro_rules! addresses {
+    ($($(#[$doc:meta])* $name:ident,)*) => {$(
+        $(#[$doc])*
+        pub(crate) fn $name() -> usize {
+            unsafe extern "C" {
+                #[link_name = concat!("cilica_", stringify!($name))]
+                fn code();
+            }
+            code as *const () as usize
+        }
+    )*};
+}
+
+addresses! {
+    poll, call_tick, loop_tick, bind_slot, bind_word, allocate, trap, deoptimize, native_return,
+    write_barrier, record_value, tail_call,
+    resolve_virtual, is_instance, cast, check_array_store, new_object, new_array, thread_static,
+    /// The code of a method's cell until its first call.
+    compile,
+    /// The code of the cell in an unfilled virtual slot, whose data is the slot's number.
+    fill_virtual_slot,
+    /// The code of a dispatch cell.
+    dispatch,
+    /// The code of a cell that passes a box's contents to the cell in its data.
+    unbox_and_call,
+    /// The code of a cell whose data is a [`crate::calls::Shim`].
+    runtime_call,
+    enter_built_frame,
+    native_entry,
+    /// The return address of managed code that Rust called.
+    enter_returned,
+    /// Where an exception leaves managed code for Rust.
+    enter_thrown,
+    /// The return address of a frame that took over from its host. Above it lies the host's pc.
+    return_to_host,
+    /// The return address of a tail call that needed room for its stack arguments.
+    adaptor_returned,
+}
+
+unsafe extern "C" {
+    /// Returns zero, or one if an exception is pending.
+    #[link_name = "cilica_enter"]
+    pub(crate) fn enter(thread: *mut ThreadContext, call: *mut ManagedCall) -> u32;
+}
+
+pub(crate) fn stub_table() -> [usize; Stub::COUNT] {
+    let mut table = [0; Stub::COUNT];
+    for (stub, code) in [
+        (Stub::Poll, poll()),
+        (Stub::CallTick, call_tick()),
+        (Stub::LoopTick, loop_tick()),
+        (Stub::BindSlot, bind_slot()),
+        (Stub::BindWord, bind_word()),
+        (Stub::WriteBarrier, write_barrier()),
+        (Stub::RecordValue, record_value()),
+        (Stub::Allocate, allocate()),
+        (Stub::Trap, trap()),
+        (Stub::Deoptimize, deoptimize()),
+        (Stub::NativeReturn, native_return()),
+        (Stub::TailCall, tail_call()),
+    ] {
+        table[stub as usize] = code;
+    }
+    table
+}
+
+std::arch::global_asm!(
+    include_str!("transitions.s"),
+    exit = const context::EXIT,
+    cursor = const context::ALLOCATION_CURSOR,
+    limit = const context::ALLOCATION_LIMIT,
+    young_start = const context::YOUNG_START,
+    young_size = const context::YOUNG_SIZE,
+    heap_start = const offset_of!(ThreadContext, heap.heap_start),
+    heap_size = const offset_of!(ThreadContext, heap.heap_size),
+    log_bits = const offset_of!(ThreadContext, heap.log_bits),
+    log_cursor = const offset_of!(ThreadContext, heap.log_cursor),
+    log_limit = const offset_of!(ThreadContext, heap.log_limit),
+    resumption = const offset_of!(Mutator, resumption),
+    thread_statics = const mutator::THREAD_STATICS,
+    thread_static_count = const mutator::THREAD_STATIC_COUNT,
+    exit_all_registers = const offset_of!(ExitRecord, all_registers),
+    exit_stack_pointer = const offset_of!(ExitRecord, stack_pointer),
+    exit_frame_pointer = const offset_of!(ExitRecord, frame_pointer),
+    exit_pc = const offset_of!(ExitRecord, pc),
+    saved_size = const size_of::<SavedRegisters>(),
+    saved_floats = const offset_of!(SavedRegisters, floats),
+    saved_exit = const offset_of!(SavedRegisters, exit),
+    saved_awaiting_call = const offset_of!(SavedRegisters, awaiting_call),
+    call_size = const size_of::<CallFrame>(),
+    call_exit = const offset_of!(CallFrame, exit),
+    managed_floats = const offset_of!(ManagedCall, floats),
+    managed_cell = const offset_of!(ManagedCall, cell),
+    managed_stack = const offset_of!(ManagedCall, stack),
+    managed_stack_words = const offset_of!(ManagedCall, stack_words),
+    entry_exit = const ENTRY_EXIT,
+    entry_call = const ENTRY_CALL,
+    resume_stack_pointer = const offset_of!(Resumption, stack_pointer),
+    resume_frame_pointer = const offset_of!(Resumption, frame_pointer),
+    resume_pc = const offset_of!(Resumption, pc),
+    resume_argument = const offset_of!(Resumption, argument),
+    resume_image = const offset_of!(Resumption, image),
+    resume_image_bytes = const offset_of!(Resumption, image_bytes),
+    cell_data = const cell::DATA,
+    base_size = const method_table::BASE_SIZE,
+    element_type = const method_table::ELEMENT_TYPE,
+    dispatch_cache = const method_table::DISPATCH_CACHE,
+    cache_multiplier = const dispatch::HASH_MULTIPLIER,
+    cache_shift = const dispatch::HASH_SHIFT,
+    max_inline = const object::MAX_INLINE_ALLOCATION,
+    value_entries = const cilica_jit_api::profile::VALUE_ENTRIES,
+    on_poll = sym stubs::on_poll,
+    on_call_tick = sym stubs::on_call_tick,
+    on_loop_tick = sym stubs::on_loop_tick,
+    on_bind_slot = sym stubs::on_bind_slot,
+    on_bind_word = sym stubs::on_bind_word,
+    on_allocate = sym stubs::on_allocate,
+    on_trap = sym stubs::on_trap,
+    on_deoptimize = sym stubs::on_deoptimize,
+    on_compile = sym stubs::on_compile,
+    on_virtual_slot = sym stubs::on_virtual_slot,
+    on_dispatch_miss = sym stubs::on_dispatch_miss,
+    on_native_return = sym stubs::on_native_return,
+    on_log_full = sym stubs::on_log_full,
+    on_native_entry = sym native_entry::on_native_entry,
+);

@@ -1,0 +1,455 @@
+// x86-64 transitions between managed code and Rust. See transitions.rs for the contracts.
+
+.macro function name
+    .p2align 4
+    .globl cilica_\name
+    .hidden cilica_\name
+    .type cilica_\name, @function
+cilica_\name:
+.endm
+
+.macro label name
+    .globl cilica_\name
+    .hidden cilica_\name
+cilica_\name:
+.endm
+
+// Completes the exit record at \at, whose callee-saved words are filled or unused.
+.macro publish_exit at
+    lea rax, [rbp + 16]
+    mov [rsp + \at + {exit_stack_pointer}], rax
+    mov rax, [rbp]
+    mov [rsp + \at + {exit_frame_pointer}], rax
+    mov rax, [rbp + 8]
+    mov [rsp + \at + {exit_pc}], rax
+    lea rax, [rsp + \at]
+    mov [r15 + {exit}], rax
+.endm
+
+// Makes a frame that holds a SavedRegisters at rsp.
+.macro save_all
+    push rbp
+    mov rbp, rsp
+    sub rsp, {saved_size}
+    and rsp, -16
+    mov [rsp], rax
+    call .Lsave_rest
+.endm
+
+.macro restore_all
+    call .Lrestore
+    leave
+.endm
+
+.Lsave_rest:
+    mov [rsp + 8 + 8], rcx
+    mov [rsp + 8 + 16], rdx
+    mov [rsp + 8 + 24], rbx
+    mov [rsp + 8 + 48], rsi
+    mov [rsp + 8 + 56], rdi
+.irp n, 8, 9, 10, 11, 12, 13, 14
+    mov [rsp + 8 + 8 * \n], r\n
+.endr
+.irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
+    vmovups [rsp + 8 + {saved_floats} + 16 * \n], xmm\n
+.endr
+    ret
+
+.Lrestore:
+    mov rax, [rsp + 8]
+    mov rcx, [rsp + 8 + 8]
+    mov rdx, [rsp + 8 + 16]
+    mov rbx, [rsp + 8 + 24]
+    mov rsi, [rsp + 8 + 48]
+    mov rdi, [rsp + 8 + 56]
+.irp n, 8, 9, 10, 11, 12, 13, 14
+    mov r\n, [rsp + 8 + 8 * \n]
+.endr
+.irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
+    vmovups xmm\n, [rsp + 8 + {saved_floats} + 16 * \n]
+.endr
+    ret
+
+// Calls handler(thread, registers) at a safepoint; comes back only if it says to continue.
+.macro safepoint handler, awaiting_call
+    save_all
+    mov qword ptr [rsp + {saved_awaiting_call}], \awaiting_call
+    mov [rsp + {saved_exit} + {exit_all_registers}], rsp
+    publish_exit {saved_exit}
+    mov rdi, r15
+    mov rsi, rsp
+    call \handler
+    test eax, eax
+    jnz .Lresume
+    restore_all
+.endm
+
+.macro stub name, handler
+    function \name
+    safepoint \handler, 0
+    ret
+.endm
+
+// The handler puts the cell to call in r10.
+.macro call_resolver name, handler
+    function \name
+    safepoint \handler, 1
+    jmp [r10]
+.endm
+
+stub poll, {on_poll}
+stub call_tick, {on_call_tick}
+stub loop_tick, {on_loop_tick}
+stub bind_slot, {on_bind_slot}
+stub bind_word, {on_bind_word}
+stub allocate, {on_allocate}
+stub trap, {on_trap}
+stub deoptimize, {on_deoptimize}
+call_resolver compile, {on_compile}
+call_resolver fill_virtual_slot, {on_virtual_slot}
+call_resolver dispatch_miss, {on_dispatch_miss}
+
+function native_return
+    save_all
+    mov rdi, r15
+    call {on_native_return}
+    restore_all
+    ret
+
+// Carries out the thread's Resumption.
+.Lresume:
+    lea rbx, [r15 + {resumption}]
+    mov rsp, [rbx + {resume_stack_pointer}]
+    mov rcx, [rbx + {resume_image_bytes}]
+    mov rsi, [rbx + {resume_image}]
+    test rcx, rcx
+    jz 2f
+1:  vmovups xmm0, [rsi + rcx - 16]
+    vmovups [rsp + rcx - 16], xmm0
+    sub rcx, 16
+    jg 1b
+2:  mov rbp, [rbx + {resume_frame_pointer}]
+    mov rdi, [rbx + {resume_argument}]
+    mov r11, [rbx + {resume_pc}]
+    mov r12, [rbx + 8]
+    mov r13, [rbx + 16]
+    mov r14, [rbx + 24]
+    mov rbx, [rbx]
+    jmp r11
+
+function runtime_call
+    push rbp
+    mov rbp, rsp
+    sub rsp, {call_size}
+    mov [rsp], rdi
+    mov [rsp + 8], rsi
+    mov [rsp + 16], rdx
+    mov [rsp + 24], rcx
+    mov [rsp + 32], r8
+    mov [rsp + 40], r9
+    vmovsd [rsp + 48], xmm0
+    vmovsd [rsp + 56], xmm1
+    mov [rsp + {call_exit}], rbx
+    mov [rsp + {call_exit} + 8], r12
+    mov [rsp + {call_exit} + 16], r13
+    mov [rsp + {call_exit} + 24], r14
+    mov qword ptr [rsp + {call_exit} + {exit_all_registers}], 0
+    publish_exit {call_exit}
+    mov rdi, r15
+    mov rsi, rsp
+    call [r10 + {cell_data}]
+    test edx, edx
+    jnz .Lresume
+    vmovq xmm0, rax
+    mov rbx, [rsp + {call_exit}]
+    mov r12, [rsp + {call_exit} + 8]
+    mov r13, [rsp + {call_exit} + 16]
+    mov r14, [rsp + {call_exit} + 24]
+    leave
+    ret
+
+function enter
+    .cfi_startproc
+    push rbp
+    .cfi_def_cfa_offset 16
+    .cfi_offset rbp, -16
+    mov rbp, rsp
+    .cfi_def_cfa_register rbp
+    push rbx
+    push r12
+    push r13
+    push r14
+    push r15
+    push [rdi + {exit}]
+    push rsi
+    push rsi
+    mov r15, rdi
+    mov rax, rsi
+    mov rcx, [rax + {managed_stack_words}]
+    mov rdx, [rax + {managed_stack}]
+    test rcx, rcx
+    jz 2f
+1:  push [rdx + 8 * rcx - 8]
+    dec rcx
+    jnz 1b
+2:
+.irp n, 0, 1, 2, 3, 4, 5, 6, 7
+    vmovsd xmm\n, [rax + {managed_floats} + 8 * \n]
+.endr
+    mov rdi, [rax]
+    mov rsi, [rax + 8]
+    mov rdx, [rax + 16]
+    mov rcx, [rax + 24]
+    mov r8, [rax + 32]
+    mov r9, [rax + 40]
+    mov r10, [rax + {managed_cell}]
+    call [r10]
+label enter_returned
+    mov rdi, [rbp + {entry_call}]
+    mov [rdi], rax
+    mov [rdi + 8], rdx
+    mov [rdi + 16], rcx
+    mov [rdi + 24], rsi
+.irp n, 0, 1, 2, 3
+    vmovsd [rdi + {managed_floats} + 8 * \n], xmm\n
+.endr
+    xor eax, eax
+    jmp 3f
+label enter_thrown
+    mov eax, 1
+3:  lea rsp, [rbp + {entry_exit}]
+    pop [r15 + {exit}]
+    pop r15
+    pop r14
+    pop r13
+    pop r12
+    pop rbx
+    pop rbp
+    .cfi_def_cfa rsp, 8
+    ret
+    .cfi_endproc
+
+// (frame size, builder, builder's argument): the builder fills the frame and says where to start.
+function enter_built_frame
+    push rbp
+    mov rbp, rsp
+    sub rsp, rdi
+    mov rax, rsi
+    mov rdi, rdx
+    mov rsi, rbp
+    call rax
+    jmp rax
+
+function return_to_host
+    leave
+    ret
+
+function tail_call
+    vmovq xmm14, rbx
+    lea rbx, [rip + cilica_return_to_host]
+1:  cmp rbx, [rbp + 8]
+    jne 2f
+    mov rbp, [rbp]
+    jmp 1b
+2:  cmp r11, rax
+    ja 3f
+    lea rax, [rbp + 16]
+    call .Lmove_arguments
+    leave
+    jmp [r10]
+    // The arguments need more room: this frame becomes an adaptor, or the caller is one already.
+3:  lea rbx, [rip + cilica_adaptor_returned]
+    cmp rbx, [rbp + 8]
+    jne 4f
+    mov rbp, [rbp]
+4:  mov rax, rbp
+    sub rax, r11
+    call .Lmove_arguments
+    mov rsp, rax
+    call [r10]
+label adaptor_returned
+    leave
+    ret
+
+.Lmove_arguments:
+    vmovq rbx, xmm14
+    test r11, r11
+    jz 2f
+1:  vmovups xmm15, [rsp + 8 + r11 - 16]
+    vmovups [rax + r11 - 16], xmm15
+    sub r11, 16
+    jg 1b
+2:  ret
+
+// Called by a native-entry thunk with the NativeEntry in r10, as a C function.
+function native_entry
+    save_all
+    mov rdi, r10
+    mov rsi, rsp
+    lea rdx, [rbp + 16]
+    call {on_native_entry}
+    restore_all
+    ret
+
+function unbox_and_call
+    add rdi, 8
+    mov r10, [r10 + {cell_data}]
+    jmp [r10]
+
+// Looks \key up in the dispatch cache of the type in rax. Falls through with the value's address
+// as r11 + rax + 24.
+.macro probe key, key32, miss
+    mov r11, [rax + {dispatch_cache}]
+    imul eax, \key32, {cache_multiplier}
+    shr eax, {cache_shift}
+8:  and eax, [r11]
+    cmp \key, [r11 + rax + 16]
+    je 9f
+    cmp qword ptr [r11 + rax + 16], 0
+    je \miss
+    add eax, 16
+    jmp 8b
+9:
+.endm
+
+function dispatch
+    mov rax, [rdi]
+    probe r10, r10d, cilica_dispatch_miss
+    mov r10, [r11 + rax + 24]
+    jmp [r10]
+
+// The helpers below are fast paths: their cells also name a runtime call, for the rest.
+function resolve_virtual
+    test rdi, rdi
+    jz cilica_runtime_call
+    mov rax, [rdi]
+    probe rsi, esi, cilica_runtime_call
+    mov rax, [r11 + rax + 24]
+    ret
+
+function is_instance
+    test rdi, rdi
+    jz 1f
+    mov rax, [rdi]
+    probe rsi, esi, cilica_runtime_call
+    and rdi, [r11 + rax + 24]
+1:  mov rax, rdi
+    ret
+
+function cast
+    test rdi, rdi
+    jz 1f
+    mov rax, [rdi]
+    probe rsi, esi, cilica_runtime_call
+    cmp qword ptr [r11 + rax + 24], 0
+    je cilica_runtime_call
+1:  mov rax, rdi
+    ret
+
+function check_array_store
+    test rsi, rsi
+    jz 1f
+    mov rdx, [rdi]
+    mov rdx, [rdx + {element_type}]
+    mov rax, [rsi]
+    probe rdx, edx, cilica_runtime_call
+    cmp qword ptr [r11 + rax + 24], 0
+    je cilica_runtime_call
+1:  ret
+
+// Allocates rcx bytes, not yet rounded, for the type in rdi.
+.macro bump
+    mov rax, [r15 + {cursor}]
+    lea rcx, [rax + rcx + 7]
+    and rcx, -8
+    cmp rcx, [r15 + {limit}]
+    ja cilica_runtime_call
+    mov [r15 + {cursor}], rcx
+    add rax, 8
+    mov [rax], rdi
+.endm
+
+function new_object
+    mov ecx, [rdi + {base_size}]
+    cmp ecx, {max_inline}
+    ja cilica_runtime_call
+    bump
+    ret
+
+function new_array
+    cmp rsi, {max_inline}
+    ja cilica_runtime_call
+    movzx ecx, word ptr [rdi]
+    imul ecx, esi
+    add ecx, [rdi + {base_size}]
+    cmp ecx, {max_inline}
+    ja cilica_runtime_call
+    bump
+    mov [rax + 8], esi
+    ret
+
+function thread_static
+    mov rax, [rdi]
+    cmp rax, [r15 + {thread_static_count}]
+    jae cilica_runtime_call
+    mov rcx, [r15 + {thread_statics}]
+    mov rax, [rcx + 8 * rax]
+    test rax, rax
+    jz cilica_runtime_call
+    add rax, [rdi + 8]
+    ret
+
+function write_barrier
+    mov r10, r11
+    sub r10, [r15 + {young_start}]
+    cmp r10, [r15 + {young_size}]
+    jb 2f
+    mov r10, r11
+    sub r10, [r15 + {heap_start}]
+    cmp r10, [r15 + {heap_size}]
+    jae 2f
+    push rax
+    push rcx
+    mov rcx, r10
+    shr rcx, 3
+    shr r10, 6
+    add r10, [r15 + {log_bits}]
+    and ecx, 7
+    movzx eax, byte ptr [r10]
+    bts eax, ecx
+    jc 1f
+    mov [r10], al
+    mov r10, [r15 + {log_cursor}]
+    mov [r10], r11
+    add r10, 8
+    mov [r15 + {log_cursor}], r10
+    cmp r10, [r15 + {log_limit}]
+    jae 3f
+1:  pop rcx
+    pop rax
+2:  ret
+3:  pop rcx
+    pop rax
+    save_all
+    mov rdi, r15
+    call {on_log_full}
+    restore_all
+    ret
+
+function record_value
+    test r10, r10
+    jz 3f
+.rept {value_entries}
+    cmp r10, [r11]
+    je 2f
+    cmp qword ptr [r11], 0
+    je 1f
+    add r11, 16
+.endr
+    inc qword ptr [r11]
+    ret
+1:  mov [r11], r10
+2:  inc qword ptr [r11 + 8]
+    ret
+3:  inc qword ptr [r11 + 16 * {value_entries}]
+    ret
