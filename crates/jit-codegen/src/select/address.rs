@@ -81,7 +81,7 @@ impl Selector<'_> {
     /// Whether reading the value's operands instead is likely to leave the value itself unread.
     pub(super) fn is_transparent(&self, value: Value) -> bool {
         let info = &self.values[value];
-        let only_addresses = self.function.ty(value) == Scalar::Byref && !info.passed;
+        let only_addresses = info.uses == info.address_uses || self.function.ty(value) == Scalar::Byref && !info.passed;
         !info.opaque && (info.uses == 1 || only_addresses)
     }
 

@@ -27,6 +27,8 @@ const COLD_SHARE: f32 = 0.01;
 struct ValueInfo {
     register: Option<VReg>,
     uses: u32,
+    /// Those as the base of a load or store.
+    address_uses: u32,
     /// Goes to a block parameter, so it needs its register whatever its other users do.
     passed: bool,
     dirty: bool,
@@ -115,6 +117,9 @@ impl<'a> Selector<'a> {
             blocks += 1;
             for &value in &function[block].instructions {
                 function.uses(value).for_each(|used| self.values[used].uses += 1);
+                if matches!(function[value].op, Op::Load(_) | Op::Store { .. }) {
+                    self.values[function[value].args[0]].address_uses += 1;
+                }
                 self.values[value].home_loop = self.flow.loop_of[block];
                 blocks += 2 * usize::from(self.exits_through_block(block, value));
                 self.may_call_itself &= !control::retires_code(function[value].op);
