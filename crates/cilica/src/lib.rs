@@ -2,6 +2,7 @@
 
 mod disasm;
 mod failure;
+mod jit;
 mod run;
 mod setup;
 
@@ -45,6 +46,7 @@ fn dispatch(mut parser: lexopt::Parser) -> Result<ExitCode, Failure> {
         Some(Value(first)) => match first.to_str() {
             Some("help") => print(HELP),
             Some("disasm") => disasm::command(parser),
+            Some("jit") => jit::command(parser),
             Some("setup") => setup::command(parser.raw_args()?),
             _ => run::command(first.as_ref(), parser.raw_args()?.collect()),
         },

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, AtomicI32, Ordering};
 
 use cilica_types::{Known, LoadError, Method, Module, TypeSystem};
-use cilica_vm::{Mutator, OrThrow, Runtime, RuntimeCall, StartError, Thrown, Value, runtime_calls};
+use cilica_vm::{Mutator, OrThrow, RecordingWriter, Runtime, RuntimeCall, StartError, Thrown, Value, runtime_calls};
 
 use crate::native_imports::NativeLibraries;
 
@@ -24,6 +24,8 @@ pub struct Launch {
     pub trusted_assemblies: Vec<PathBuf>,
     pub native_directories: Vec<PathBuf>,
     pub properties: Vec<(String, String)>,
+    /// Where to record every compilation.
+    pub recording: Option<RecordingWriter<std::fs::File>>,
 }
 
 #[derive(Debug)]
@@ -55,10 +57,21 @@ pub(crate) struct Program {
 
 /// Runs the program to its end, and returns its exit code.
 pub fn run(launch: Launch) -> Result<i32, LaunchError> {
-    let Launch { main_assembly, arguments, core_library, trusted_assemblies, native_directories, properties } = launch;
+    let Launch {
+        main_assembly,
+        arguments,
+        core_library,
+        trusted_assemblies,
+        native_directories,
+        properties,
+        recording,
+    } = launch;
     let types = TypeSystem::new(&core_library, trusted_assemblies).map_err(LaunchError::Load)?;
     let assembly = types.load_from_path(&main_assembly).map_err(LaunchError::Load)?;
     let runtime = Runtime::new(types, properties, crate::BINDINGS).map_err(LaunchError::Start)?;
+    if let Some(writer) = recording {
+        runtime.record_compilations(writer);
+    }
     runtime.extension::<NativeLibraries>().set_directories(native_directories);
     let _ = runtime.extension::<Program>().entry_assembly.set(assembly);
 

@@ -1,24 +1,26 @@
 //! Selects methods by name.
 
+use cilica_metadata::matches_wildcards;
+
 /// Alternatives separated by spaces, each `METHOD` or `TYPE::METHOD` (one colon will do), with `*` and `?` as
 /// wildcards. A type may be given without its namespace, its enclosing types or its generic arity.
 #[derive(Clone, Debug)]
 pub struct MethodPattern {
-    alternatives: Vec<(Vec<char>, Vec<char>)>,
+    alternatives: Vec<(String, String)>,
 }
 
 impl MethodPattern {
     pub fn new(text: &str) -> MethodPattern {
         let alternative = |text: &str| {
             let (owner, method) = text.split_once("::").or_else(|| text.split_once(':')).unwrap_or(("*", text));
-            (owner.replace('+', "/").chars().collect(), method.chars().collect())
+            (owner.replace('+', "/"), method.to_owned())
         };
         MethodPattern { alternatives: text.split_whitespace().map(alternative).collect() }
     }
 
     /// `owner` is a full name, such as ``System.Collections.Generic.List`1/Enumerator``.
     pub fn matches(&self, owner: &str, method: &str) -> bool {
-        let matches_owner = |pattern: &[char]| {
+        let matches_owner = |pattern: &str| {
             let without_arity = |part| str::split_once(part, '`').map_or(part, |(name, _)| name);
             let plain = owner.split('/').map(without_arity).collect::<Vec<_>>().join("/");
             [owner, &plain].into_iter().any(|name| {
@@ -27,20 +29,6 @@ impl MethodPattern {
             })
         };
         self.alternatives.iter().any(|(owner, name)| matches_wildcards(name, method) && matches_owner(owner))
-    }
-}
-
-fn matches_wildcards(pattern: &[char], text: &str) -> bool {
-    let mut rest = text.chars();
-    match pattern {
-        [] => text.is_empty(),
-        ['*', after @ ..] => {
-            let mut starts = text.char_indices().map(|(index, _)| index).chain([text.len()]);
-            starts.any(|start| matches_wildcards(after, &text[start..]))
-        }
-        [first, after @ ..] => {
-            rest.next().is_some_and(|next| *first == '?' || *first == next) && matches_wildcards(after, rest.as_str())
-        }
     }
 }
 

@@ -41,6 +41,14 @@ pub fn disassemble(code: &[u8]) -> String {
     })
 }
 
+/// The whole register's name.
+pub fn register_name(register: crate::Register) -> String {
+    match ["rax", "rcx", "rdx", "rbx", "rsp", "rbp", "rsi", "rdi"].get(usize::from(register.0)) {
+        Some(&name) => name.to_owned(),
+        None => format!("{}{}", if register.is_float() { "xmm" } else { "r" }, register.number()),
+    }
+}
+
 fn thread_word(instruction: &Instruction) -> Option<String> {
     const FIELDS: [(u32, &str); 7] = [
         (thread::POLL, "poll"),

@@ -21,6 +21,7 @@ pub mod rows;
 pub mod schema;
 pub mod signature;
 mod token;
+mod wildcards;
 
 pub use blob::Blob;
 pub use body::{Clause, ClauseKind, MethodBody};
@@ -32,3 +33,4 @@ pub use opcode::{Flow, Opcode, OperandKind};
 pub use schema::{CodedIndex, Table};
 pub use signature::ElementType;
 pub use token::Token;
+pub use wildcards::matches_wildcards;

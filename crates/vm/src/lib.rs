@@ -25,6 +25,7 @@ pub use calls::invoke::{Returned, Value};
 pub use calls::runtime_call::{
     Argument, Arguments, Bindings, Implementation, Outcome, ReturnValue, Rooted, RuntimeCall, Shim, run_runtime_call,
 };
+pub use cilica_jit_api::recording::Writer as RecordingWriter;
 pub use code::compile::CompileTotals;
 pub use exceptions::trace::{TraceEntry, trace_entries};
 pub use exceptions::{OrThrow, Thrown};

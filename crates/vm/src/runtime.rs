@@ -15,6 +15,7 @@ use crate::calls::runtime_call::Bindings;
 use crate::code::CodeHeap;
 use crate::code::compile::CompileTotals;
 use crate::code::link::LazyWords;
+use crate::code::log::CompileLog;
 use crate::extensions::Extensions;
 use crate::memory::Arena;
 use crate::object::strings::InternTable;
@@ -36,6 +37,7 @@ pub struct Runtime {
     pub(crate) helpers: [usize; Helper::COUNT],
     pub(crate) threads: Registry,
     pub(crate) code: CodeHeap,
+    pub(crate) log: CompileLog,
     pub(crate) dispatch: Dispatch,
     pub(crate) statics: Statics,
     pub(crate) strings: InternTable,
@@ -81,6 +83,7 @@ impl Runtime {
             helpers: helpers::cells(&arena, &bindings),
             threads: Registry::new().map_err(system("thread suspension"))?,
             code: CodeHeap::new().map_err(system("code memory"))?,
+            log: CompileLog::from_environment().map_err(StartError::Settings)?,
             dispatch: Dispatch::new(&arena),
             statics: Statics::default(),
             strings: InternTable::default(),

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use cilica_jit_api::CompileError;
 use cilica_jit_api::baseline_code::{BaselineCode, BaselineOptions};
-use cilica_jit_env::{Env, Implementation as Declared, method_id};
+use cilica_jit_env::{Env, Implementation as Declared};
 use cilica_types::Method;
 
 use super::link_table::LinkTable;
@@ -126,8 +126,7 @@ impl Mutator {
         let count = runtime.settings.tiers != Tiers::BaselineOnly && crate::tiering::may_optimize(method);
         let options = BaselineOptions { count, instrument: count && runtime.tiering.uses_profiles };
         let facts = Env::new(&runtime.environment);
-        let result = cilica_jit_import::import(&facts, method_id(method))
-            .map(|body| cilica_jit_baseline::compile(&body, options));
+        let result = runtime.run_baseline_compiler(&facts, method, options);
         let mut layout: BaselineCode = result.map_err(|error| match error {
             CompileError::Invalid { il_offset, rule } => self.throw(
                 "System.InvalidProgramException",

@@ -3,6 +3,7 @@
 pub(crate) mod compile;
 pub(crate) mod link;
 pub(crate) mod link_table;
+pub(crate) mod log;
 mod space;
 
 use std::sync::atomic::AtomicBool;
@@ -72,9 +73,12 @@ impl CodeHeap {
 impl Runtime {
     pub(crate) fn install(&self, method: Method, bytes: &[u8], kind: CodeKind) -> &'static Code {
         let space = if matches!(kind, CodeKind::Optimized(_)) { &self.code.optimized } else { &self.code.baseline };
-        space
-            .install(bytes, |start| self.arena.keep(Code { start, method, kind }))
-            .unwrap_or_else(|error| crate::exceptions::fatal(format_args!("no room for the code of {method}: {error}")))
+        let code =
+            space.install(bytes, |start| self.arena.keep(Code { start, method, kind })).unwrap_or_else(|error| {
+                crate::exceptions::fatal(format_args!("no room for the code of {method}: {error}"))
+            });
+        self.log.installed(code, bytes.len());
+        code
     }
 
     pub(crate) fn install_thunk(&self, method: Method, bytes: &[u8]) -> &'static Code {

@@ -49,7 +49,7 @@ impl Runtime {
             speculate,
             stress_seed: self.settings.guard_stress.then(|| self.settings.stress_seed.wrapping_add(number)),
         };
-        let mut code = cilica_jit_optimize::optimize(&Process(self), &request).ok()?;
+        let mut code = self.run_optimizer(&Process(self), &request).ok()?;
         let bytes = std::mem::take(&mut code.code);
         let version = Optimized {
             code,
