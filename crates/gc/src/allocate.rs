@@ -28,14 +28,19 @@ pub enum Placement {
 
 /// Why a thread's last allocation was refused.
 #[derive(Clone, Copy)]
-pub(crate) enum Refusal {
-    /// A budget was used up. The next attempt ignores budgets, so that it succeeds even if other threads
-    /// have used them up again.
-    Budget(CollectionKind),
-    /// The heap is at its limit. Holds the counts of collections when the thread first found it so.
-    Limit { full: u64, compacting: u64 },
-    /// No collection could make room.
-    TooLarge,
+pub(crate) struct Refusal {
+    cause: Cause,
+    /// The collection to run, or `None` if none could make room.
+    remedy: Option<CollectionKind>,
+    /// How many such collections there had been. Any thread's next one will do.
+    count: u64,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Cause {
+    /// The next attempt ignores budgets, so that it succeeds even if other threads have used them up again.
+    Budget,
+    Limit,
 }
 
 impl Heap {
@@ -70,24 +75,21 @@ impl Heap {
     }
 
     /// After a refused allocation: the collection to run before trying again, or `None` if memory has run
-    /// out. A thread that finds another one collecting need only wait for it and try again.
+    /// out. Ask again once the world is stopped; `None` then means that another thread has done the work.
     pub fn collection_due(&self, context: &HeapContext) -> Option<CollectionKind> {
-        let mut refusal = lock(&Mutator::of(context).refusal);
-        let kind = match (*refusal)? {
-            Refusal::Budget(kind) => Some(kind),
-            Refusal::Limit { full, compacting } => {
-                let history = &self.state().history;
-                // The full collection also measures the blocks, which tells the compacting one what to move.
-                (history.full_collections == full)
-                    .then_some(CollectionKind::Full)
-                    .or((history.compacting_collections == compacting).then_some(CollectionKind::Compacting))
-            }
-            Refusal::TooLarge => None,
-        };
-        if kind.is_none() {
-            *refusal = None;
+        let refusal = (*lock(&Mutator::of(context).refusal))?;
+        refusal.remedy.filter(|&kind| self.state().history.count(kind) == refusal.count)
+    }
+
+    /// Asks for no collection until `bytes` more have been allocated, unless the heap reaches its limit.
+    /// Returns false, and changes nothing, if eden or the heap has no room for so much.
+    pub fn postpone_collections(&self, bytes: usize) -> bool {
+        let mut state = self.state();
+        let room = state.policy.old_limit().saturating_sub(state.old.used_bytes()).min(state.young.eden().len() / 2);
+        if bytes <= room {
+            state.postponed_until = state.handed_out_bytes + bytes.next_multiple_of(BUFFER_SIZE) as u64;
         }
-        kind
+        bytes <= room
     }
 
     #[inline(never)]
@@ -105,7 +107,7 @@ impl Heap {
 
         let mut refusal = lock(&mutator.refusal);
         let mut state = self.state();
-        let earlier = refusal.take();
+        let earlier = refusal.take().filter(|refusal| refusal.remedy.is_some());
         *refusal = state.refuse(size, is_young, earlier);
         if refusal.is_some() {
             return None;
@@ -157,32 +159,37 @@ impl Heap {
 impl State {
     fn refuse(&mut self, size: usize, is_young: bool, earlier: Option<Refusal>) -> Option<Refusal> {
         if size > self.policy.old_limit() {
-            return Some(Refusal::TooLarge);
+            return Some(self.refusal(Cause::Limit, None));
         }
         let old_growth = if is_young { 0 } else { size };
         if self.old.used_bytes() + old_growth > self.policy.old_limit() || self.old.spare_room().is_none() {
             return Some(self.at_limit(earlier));
         }
-        if earlier.is_some() {
+        if earlier.is_some() || self.handed_out_bytes < self.postponed_until {
             return None;
         }
         let old_bytes = self.old.object_bytes();
         let kind = if old_bytes + old_growth + self.pressure > self.policy.full_threshold {
-            Some(CollectionKind::Full)
+            CollectionKind::Full
         } else if is_young && self.eden_bytes + self.logged_bytes + size.max(BUFFER_SIZE) > self.policy.nursery_size {
-            Some(CollectionKind::Nursery)
+            CollectionKind::Nursery
         } else {
-            self.stress.as_mut().and_then(|schedule| schedule.count_allocation(old_bytes))
+            self.stress.as_mut()?.count_allocation(old_bytes)?
         };
-        kind.map(Refusal::Budget)
+        Some(self.refusal(Cause::Budget, Some(kind)))
     }
 
+    /// A full collection comes first, and measures the blocks, which tells the compacting one what to move.
     fn at_limit(&self, earlier: Option<Refusal>) -> Refusal {
-        match earlier {
-            Some(refusal @ Refusal::Limit { .. }) => refusal,
-            _ => {
-                Refusal::Limit { full: self.history.full_collections, compacting: self.history.compacting_collections }
-            }
-        }
+        let remedy = match earlier.filter(|refusal| refusal.cause == Cause::Limit).and_then(|refusal| refusal.remedy) {
+            None | Some(CollectionKind::Nursery) => Some(CollectionKind::Full),
+            Some(CollectionKind::Full) => Some(CollectionKind::Compacting),
+            Some(CollectionKind::Compacting) => None,
+        };
+        self.refusal(Cause::Limit, remedy)
+    }
+
+    fn refusal(&self, cause: Cause, remedy: Option<CollectionKind>) -> Refusal {
+        Refusal { cause, remedy, count: remedy.map_or(0, |kind| self.history.count(kind)) }
     }
 }

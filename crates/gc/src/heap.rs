@@ -48,6 +48,8 @@ pub(crate) struct State {
     pub eden_bytes: usize,
     /// The same, for all spaces and since the heap was made.
     pub handed_out_bytes: u64,
+    /// Budgets are ignored until that figure reaches this.
+    pub postponed_until: u64,
     /// What the stores logged since the last collection count for against the nursery's size.
     pub logged_bytes: usize,
     /// Native memory that objects have taken charge of since the last full collection.
@@ -72,6 +74,7 @@ impl Heap {
             work: WorkLists::default(),
             eden_bytes: 0,
             handed_out_bytes: 0,
+            postponed_until: 0,
             logged_bytes: 0,
             pressure: 0,
             history: History::default(),

@@ -53,6 +53,15 @@ pub struct History {
 }
 
 impl History {
+    /// The collections that did at least what `kind` does.
+    pub fn count(&self, kind: CollectionKind) -> u64 {
+        match kind {
+            CollectionKind::Nursery => self.collections,
+            CollectionKind::Full => self.full_collections,
+            CollectionKind::Compacting => self.compacting_collections,
+        }
+    }
+
     pub(crate) fn add(&mut self, record: CollectionRecord) {
         self.collections += 1;
         self.full_collections += u64::from(record.kind != CollectionKind::Nursery);
