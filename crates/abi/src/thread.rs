@@ -236,12 +236,15 @@ pub struct ThreadContext {
     pub helpers: [usize; Helper::COUNT],
     /// `Environment.CurrentManagedThreadId`.
     pub managed_id: AtomicU32,
+    /// Stepped by the guards that testing adds to optimized code, which fail on some of its values.
+    pub stress_counter: AtomicU32,
 }
 
 pub const POLL: u32 = offset_of!(ThreadContext, poll) as u32;
 pub const MODE: u32 = offset_of!(ThreadContext, mode) as u32;
 pub const EXIT: u32 = offset_of!(ThreadContext, exit) as u32;
 pub const MANAGED_ID: u32 = offset_of!(ThreadContext, managed_id) as u32;
+pub const STRESS_COUNTER: u32 = offset_of!(ThreadContext, stress_counter) as u32;
 pub const ALLOCATION_CURSOR: u32 = offset_of!(ThreadContext, heap.cursor) as u32;
 pub const ALLOCATION_LIMIT: u32 = offset_of!(ThreadContext, heap.limit) as u32;
 pub const YOUNG_START: u32 = offset_of!(ThreadContext, heap.young_start) as u32;

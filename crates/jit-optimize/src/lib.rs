@@ -1,10 +1,52 @@
-//! The optimizing compiler.
+//! The optimizing compiler: builds SSA from slot IR, improves it and hands it to the back end.
 
 #![forbid(unsafe_code)]
 
-use cilica_jit_api::optimized_code::{OptimizeRequest, OptimizedCode};
-use cilica_jit_api::{CompileError, Observations};
+mod build;
+mod emit;
+mod method;
+mod passes;
 
-pub fn optimize(_runtime: &dyn Observations, _request: &OptimizeRequest) -> Result<OptimizedCode, CompileError> {
-    Err(CompileError::Unsupported("building SSA from slot IR".into()))
+use cilica_jit_api::optimized_code::{OptimizeRequest, OptimizedCode};
+use cilica_jit_api::{CompileError, Observations, Symbol};
+use cilica_jit_ssa::Function;
+
+type Pass = (&'static str, fn(&mut Function));
+
+const PASSES: &[Pass] = &[
+    ("simplify", passes::simplify),
+    ("selects", passes::convert_branches_to_selects),
+    ("resume points", passes::remove_resume_points),
+    ("simplify for the machine", passes::simplify_for_machine),
+    ("polls", passes::remove_needless_polls),
+    ("barriers", passes::drop_barriers_of_fresh_objects),
+    ("null checks", passes::merge_null_checks),
+    ("dead code", passes::remove_dead_code),
+];
+
+pub fn optimize(runtime: &dyn Observations, request: &OptimizeRequest) -> Result<OptimizedCode, CompileError> {
+    cilica_jit_codegen::generate(&optimize_graph(runtime, request, &mut |_, _| {})?)
+}
+
+/// The graph that the back end gets. `watch` sees it as built and after each pass, by name.
+pub fn optimize_graph(
+    runtime: &dyn Observations,
+    request: &OptimizeRequest,
+    watch: &mut dyn FnMut(&str, &Function),
+) -> Result<Function, CompileError> {
+    let mut function = build::build(runtime, request)?;
+    let built: Pass = ("build", |_| {});
+    for (name, run) in [built].iter().chain(PASSES) {
+        run(&mut function);
+        if cfg!(debug_assertions)
+            && let Err(rule) = cilica_jit_ssa::verify(&function)
+        {
+            panic!(
+                "{} is malformed after {name}: {rule}\n{function}",
+                runtime.describe(Symbol::Method(request.method))
+            );
+        }
+        watch(name, &function);
+    }
+    Ok(function)
 }

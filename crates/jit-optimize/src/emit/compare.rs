@@ -39,7 +39,9 @@ const fn relations(condition: Condition) -> u8 {
 
 fn possible_relations(left: Range, right: Range) -> u8 {
     let when = |possible: bool, relation: u8| if possible { relation } else { 0 };
-    let ordered = |low: Range, high: Range| low.min.max(0) < high.max && low.max >= 0 || low.min < high.max.min(-1) && high.min < 0;
+    let ordered = |low: Range, high: Range| {
+        low.min.max(0) < high.max && low.max >= 0 || low.min < high.max.min(-1) && high.min < 0
+    };
     when(left.min <= right.max && right.min <= left.max, EQUAL)
         | when(ordered(left, right), LESS_BELOW)
         | when(ordered(right, left), GREATER_ABOVE)
@@ -179,10 +181,20 @@ impl Emitter {
     }
 
     /// Compares in 32 bits what was extended to 64.
-    fn narrower_test(&mut self, condition: Condition, extension: Conversion, left: Value, right: Value) -> Option<Test> {
+    fn narrower_test(
+        &mut self,
+        condition: Condition,
+        extension: Conversion,
+        left: Value,
+        right: Value,
+    ) -> Option<Test> {
         let (right, right_extension) = match self.function[right].op {
-            Op::Const(bits) if i32::try_from(bits).is_ok() => (self.constant(Scalar::I32, bits), Conversion::SignExtend),
-            Op::Convert(other @ (Conversion::SignExtend | Conversion::ZeroExtend)) => (self.function[right].args[0], other),
+            Op::Const(bits) if i32::try_from(bits).is_ok() => {
+                (self.constant(Scalar::I32, bits), Conversion::SignExtend)
+            }
+            Op::Convert(other @ (Conversion::SignExtend | Conversion::ZeroExtend)) => {
+                (self.function[right].args[0], other)
+            }
             _ => return None,
         };
         let sides = [(left, extension), (right, right_extension)];

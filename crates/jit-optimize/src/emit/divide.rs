@@ -39,7 +39,8 @@ impl Emitter {
 
     fn unsigned_quotient(&mut self, dividend: Value, divisor: u64, largest: u64) -> Value {
         let ty = self.ty(dividend);
-        let wide = if ty == Scalar::I32 { self.convert(Conversion::ZeroExtend, Scalar::I64, dividend) } else { dividend };
+        let wide =
+            if ty == Scalar::I32 { self.convert(Conversion::ZeroExtend, Scalar::I64, dividend) } else { dividend };
         let (divisor, largest) = (u128::from(divisor), u128::from(largest));
         let digits = divisor.ilog2() + 1;
         let factor = |shift: u32| (1_u128 << shift).div_ceil(divisor);
@@ -66,7 +67,8 @@ impl Emitter {
         let width = 8 * ty.size();
         if divisor.is_power_of_two() {
             let shift = divisor.trailing_zeros();
-            let sign = if shift == 1 { dividend } else { self.binary_constant(ShiftRight, dividend, (width - 1).into()) };
+            let sign =
+                if shift == 1 { dividend } else { self.binary_constant(ShiftRight, dividend, (width - 1).into()) };
             let bias = self.binary_constant(ShiftRightUnsigned, sign, (width - shift).into());
             let biased = self.binary(Add, dividend, bias);
             return self.binary_constant(ShiftRight, biased, shift.into());

@@ -34,7 +34,8 @@ pub(super) fn binary(op: BinaryOp, ty: Scalar, left: i64, right: i64) -> Option<
     let count = right as u32 & (width - 1);
     let (left_unsigned, right_unsigned) = (unsigned(ty, left), unsigned(ty, right));
     let fits = |result: Option<i64>| result.filter(|&bits| ty != Scalar::I32 || i32::try_from(bits).is_ok());
-    let fits_unsigned = |result: Option<u64>| result.map(|bits| bits as i64).filter(|&bits| unsigned(ty, bits) == bits as u64);
+    let fits_unsigned =
+        |result: Option<u64>| result.map(|bits| bits as i64).filter(|&bits| unsigned(ty, bits) == bits as u64);
     let rotated = |count: u32| (left_unsigned << count | left_unsigned >> ((width - count) & (width - 1))) as i64;
     match op {
         Add => Some(left.wrapping_add(right)),

@@ -18,7 +18,9 @@ impl Emitter {
             return self.constant(ty, bits);
         }
         if ty.is_float() {
-            if let Some(bits) = right_bits.filter(|_| op == Divide).and_then(|bits| evaluate::exact_reciprocal(ty, bits)) {
+            if let Some(bits) =
+                right_bits.filter(|_| op == Divide).and_then(|bits| evaluate::exact_reciprocal(ty, bits))
+            {
                 let reciprocal = self.constant(ty, bits);
                 return self.binary(Multiply, left, reciprocal);
             }
@@ -95,7 +97,8 @@ impl Emitter {
 
     /// The `I64` distance between two words.
     pub fn pointer_difference(&mut self, left: Value, right: Value) -> Value {
-        let ((left_base, left_offset), (right_base, right_offset)) = (self.split_address(left), self.split_address(right));
+        let ((left_base, left_offset), (right_base, right_offset)) =
+            (self.split_address(left), self.split_address(right));
         if left_base == right_base {
             return self.constant(Scalar::I64, i64::from(left_offset) - i64::from(right_offset));
         }
@@ -187,7 +190,8 @@ impl Emitter {
     /// The other operand and the constant, if the value is this operation on a constant.
     pub(super) fn with_constant(&self, value: Value, op: BinaryOp) -> Option<(Value, i64)> {
         let definition = &self.function[value];
-        (definition.op == Op::Binary(op)).then(|| Some((definition.args[0], self.function.as_constant(definition.args[1])?)))?
+        (definition.op == Op::Binary(op))
+            .then(|| Some((definition.args[0], self.function.as_constant(definition.args[1])?)))?
     }
 
     fn fold_with_constant(&mut self, op: BinaryOp, left: Value, bits: i64) -> Option<Value> {
@@ -213,7 +217,11 @@ impl Emitter {
             (Multiply, ..) if magnitude.is_power_of_two() => {
                 self.binary_constant(ShiftLeft, left, magnitude.trailing_zeros().into())
             }
-            (And, 1.., _) if (magnitude + 1).is_power_of_two() && self.range(left).within(Range { min: 0, max: bits }) => left,
+            (And, 1.., _)
+                if (magnitude + 1).is_power_of_two() && self.range(left).within(Range { min: 0, max: bits }) =>
+            {
+                left
+            }
             (Divide | DivideUnsigned | Remainder | RemainderUnsigned, ..) => self.divide_by_constant(op, left, bits)?,
             _ if !is_shift(op) => return None,
             _ if bits & (width - 1) == 0 => left,
@@ -266,6 +274,11 @@ pub(crate) const fn is_checked(op: BinaryOp) -> bool {
     use BinaryOp::*;
     matches!(
         op,
-        AddChecked | AddCheckedUnsigned | SubtractChecked | SubtractCheckedUnsigned | MultiplyChecked | MultiplyCheckedUnsigned
+        AddChecked
+            | AddCheckedUnsigned
+            | SubtractChecked
+            | SubtractCheckedUnsigned
+            | MultiplyChecked
+            | MultiplyCheckedUnsigned
     )
 }

@@ -59,7 +59,7 @@ impl Range {
     }
 
     /// The part of this range that can stand in the relation to something in `other`.
-    fn narrowed(self, condition: Condition, other: Self) -> Self {
+    pub fn narrowed(self, condition: Condition, other: Self) -> Self {
         use Condition::*;
         let Self { min, max } = self;
         let unsigned = other.min >= 0;
@@ -130,7 +130,9 @@ impl Emitter {
         }
         let condition = if holds { test.condition } else { test.condition.negated(false) };
         let block = self.block;
-        for (value, condition, other) in [(test.left, condition, test.right), (test.right, condition.swapped(), test.left)] {
+        for (value, condition, other) in
+            [(test.left, condition, test.right), (test.right, condition.swapped(), test.left)]
+        {
             if !self.function[value].op.floats() {
                 self.knowledge_mut(value).facts.push(Fact { condition, other, block });
             }
@@ -224,7 +226,7 @@ impl Emitter {
     }
 }
 
-fn binary_range(op: BinaryOp, left: Range, right: Range, ty: Scalar) -> Option<Range> {
+pub(crate) fn binary_range(op: BinaryOp, left: Range, right: Range, ty: Scalar) -> Option<Range> {
     use BinaryOp::*;
     let width = i64::from(8 * ty.size());
     let count = (right.min == right.max).then_some(right.min & (width - 1));

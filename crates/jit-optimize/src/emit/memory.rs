@@ -5,7 +5,8 @@ use cilica_jit_ssa::{Alias, BinaryOp, MemoryAccess, Op, Scalar, Value};
 
 use super::{Emitter, Position};
 
-pub(crate) const TYPE_HANDLE: MemoryAccess = MemoryAccess::new(Scalar::I64, object::METHOD_TABLE as i32, Alias::Immutable);
+pub(crate) const TYPE_HANDLE: MemoryAccess =
+    MemoryAccess::new(Scalar::I64, object::METHOD_TABLE as i32, Alias::Immutable);
 pub(crate) const LENGTH: MemoryAccess = MemoryAccess::new(Scalar::I32, object::LENGTH as i32, Alias::Length);
 
 /// More would make joins slow, and keep more values alive than there are registers for.
@@ -54,7 +55,8 @@ impl Emitter {
         self.append(Op::Store { access, barrier }, None, &[base, value], Position::default());
         self.forget_aliases(base, access);
         // A number that stands for a managed pointer would not follow its object.
-        if self.ty(value) == access.scalar.widened() || self.ty(value) == Scalar::Ref && access.scalar == Scalar::Byref {
+        if self.ty(value) == access.scalar.widened() || self.ty(value) == Scalar::Ref && access.scalar == Scalar::Byref
+        {
             self.remember(KnownContent { base, access, value });
         }
     }
@@ -80,8 +82,10 @@ impl Emitter {
             _ => {
                 // A managed pointer made from a number follows its object, and the number does not.
                 let tracked = |value| self.ty(value) != Scalar::I64;
-                let sum = self.with_constant(address, BinaryOp::Add).filter(|&(base, _)| tracked(base) == tracked(address));
-                sum.filter(|(_, bits)| bits.unsigned_abs() < 1 << 24).map_or((address, 0), |(base, bits)| (base, bits as i32))
+                let sum =
+                    self.with_constant(address, BinaryOp::Add).filter(|&(base, _)| tracked(base) == tracked(address));
+                sum.filter(|(_, bits)| bits.unsigned_abs() < 1 << 24)
+                    .map_or((address, 0), |(base, bits)| (base, bits as i32))
             }
         }
     }

@@ -222,7 +222,10 @@ impl Emitter {
             *merged = *made.entry(inputs).or_insert_with_key(|inputs| {
                 let parameter = self.function.add_parameter(block, self.ty(inputs[0]));
                 edges.iter_mut().zip(inputs).for_each(|(edge, &input)| edge.args.push(input));
-                self.learn_from_inputs(parameter, arrivals.iter().map(|(open, _)| open.block).zip(inputs.iter().copied()));
+                self.learn_from_inputs(
+                    parameter,
+                    arrivals.iter().map(|(open, _)| open.block).zip(inputs.iter().copied()),
+                );
                 parameter
             });
         }

@@ -68,6 +68,8 @@ fn holds_pointers(body: &Body, ty: Ty) -> bool {
     let pointer = |scalar| matches!(scalar, Scalar::Byref | Scalar::I64);
     match ty {
         Ty::Scalar(scalar) => pointer(scalar),
-        Ty::Struct(shape) => body.shape(shape).pieces.iter().chain(&body.shape(shape).roots).any(|piece| pointer(piece.scalar)),
+        Ty::Struct(shape) => {
+            body.shape(shape).pieces.iter().chain(&body.shape(shape).roots).any(|piece| pointer(piece.scalar))
+        }
     }
 }

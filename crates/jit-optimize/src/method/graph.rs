@@ -37,7 +37,14 @@ impl Graph {
         let shape = (!profile.exists() && runs.len() > 2).then(|| Flow::new(&skeleton));
         for node in runs.ids().skip(1) {
             let last = OpIndex(runs[node].end - 1);
-            let weights = edge_weights(body, &skeleton, &runs, shape.as_ref(), node, profile.counts(last, skeleton[node].edges.len()));
+            let weights = edge_weights(
+                body,
+                &skeleton,
+                &runs,
+                shape.as_ref(),
+                node,
+                profile.counts(last, skeleton[node].edges.len()),
+            );
             let total: f32 = weights.iter().sum();
             skeleton[node].edges.iter_mut().zip(weights).for_each(|(edge, weight)| edge.probability = weight / total);
         }
@@ -73,7 +80,8 @@ impl Graph {
         executed[Function::ENTRY] = true;
         for &node in &self.flow.order {
             let edges = self.edges(node);
-            let counts = (edges.len() > 1).then(|| profile.counts(OpIndex(self.runs[node].end - 1), edges.len())).flatten();
+            let counts =
+                (edges.len() > 1).then(|| profile.counts(OpIndex(self.runs[node].end - 1), edges.len())).flatten();
             let counts = counts.filter(|counts| counts.iter().any(|&count| count != 0));
             for (index, edge) in edges.iter().enumerate() {
                 executed[edge.target] |= executed[node] && counts.is_none_or(|counts| counts[index] != 0);
@@ -198,7 +206,9 @@ impl Draft {
             let mut header = *cycle.iter().min_by_key(|&&node| (self.rank[node], node)).expect("a cycle has nodes");
             entries.retain(|&entry| entry != header);
             let first_turn = self.reachable(&entries, |node| inside[node] && node != header);
-            let enters = |nodes: &[Block], to| nodes.iter().any(|&node| self.skeleton[node].edges.iter().any(|edge| edge.target == to));
+            let enters = |nodes: &[Block], to| {
+                nodes.iter().any(|&node| self.skeleton[node].edges.iter().any(|edge| edge.target == to))
+            };
             match entries[..] {
                 [] => {}
                 // The only way in will do as the header, unless it belongs to an inner loop.
@@ -221,11 +231,15 @@ impl Draft {
         self.copy_budget = self.copy_budget.checked_sub(size).ok_or_else(too_tangled)?;
         let mut copy_of: Table<Block, Option<Block>> = Table::filled(self.runs.len(), None);
         for &node in nodes {
-            copy_of[node] = Some(self.add_node(self.runs[node].clone(), self.skeleton[node].edges.clone(), self.rank[node]));
+            copy_of[node] =
+                Some(self.add_node(self.runs[node].clone(), self.skeleton[node].edges.clone(), self.rank[node]));
         }
         let copies: Vec<_> = nodes.iter().filter_map(|&node| copy_of[node]).collect();
         for &node in users.iter().chain(&copies) {
-            self.skeleton[node].edges.iter_mut().for_each(|edge| edge.target = copy_of[edge.target].unwrap_or(edge.target));
+            self.skeleton[node]
+                .edges
+                .iter_mut()
+                .for_each(|edge| edge.target = copy_of[edge.target].unwrap_or(edge.target));
         }
         Ok(copies)
     }

@@ -50,8 +50,9 @@ impl Method {
         let starts = if words.is_empty() { Vec::new() } else { profile::site_starts(&body).collect() };
         let profile = Profile { words, starts };
         let graph = Graph::new(&body, &profile, entry)?;
-        let frame_bound =
-            |op: &Op| matches!(op, Op::TailCall { .. } | Op::Call { callee: Callee::Native { transition: true, .. }, .. });
+        let frame_bound = |op: &Op| {
+            matches!(op, Op::TailCall { .. } | Op::Call { callee: Callee::Native { transition: true, .. }, .. })
+        };
         Ok(Self {
             id,
             size: graph.executed_ops(&profile).map(|op| cost(&body.ops[op])).sum(),

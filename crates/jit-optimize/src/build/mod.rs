@@ -1,0 +1,88 @@
+//! Builds SSA from slot IR by abstract interpretation, inlining as it goes.
+//!
+//! Slots, and objects that have not escaped yet, exist only in the builder's [`State`]; so do their
+//! addresses. Constants and exact types therefore flow through structs, closures and enumerators
+//! into each decision to inline. An object is allocated at the point where it escapes.
+//!
+//! The builder is optimistic: it assumes that no slot's address escapes and that loops leave such
+//! objects alone. When it finds otherwise it notes a [`Lesson`], finishes to find any others, and
+//! starts again. Most methods take one or two attempts.
+
+mod activation;
+mod calls;
+mod casts;
+mod control;
+mod dispatch;
+mod entry;
+mod frame_state;
+mod inlining;
+mod lessons;
+mod loops;
+mod merge;
+mod objects;
+mod observer;
+mod operations;
+mod state;
+mod storage;
+
+use cilica_jit_api::optimized_code::OptimizeRequest;
+use cilica_jit_api::{CompileError, Observations, Symbol};
+use cilica_jit_ssa::{Function, Value};
+use hashbrown::HashMap;
+
+use crate::emit::Emitter;
+use crate::method::Method;
+use activation::{Activation, Variable};
+use lessons::{Layouts, Lesson, Lessons};
+use objects::Allocation;
+use observer::Observer;
+use state::State;
+
+struct Builder<'a, 'runtime> {
+    request: &'a OptimizeRequest,
+    observer: &'a mut Observer<'runtime>,
+    lessons: &'a mut Lessons,
+    emitter: Emitter,
+    state: State,
+    /// The compiled method, then each call that is being inlined.
+    activations: Vec<Activation>,
+    /// Describes each of the state's variables.
+    variables: Vec<Variable>,
+    allocations: Vec<Allocation>,
+    layouts: Layouts,
+    lazy_symbols: HashMap<Value, Symbol>,
+    /// The sum of the sizes of the methods inlined so far.
+    inlined_size: u32,
+    unsupported: Option<&'static str>,
+}
+
+pub(crate) fn build(runtime: &dyn Observations, request: &OptimizeRequest) -> Result<Function, CompileError> {
+    let root = std::rc::Rc::new(Method::observe(runtime, request.method, request.replace_at)?);
+    let mut observer = Observer::new(runtime);
+    let mut lessons = Lessons::default();
+    loop {
+        let mut builder = Builder {
+            request,
+            observer: &mut observer,
+            lessons: &mut lessons,
+            emitter: Emitter::new(Function::default()),
+            state: State::default(),
+            activations: Vec::new(),
+            variables: Vec::new(),
+            allocations: Vec::new(),
+            layouts: Layouts::default(),
+            lazy_symbols: HashMap::new(),
+            inlined_size: 0,
+            unsupported: None,
+        };
+        builder.enter_root(root.clone());
+        builder.run_activation();
+        if let Some(feature) = builder.unsupported {
+            return Err(CompileError::Unsupported(feature.into()));
+        }
+        let function = builder.emitter.function;
+        if !lessons.start_again() {
+            return Ok(function);
+        }
+    }
+}
