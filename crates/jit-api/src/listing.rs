@@ -51,7 +51,8 @@ impl Display for Place {
 
 impl Display for Access {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        write!(f, "{}{}", flag(self.volatile, " volatile"), flag(self.off_heap, " off-heap"))
+        let (volatile, off_heap) = (flag(self.volatile, " volatile"), flag(self.off_heap, " off-heap"));
+        write!(f, "{volatile}{off_heap}{}", flag(self.immutable, " immutable"))
     }
 }
 

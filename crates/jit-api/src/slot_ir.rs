@@ -146,6 +146,8 @@ pub struct Access {
     pub volatile: bool,
     /// The place is known to be outside the heap, so storing references needs no barrier.
     pub off_heap: bool,
+    /// What is loaded never changes, as a bound of an array's dimension does not.
+    pub immutable: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -425,7 +427,8 @@ pub enum Op {
         array: Slot,
     },
     /// The address of an element of an array or string whose first is at `first`; throws on null and
-    /// outside the bounds. The index is an `I32` or an `I64`.
+    /// outside the bounds. The index is an `I32` or an `I64`. With `first` beyond `VECTOR_ELEMENTS`,
+    /// the array has dimensions, which the importer has checked, so the index is within the bounds.
     ElementAddress {
         to: Slot,
         array: Slot,

@@ -6,7 +6,7 @@ use cilica_abi::thread::{Helper, Trap};
 use cilica_abi::value::{Scalar, Shape};
 use cilica_jit_api::facts::{Category, Storage, TypeFacts};
 use cilica_jit_api::intrinsic::ArrayAccess;
-use cilica_jit_api::slot_ir::{BinaryOp, Condition, Conversion, Op, Operand, Place, Slot, Ty};
+use cilica_jit_api::slot_ir::{Access, BinaryOp, Condition, Conversion, Op, Operand, Place, Slot, Ty};
 use cilica_jit_api::{Symbol, TypeId};
 use cilica_metadata::Opcode;
 use smallvec::SmallVec;
@@ -135,8 +135,10 @@ impl Importer<'_> {
         let rank = indices.len() as u32;
         let mut position = Operand::Const(0);
         for (dimension, &index) in (0..).zip(indices) {
-            let length = Operand::Slot(self.load_field(I32, array, VECTOR_ELEMENTS + 4 * dimension));
-            let lower_bound = Operand::Slot(self.load_field(I32, array, VECTOR_ELEMENTS + 4 * (rank + dimension)));
+            let [length, lower_bound] = [dimension, rank + dimension].map(|word| {
+                let place = Place::Memory { base: array, offset: VECTOR_ELEMENTS + 4 * word };
+                Operand::Slot(self.load(I32, place, Access { immutable: true, ..Access::default() }))
+            });
             let index = self.binary(BinaryOp::Subtract, Scalar::I32, index, lower_bound);
             self.trap_if(Trap::IndexOutOfRange, Condition::AboveOrEqual, Scalar::I32, [index, length]);
             position = if dimension == 0 {
@@ -145,6 +147,9 @@ impl Importer<'_> {
                 let scaled = self.binary(BinaryOp::Multiply, Scalar::I32, position, length);
                 self.binary(BinaryOp::Add, Scalar::I32, scaled, index)
             };
+        }
+        if let Ok(first) = u8::try_from(first_element(rank)) {
+            return self.define(BYREF, |to| Op::ElementAddress { to, array, index: position, first, stride });
         }
         let bytes = self.scale_index(position, stride);
         let first = self.add_bytes(BYREF, Operand::Slot(array), Operand::Const(first_element(rank) as i32));

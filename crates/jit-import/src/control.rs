@@ -152,7 +152,7 @@ impl Importer<'_> {
                     ty,
                     to: Place::Memory { base, offset: 0 },
                     value: operand,
-                    access: Access { volatile: false, off_heap: true },
+                    access: Access { off_heap: true, ..Access::default() },
                 }),
                 None => value = Some(operand),
             }

@@ -44,7 +44,7 @@ impl Importer<'_> {
     }
 
     fn access(&self) -> Access {
-        Access { volatile: self.prefixes.volatile, off_heap: false }
+        Access { volatile: self.prefixes.volatile, ..Access::default() }
     }
 
     pub fn push_from(&mut self, place: Place, ty: Ty) {

@@ -4,6 +4,7 @@
 
 mod build;
 mod emit;
+mod loops;
 mod method;
 mod passes;
 
@@ -15,6 +16,7 @@ type Pass = (&'static str, fn(&mut Function));
 
 const PASSES: &[Pass] = &[
     ("simplify", passes::simplify),
+    ("loops", loops::optimize),
     ("selects", passes::convert_branches_to_selects),
     ("resume points", passes::remove_resume_points),
     ("simplify for the machine", passes::simplify_for_machine),

@@ -8,7 +8,7 @@ use cilica_jit_api::slot_ir::*;
 
 use crate::harness::{Builder, Thread};
 
-const ACCESS: Access = Access { volatile: false, off_heap: false };
+const ACCESS: Access = Access { volatile: false, off_heap: false, immutable: false };
 
 fn load(builder: &mut Builder, ty: Ty, base: Slot) -> Slot {
     let to = builder.slot(ty);

@@ -1,5 +1,6 @@
 //! What each operation of slot IR does to the state.
 
+use cilica_abi::object::VECTOR_ELEMENTS;
 use cilica_abi::thread::Trap;
 use cilica_jit_api::slot_ir::{self, Comparison, Operand, Slot, Ty};
 use cilica_jit_ssa::{
@@ -254,10 +255,12 @@ impl Builder<'_, '_> {
         let ty = if let Operand::Slot(slot) = index { number_type(self.scalar_type(slot)) } else { Scalar::I32 };
         let index = self.operand_value(index, ty);
         let array = self.get(array);
-        let length = self.header(array, LENGTH);
-        let bound = self.emitter.coerce(length, ty);
-        let outside = self.emitter.test(Condition::AboveOrEqual, index, bound);
-        self.trap_if(outside, Trap::IndexOutOfRange);
+        if u32::from(first) <= VECTOR_ELEMENTS {
+            let length = self.header(array, LENGTH);
+            let bound = self.emitter.coerce(length, ty);
+            let outside = self.emitter.test(Condition::AboveOrEqual, index, bound);
+            self.trap_if(outside, Trap::IndexOutOfRange);
+        }
         let position = self.emitter.known_bits(index).and_then(|index| i32::try_from(index).ok());
         let offset = position.and_then(|position| position.checked_mul(stride as i32)?.checked_add(first.into()));
         let array = self.refreshed(array);

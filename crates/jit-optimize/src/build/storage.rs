@@ -25,7 +25,7 @@ pub(super) struct Location {
 
 impl Location {
     pub const fn off_heap(address: Value, offset: i32) -> Self {
-        let access = Access { volatile: false, off_heap: true };
+        let access = Access { off_heap: true, ..Access::default() };
         Self { base: Datum::Value(address), offset, alias: Alias::Unknown, access }
     }
 
@@ -60,7 +60,11 @@ impl Builder<'_, '_> {
             Place::Memory { base: slot, offset } => {
                 let base = self.get(slot);
                 self.null_check(base);
-                let alias = if self.scalar_type(slot) == Scalar::Ref { Alias::Field } else { Alias::Unknown };
+                let alias = match self.scalar_type(slot) {
+                    _ if access.immutable => Alias::Immutable,
+                    Scalar::Ref => Alias::Field,
+                    _ => Alias::Unknown,
+                };
                 Location { base, offset: offset as i32, alias, access }
             }
         }

@@ -21,6 +21,7 @@ use smallvec::SmallVec;
 pub(crate) use compare::{Test, Verdict};
 pub(crate) use fold::{is_checked, is_shift};
 use knowledge::Knowledge;
+pub(crate) use knowledge::{Range, binary_range};
 use memory::KnownContent;
 pub(crate) use memory::{LENGTH, TYPE_HANDLE};
 

@@ -1,0 +1,255 @@
+//! Moves invariant operations to their loop's preheader, inner loops first.
+//!
+//! A check moves as it is if nothing that can be seen precedes it in the loop, and otherwise becomes
+//! a guard. The IR does not say which tests make an access safe, so an access moves only if no test
+//! that stays in the loop precedes it, or if it reads an object that no such test is about.
+
+use cilica_abi::object::NULL_PAGE_SIZE;
+use cilica_jit_ssa::{
+    Alias, BinaryOp, Block, Condition, Effects, Exit, Flow, Function, Guess, MemoryAccess, Op, Scalar, Value, Writes,
+};
+use hashbrown::HashSet;
+
+use super::homes;
+use super::induction::Affine;
+use super::predicate::Predication;
+use super::scope::Scope;
+
+/// Of the header's frequency: from blocks that run more rarely, nothing moves.
+const MIN_SHARE: f32 = 0.2;
+/// The same for checks, which may fail for the very cases that skip their block.
+const MIN_SHARE_OF_CHECKS: f32 = 0.5;
+/// With more stores than this, the loop is taken to write anything.
+const MAX_STORES: usize = 64;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Reach {
+    Header,
+    Body,
+}
+
+/// Returns whether anything moved.
+pub(super) fn hoist(function: &mut Function, flow: &Flow, reach: Reach) -> bool {
+    let mut homes = homes(function, flow);
+    let mut changed = false;
+    for id in flow.loops.ids() {
+        let scope = Scope::new(function, flow, id, &mut homes);
+        let blocks = &flow.loop_blocks(id)[..if reach == Reach::Header { 1 } else { flow.loop_blocks(id).len() }];
+        let mut motion = Motion::new(scope);
+        let mut checks = Vec::new();
+        // Each step lets more through: checks need their lengths and limits, and accesses their checks.
+        for _ in 0..if reach == Reach::Header { 1 } else { 3 } {
+            let moved = motion.walk(blocks, &mut checks);
+            let covered = reach == Reach::Body && motion.predicate(&checks);
+            changed |= moved || covered;
+            if !covered {
+                break;
+            }
+        }
+    }
+    changed
+}
+
+struct Motion<'a> {
+    scope: Scope<'a>,
+    /// None if the loop may write anything.
+    stores: Option<Vec<(Value, MemoryAccess)>>,
+    predication: Option<Predication>,
+    /// Each index whose check has moved, with its length.
+    bounded: Vec<(Value, Value)>,
+    past: Past,
+}
+
+/// What stays in the loop ahead of the operation being looked at.
+#[derive(Default)]
+struct Past {
+    has_exits: bool,
+    has_writes: bool,
+    /// A test of invariants, which may be all that tells what some object is.
+    has_invariant_test: bool,
+    /// The values that tests are about.
+    tested: HashSet<Value>,
+}
+
+impl<'a> Motion<'a> {
+    fn new(scope: Scope<'a>) -> Self {
+        let stores = stores(&scope);
+        Self { scope, stores, predication: None, bounded: Vec::new(), past: Past::default() }
+    }
+
+    /// Lists in `checks` those that stay and that every turn makes.
+    fn walk(&mut self, blocks: &[Block], checks: &mut Vec<(Block, Value)>) -> bool {
+        let flow = self.scope.flow;
+        let mut moved = false;
+        self.past = Past::default();
+        checks.clear();
+        for &block in blocks {
+            let always = self.scope.is_on_every_turn(block);
+            let share = flow.frequency[block] / flow.frequency[self.scope.header()].max(f32::MIN_POSITIVE);
+            let mut instructions = std::mem::take(&mut self.scope.function[block].instructions);
+            instructions.retain(|&value| {
+                let effects = self.scope.function.effects(&self.scope.function[value]);
+                if (always || share >= MIN_SHARE) && self.try_move(value, effects, always, share) {
+                    moved = true;
+                    return false;
+                }
+                self.note(block, value, effects);
+                if always && flow.loop_of[block] == Some(self.scope.id) && is_check(self.scope.function[value].op) {
+                    checks.push((block, value));
+                }
+                true
+            });
+            self.scope.function[block].instructions = instructions;
+        }
+        moved
+    }
+
+    fn predicate(&mut self, checks: &[(Block, Value)]) -> bool {
+        let affine = Affine::new(&self.scope);
+        self.predication = self.predication.take().or_else(|| Predication::new(&self.scope, &affine));
+        let Some(predication) = &mut self.predication else { return false };
+        let mut covered = false;
+        for &(block, check) in checks {
+            if predication.cover(&mut self.scope, &affine, block, check) {
+                self.scope.function[block].instructions.retain(|&value| value != check);
+                covered = true;
+            }
+        }
+        covered
+    }
+
+    fn try_move(&mut self, value: Value, effects: Effects, always: bool, share: f32) -> bool {
+        let instruction = &self.scope.function[value];
+        if !instruction.args.iter().all(|&arg| self.scope.is_invariant(arg)) {
+            return false;
+        }
+        let unconditional = always && !self.past.has_exits;
+        let movable = match instruction.op {
+            _ if effects.is_pure() => true,
+            op if is_check(op) => return self.try_move_check(value, unconditional, always, share),
+            _ if effects.unique || effects.exits || effects.writes != Writes::Nothing => false,
+            Op::Load(access) if effects.reads && self.may_change(instruction.args[0], access) => false,
+            _ => unconditional || self.is_safe_anywhere(value, always),
+        };
+        if movable {
+            self.scope.adopt(value);
+        }
+        movable
+    }
+
+    fn try_move_check(&mut self, check: Value, unconditional: bool, always: bool, share: f32) -> bool {
+        let instruction = self.scope.function[check].clone();
+        let untested = !instruction.args.iter().any(|arg| self.past.tested.contains(arg));
+        if unconditional && !self.past.has_writes && instruction.state.is_none() {
+            self.scope.adopt(check);
+        } else if !self.scope.can_speculate() || !(always || untested && share >= MIN_SHARE_OF_CHECKS) {
+            return false;
+        } else if let Op::ExitIf(condition, _) = instruction.op {
+            self.scope.guard(condition, instruction.args[0], instruction.args[1]);
+        } else {
+            let (fails, bound) = match self.scope.function.ty(instruction.args[0]) {
+                Scalar::Ref => (Condition::Equal, 0),
+                _ => (Condition::Below, NULL_PAGE_SIZE),
+            };
+            let bound = self.scope.function.constant(Scalar::I64, bound.into());
+            self.scope.guard(fails, instruction.args[0], bound);
+        }
+        match (instruction.op, &instruction.args[..]) {
+            (Op::ExitIf(Condition::AboveOrEqual, _), &[index, length])
+            | (Op::ExitIf(Condition::BelowOrEqual, _), &[length, index]) => self.bounded.push((index, length)),
+            _ => {}
+        }
+        true
+    }
+
+    fn may_change(&self, base: Value, access: MemoryAccess) -> bool {
+        let aliases = |&store| self.scope.function.may_alias((base, access), store);
+        self.stores.as_ref().is_none_or(|stores| stores.iter().any(aliases))
+    }
+
+    /// Whether an operation that some test may guard does no harm without the tests that stay.
+    fn is_safe_anywhere(&self, value: Value, always: bool) -> bool {
+        let function = &*self.scope.function;
+        let base = function[value].args[0];
+        let is_plain_object = function.ty(base) == Scalar::Ref && !self.past.tested.contains(&base);
+        // Of an object that was taken for another class, a number is junk, but a pointer is fatal.
+        let may_be_pointer = always && !self.past.has_invariant_test;
+        match function[value].op {
+            Op::Load(access) => match access.alias {
+                Alias::Frame => true,
+                Alias::Static => function.as_constant(base).is_some() && may_be_pointer,
+                Alias::Immutable | Alias::Length | Alias::Field => {
+                    is_plain_object && (may_be_pointer || access.scalar.root_kind().is_none())
+                }
+                // The address was computed ahead of the loop, so its index has been checked.
+                Alias::Element => matches!(function[base].op, Op::ElementAddress { .. }) && may_be_pointer,
+                Alias::Interior | Alias::Unknown => false,
+            },
+            Op::ElementAddress { .. } => {
+                let length = |value: Value| {
+                    matches!(function[value].op, Op::Load(access) if access.alias == Alias::Length)
+                        && function[value].args[0] == base
+                };
+                let index = function[value].args[1];
+                is_plain_object && self.bounded.iter().any(|&(checked, bound)| checked == index && length(bound))
+            }
+            Op::Binary(
+                BinaryOp::Divide | BinaryOp::DivideUnsigned | BinaryOp::Remainder | BinaryOp::RemainderUnsigned,
+            ) => function.as_constant(function[value].args[1]).is_some_and(|divisor| divisor > 0),
+            _ => false,
+        }
+    }
+
+    fn note(&mut self, block: Block, value: Value, effects: Effects) {
+        let (function, flow) = (&*self.scope.function, self.scope.flow);
+        let instruction = &function[value];
+        self.past.has_writes |= effects.writes != Writes::Nothing;
+        let forks = matches!(instruction.op, Op::Branch(_) | Op::Switch(_));
+        if !forks && (!effects.exits || instruction.op == Op::Poll) {
+            return;
+        }
+        // Arms that meet again in the same loop leave nothing known.
+        let leaves = function[block].edges.iter().any(|edge| flow.loop_of[edge.target] != flow.loop_of[block]);
+        let is_arm = |target: Block| flow.latches(self.scope.id).iter().any(|&latch| flow.dominates(target, latch));
+        self.past.has_exits |= !forks || leaves || function[block].edges.iter().any(|edge| is_arm(edge.target));
+        self.past.has_invariant_test |=
+            (forks || is_check(instruction.op)) && instruction.args.iter().all(|&arg| self.scope.is_invariant(arg));
+        let mut pending: Vec<_> = instruction.args.to_vec();
+        while let Some(tested) = pending.pop() {
+            let definition = &function[tested];
+            if definition.op.floats() || !self.past.tested.insert(tested) {
+                continue;
+            }
+            match definition.op {
+                Op::Load(MemoryAccess { alias: Alias::Immutable, scalar: Scalar::I64, .. })
+                | Op::Compare(_)
+                | Op::Select(_)
+                | Op::Retype
+                | Op::Binary(BinaryOp::And | BinaryOp::Or) => pending.extend(&definition.args),
+                _ => {}
+            }
+        }
+    }
+}
+
+fn is_check(op: Op) -> bool {
+    match op {
+        Op::ExitIf(_, exit) => exit != Exit::Deoptimize(Guess::Stress),
+        _ => op == Op::NullCheck,
+    }
+}
+
+fn stores(scope: &Scope) -> Option<Vec<(Value, MemoryAccess)>> {
+    let function = &*scope.function;
+    let mut stores = Vec::new();
+    for &value in scope.flow.loop_blocks(scope.id).iter().flat_map(|&block| &function[block].instructions) {
+        match (function.effects(&function[value]).writes, function[value].op) {
+            (Writes::Nothing, _) => {}
+            (Writes::Access, Op::Store { access, .. }) if stores.len() < MAX_STORES => {
+                stores.push((function[value].args[0], access));
+            }
+            _ => return None,
+        }
+    }
+    Some(stores)
+}

@@ -1,0 +1,91 @@
+//! Optimizes loops, in this order:
+//!
+//! 1. Short loops with a constant count are unrolled completely.
+//! 2. Checks that the ranges of induction variables settle are removed.
+//! 3. Loops that test at the top are inverted, so that a preheader runs only if a turn follows.
+//! 4. Invariant operations and checks move to the preheader, and checks of affine indices become
+//!    guards there on the first and the last index.
+//! 5. Loops that walk arrays lose their polls, and address elements through stepped pointers.
+//!
+//! Each step leaves folding and dead code to the simplifier.
+
+mod addresses;
+mod duplicate;
+mod hoist;
+mod induction;
+mod invert;
+mod predicate;
+mod ranges;
+mod scope;
+mod unroll;
+
+use cilica_jit_ssa::{Block, Flow, Function, LoopId, Table, Value};
+
+use crate::passes::simplify;
+
+/// Executions of a header for each call, below which a loop is not worth any copying.
+const HOT_FREQUENCY: f32 = 0.25;
+/// Each copy of a loop costs a walk over the whole function.
+const MAX_LOOPS_COPIED: usize = 24;
+const MAX_UNROLLED_DEPTH: usize = 3;
+
+pub(crate) fn optimize(function: &mut Function) {
+    let mut flow = Flow::new(function);
+    if flow.loops.is_empty() {
+        return;
+    }
+    for _ in 0..MAX_UNROLLED_DEPTH {
+        if !copy_hot_loops(function, &mut flow, unroll::unroll) {
+            break;
+        }
+        flow = simplified(function);
+    }
+    hoist::hoist(function, &flow, hoist::Reach::Header);
+    ranges::remove_checks(function, &flow);
+    if copy_hot_loops(function, &mut flow, invert::invert) {
+        flow = simplified(function);
+    }
+    if hoist::hoist(function, &flow, hoist::Reach::Body) {
+        flow = simplified(function);
+        ranges::remove_checks(function, &flow);
+    }
+    addresses::reduce(function, &flow);
+}
+
+fn simplified(function: &mut Function) -> Flow {
+    simplify(function);
+    Flow::new(function)
+}
+
+/// Offers the hottest loops to a transformation, which gives the new flow if it changes anything.
+fn copy_hot_loops(
+    function: &mut Function,
+    flow: &mut Flow,
+    transform: fn(&mut Function, &Flow, LoopId) -> Option<Flow>,
+) -> bool {
+    let mut headers: Vec<_> = flow.loops.iter().map(|found| found.header).collect();
+    headers.retain(|&header| flow.frequency[header] >= HOT_FREQUENCY);
+    headers.sort_by(|&a, &b| flow.frequency[b].total_cmp(&flow.frequency[a]));
+    let mut changed = false;
+    for header in headers.into_iter().take(MAX_LOOPS_COPIED) {
+        if let Some(new) = flow.loop_headed_by(header).and_then(|id| transform(function, flow, id)) {
+            (*flow, changed) = (new, true);
+        }
+    }
+    changed
+}
+
+/// The block of each value that does not float.
+fn homes(function: &Function, flow: &Flow) -> Table<Value, Option<Block>> {
+    let mut homes = Table::filled(function.values.len(), None);
+    for &block in &flow.order {
+        let data = &function[block];
+        data.parameters.iter().chain(&data.instructions).for_each(|&value| homes[value] = Some(block));
+    }
+    homes
+}
+
+/// Turns for each entry, as the profile or the guesses have it.
+fn expected_turns(flow: &Flow, id: LoopId) -> f32 {
+    flow.frequency[flow.loops[id].header] / flow.frequency[flow.preheader(id)].max(f32::MIN_POSITIVE)
+}
