@@ -25,7 +25,7 @@ pub(super) struct Location {
 
 impl Location {
     pub const fn off_heap(address: Value, offset: i32) -> Self {
-        let access = Access { off_heap: true, ..Access::default() };
+        let access = Access { volatile: false, off_heap: true, immutable: false };
         Self { base: Datum::Value(address), offset, alias: Alias::Unknown, access }
     }
 
