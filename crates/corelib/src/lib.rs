@@ -4,9 +4,17 @@
 mod arguments;
 mod delegates;
 mod dynamic_methods;
+mod environment;
 mod exceptions;
+mod gc;
+mod math;
 mod native_imports;
+mod objects;
 mod program;
+mod threads;
+mod time;
+mod tracing;
+mod win32;
 
 use cilica_vm::Bindings;
 pub use program::{Launch, LaunchError, run};
@@ -18,8 +26,20 @@ pub const BINDINGS: Bindings = Bindings {
         dynamic_methods::CALLS,
         exceptions::CALLS,
         program::CALLS,
+        objects::CALLS,
+        environment::CALLS,
+        threads::CALLS,
+        threads::monitor::CALLS,
+        threads::wait_handles::CALLS,
+        gc::CALLS,
+        gc::handles::CALLS,
+        gc::finalizer::CALLS,
+        gc::memory_info::CALLS,
+        gc::settings::CALLS,
+        math::CALLS,
+        tracing::CALLS,
     ],
-    start_finalizers: |_| {},
+    start_finalizers: gc::finalizer::start_finalizers,
     prepare_synthetic_method: dynamic_methods::capture_body,
     resolve_native_import: native_imports::resolve,
 };

@@ -173,6 +173,7 @@ fn set_exit_code(thread: &Mutator, code: i32) {
 
 /// After `Main`. Returns the exit code.
 fn shut_down(thread: &mut Mutator) -> i32 {
+    crate::threads::record::wait_for_foreground_threads(thread);
     raise_process_exit(thread)
 }
 

@@ -32,12 +32,21 @@ pub(crate) fn il_size(method: Method) -> u32 {
 
 impl CompileTotals {
     pub(crate) fn add_method(&self, method: Method) {
-        self.methods.fetch_add(1, Ordering::Relaxed);
-        self.il_bytes.fetch_add(u64::from(il_size(method)), Ordering::Relaxed);
+        self.add(|totals| &totals.methods, 1);
+        self.add(|totals| &totals.il_bytes, il_size(method).into());
     }
 
     pub(crate) fn add_time(&self, started: Instant) {
-        self.nanoseconds.fetch_add(started.elapsed().as_nanos() as u64, Ordering::Relaxed);
+        self.add(|totals| &totals.nanoseconds, started.elapsed().as_nanos() as u64);
+    }
+
+    /// Each thread also has totals of its own, as an extension.
+    fn add(&self, figure: fn(&Self) -> &AtomicU64, amount: u64) {
+        figure(self).fetch_add(amount, Ordering::Relaxed);
+        if let Some(thread) = Mutator::current() {
+            // SAFETY: the current thread's mutator is alive, and its extensions are only ever shared.
+            figure(unsafe { thread.as_ref() }.extension()).fetch_add(amount, Ordering::Relaxed);
+        }
     }
 }
 

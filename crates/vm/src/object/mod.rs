@@ -66,6 +66,12 @@ impl<'gc> Obj<'gc> {
         self.address.get()
     }
 
+    /// The hash code and the lock.
+    pub fn header(self) -> cilica_gc::header::Header<'gc> {
+        // SAFETY: the object is alive, and no collection runs while the thread is borrowed.
+        unsafe { cilica_gc::header::Header::of(self.address()) }
+    }
+
     pub fn type_handle(self) -> usize {
         // SAFETY: every object starts with its type handle.
         unsafe { read(self.address()) }

@@ -1,0 +1,140 @@
+//! How a thread sleeps until something happens, its time is up, or it is interrupted. Collections do
+//! not wait for a sleeping thread.
+
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::{Arc, Condvar, Mutex};
+use std::time::Instant;
+
+use cilica_vm::{Mutator, Thrown};
+
+use super::record;
+
+/// One per thread. Waking is only a hint: whoever wakes checks again what it was waiting for.
+#[derive(Default)]
+pub(crate) struct Parker {
+    woken: Mutex<bool>,
+    changed: Condvar,
+    interrupted: AtomicBool,
+    waiting: AtomicBool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Interruption {
+    Allowed,
+    /// A request to interrupt waits for the next wait that allows it.
+    Deferred,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Woken {
+    Ready,
+    TimedOut,
+    Interrupted,
+}
+
+impl Woken {
+    /// Whether the wait succeeded.
+    pub fn or_throw(self, thread: &mut Mutator) -> Result<bool, Thrown> {
+        match self {
+            Self::Interrupted => Err(thread
+                .throw("System.Threading.ThreadInterruptedException", "Thread was interrupted from a waiting state.")),
+            _ => Ok(self == Self::Ready),
+        }
+    }
+}
+
+impl Parker {
+    pub fn unpark(&self) {
+        *self.woken.lock().expect("poisoned") = true;
+        self.changed.notify_one();
+    }
+
+    pub fn interrupt(&self) {
+        self.interrupted.store(true, SeqCst);
+        self.unpark();
+    }
+
+    pub fn take_interruption(&self) -> bool {
+        self.interrupted.load(SeqCst) && self.interrupted.swap(false, SeqCst)
+    }
+
+    /// `ThreadState.WaitSleepJoin`.
+    pub fn is_waiting(&self) -> bool {
+        self.waiting.load(SeqCst)
+    }
+
+    /// Sleeps until `is_ready`, which must not touch the heap. The parker is the calling thread's.
+    pub fn wait(
+        &self,
+        thread: &mut Mutator,
+        deadline: Option<Instant>,
+        interruption: Interruption,
+        mut is_ready: impl FnMut() -> bool,
+    ) -> Woken {
+        thread.blocking(|| {
+            let woken = loop {
+                if is_ready() {
+                    break Woken::Ready;
+                }
+                if interruption == Interruption::Allowed && self.take_interruption() {
+                    break Woken::Interrupted;
+                }
+                if deadline.is_some_and(|deadline| Instant::now() >= deadline) {
+                    break Woken::TimedOut;
+                }
+                self.waiting.store(true, SeqCst);
+                self.park(deadline);
+            };
+            self.waiting.store(false, SeqCst);
+            woken
+        })
+    }
+
+    fn park(&self, deadline: Option<Instant>) {
+        let woken = self.woken.lock().expect("poisoned");
+        let mut woken = match deadline.map(|deadline| deadline.saturating_duration_since(Instant::now())) {
+            Some(time) => self.changed.wait_timeout_while(woken, time, |woken| !*woken).expect("poisoned").0,
+            None => self.changed.wait_while(woken, |woken| !*woken).expect("poisoned"),
+        };
+        *woken = false;
+    }
+}
+
+/// The threads that wait for some state to change. Change the state, then notify.
+#[derive(Default)]
+pub(crate) struct Condition(Mutex<Vec<Arc<Parker>>>);
+
+impl Condition {
+    pub fn notify_all(&self) {
+        self.0.lock().expect("poisoned").iter().for_each(|parker| parker.unpark());
+    }
+
+    /// Returns whether `is_ready` came true in time.
+    pub fn wait(
+        &self,
+        thread: &mut Mutator,
+        deadline: Option<Instant>,
+        is_ready: impl FnMut() -> bool,
+    ) -> Result<bool, Thrown> {
+        self.wait_with(thread, deadline, Interruption::Allowed, is_ready).or_throw(thread)
+    }
+
+    /// Neither times out nor is interrupted.
+    pub fn wait_regardless(&self, thread: &mut Mutator, is_ready: impl FnMut() -> bool) {
+        self.wait_with(thread, None, Interruption::Deferred, is_ready);
+    }
+
+    fn wait_with(
+        &self,
+        thread: &mut Mutator,
+        deadline: Option<Instant>,
+        interruption: Interruption,
+        is_ready: impl FnMut() -> bool,
+    ) -> Woken {
+        let parker = record::current(thread).parker.clone();
+        self.0.lock().expect("poisoned").push(parker.clone());
+        let woken = parker.wait(thread, deadline, interruption, is_ready);
+        self.0.lock().expect("poisoned").retain(|other| !Arc::ptr_eq(other, &parker));
+        woken
+    }
+}

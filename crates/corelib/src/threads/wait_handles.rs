@@ -1,0 +1,165 @@
+//! The Win32-style calls behind `WaitHandle` and its subclasses. They report errors in `errno`.
+
+use std::sync::{Arc, OnceLock};
+
+use cilica_vm::{Mutator, RuntimeCall, Thrown, runtime_calls};
+
+use super::park::{Interruption, Woken};
+use super::record;
+use super::wait_table::{Fault, Wait, WaitTable, Waitable};
+use crate::arguments::WideText;
+use crate::time::deadline;
+use crate::win32::{self, set_last_error};
+
+pub(crate) const CALLS: &[RuntimeCall] = runtime_calls! {
+    "CreateEventExW" => create_event,
+    "CreateSemaphoreExW" => create_semaphore,
+    "PAL_CreateMutexW" => create_mutex,
+    "PAL_OpenMutexW" => |thread: &mut Mutator| Err::<(), _>(thread.throw_unsupported("named mutexes")),
+    "CloseHandle" => |thread: &Mutator, handle: usize| report(table(thread).lock().close(handle)),
+    "SetEvent" => signal,
+    "ResetEvent" => reset_event,
+    "ReleaseMutex" => signal,
+    "ReleaseSemaphore" => release_semaphore,
+    "WaitHandle_WaitOneCore" => wait_one,
+    "WaitHandle_WaitOnePrioritized" => wait_one_with_priority,
+    "WaitHandle_WaitMultipleIgnoringSyncContext" => wait_multiple,
+    "WaitHandle_SignalAndWait" => signal_and_wait,
+};
+
+const TIMED_OUT: u32 = 0x102;
+
+fn table(thread: &Mutator) -> &'static WaitTable {
+    thread.runtime().extension()
+}
+
+fn create(thread: &Mutator, state: Waitable) -> usize {
+    let handle = table(thread).lock().create(state);
+    set_last_error(win32::SUCCESS);
+    handle
+}
+
+/// CoreLib refuses names for events and semaphores itself.
+fn create_event(thread: &Mutator, _security: usize, _name: usize, flags: u32) -> usize {
+    create(thread, Waitable::Event { resets_manually: flags & 1 != 0, is_set: flags & 2 != 0 })
+}
+
+fn create_semaphore(thread: &Mutator, _security: usize, count: u32, maximum: u32) -> usize {
+    create(thread, Waitable::Semaphore { count, maximum })
+}
+
+fn create_mutex(thread: &mut Mutator, is_owned: i32, name: WideText) -> Result<usize, Thrown> {
+    if name.chars().is_some_and(|name| !name.is_empty()) {
+        return Err(thread.throw_unsupported("named mutexes"));
+    }
+    // Through its record, so that the thread has one to abandon the mutex when it ends.
+    let owner = record::current(thread).managed_id;
+    Ok(create(thread, Waitable::Mutex { owner, depth: u32::from(is_owned != 0), is_abandoned: false }))
+}
+
+fn report<R>(result: Result<R, Fault>) -> bool {
+    set_last_error(match result {
+        Ok(_) => win32::SUCCESS,
+        Err(Fault::InvalidHandle) => win32::INVALID_HANDLE,
+        Err(Fault::NotOwner) => win32::NOT_OWNER,
+        Err(Fault::TooManyPosts) => win32::TOO_MANY_POSTS,
+    });
+    result.is_ok()
+}
+
+fn post(thread: &Mutator, handle: usize, posts: u32) -> Result<u32, Fault> {
+    table(thread).lock().change(handle, |state| state.signal(thread.managed_id(), posts))
+}
+
+fn signal(thread: &Mutator, handle: usize) -> bool {
+    report(post(thread, handle, 1))
+}
+
+fn release_semaphore(thread: &Mutator, handle: usize, posts: u32, previous: *mut u32) -> bool {
+    let result = post(thread, handle, posts);
+    // SAFETY: CoreLib passes a local, or null.
+    if let (Ok(count), Some(previous)) = (result, unsafe { previous.as_mut() }) {
+        *previous = count;
+    }
+    report(result)
+}
+
+fn reset_event(thread: &Mutator, handle: usize) -> bool {
+    let result = table(thread).lock().change(handle, |state| {
+        let Waitable::Event { is_set, .. } = state else { return Err(Fault::InvalidHandle) };
+        *is_set = false;
+        Ok(())
+    });
+    report(result)
+}
+
+fn new_wait(thread: &Mutator, handles: &[usize]) -> Wait {
+    let record = record::current(thread);
+    let (thread, parker) = (record.managed_id, record.parker.clone());
+    Wait { thread, parker, handles: handles.into(), needs_all: false, has_priority: false, result: OnceLock::new() }
+}
+
+fn throw_fault(thread: &mut Mutator, fault: Fault) -> Thrown {
+    match fault {
+        Fault::InvalidHandle => thread.throw("System.InvalidOperationException", "The handle is invalid."),
+        Fault::NotOwner => thread.throw("System.ApplicationException", "Attempt to release mutex not owned by caller."),
+        Fault::TooManyPosts => thread.throw(
+            "System.InvalidOperationException",
+            "The WaitHandle cannot be signaled because it would exceed its maximum count.",
+        ),
+    }
+}
+
+fn wait(thread: &mut Mutator, wait: Wait, milliseconds: i32, interruption: Interruption) -> Result<u32, Thrown> {
+    let (wait, table) = (Arc::new(wait), table(thread));
+    if interruption == Interruption::Allowed && wait.parker.take_interruption() {
+        Woken::Interrupted.or_throw(thread)?;
+    }
+    let begun = table.lock().begin(&wait);
+    begun.map_err(|fault| throw_fault(thread, fault))?;
+    let woken = wait.parker.wait(thread, deadline(milliseconds), interruption, || wait.result.get().is_some());
+    if woken != Woken::Ready {
+        table.lock().withdraw(&wait);
+    }
+    // The wait may have been satisfied just before it was withdrawn, and what it took must not be lost.
+    let Some(&result) = wait.result.get() else { return woken.or_throw(thread).map(|_| TIMED_OUT) };
+    if woken == Woken::Interrupted {
+        wait.parker.interrupt();
+    }
+    Ok(result)
+}
+
+fn wait_one(thread: &mut Mutator, handle: usize, milliseconds: i32, is_trivial: i32) -> Result<u32, Thrown> {
+    let interruption = if is_trivial != 0 { Interruption::Deferred } else { Interruption::Allowed };
+    wait(thread, new_wait(thread, &[handle]), milliseconds, interruption)
+}
+
+fn wait_one_with_priority(thread: &mut Mutator, handle: usize, milliseconds: i32) -> Result<u32, Thrown> {
+    wait(thread, Wait { has_priority: true, ..new_wait(thread, &[handle]) }, milliseconds, Interruption::Deferred)
+}
+
+fn wait_multiple(
+    thread: &mut Mutator,
+    handles: *const usize,
+    count: u32,
+    needs_all: i32,
+    milliseconds: i32,
+) -> Result<u32, Thrown> {
+    // SAFETY: CoreLib passes a pinned span that is not empty.
+    let handles = unsafe { std::slice::from_raw_parts(handles, count as usize) };
+    let needs_all = needs_all != 0;
+    if needs_all && handles.iter().enumerate().any(|(index, handle)| handles[..index].contains(handle)) {
+        return Err(thread.throw_default("System.DuplicateWaitObjectException"));
+    }
+    wait(thread, Wait { needs_all, ..new_wait(thread, handles) }, milliseconds, Interruption::Allowed)
+}
+
+fn signal_and_wait(
+    thread: &mut Mutator,
+    to_signal: usize,
+    to_wait_on: usize,
+    milliseconds: i32,
+) -> Result<u32, Thrown> {
+    post(thread, to_signal, 1).map_err(|fault| throw_fault(thread, fault))?;
+    wait_one(thread, to_wait_on, milliseconds, 0)
+}

@@ -1,0 +1,12 @@
+//! Win32 error codes, which some runtime calls leave in `errno` even on Linux.
+
+pub(crate) const SUCCESS: i32 = 0;
+pub(crate) const INVALID_HANDLE: i32 = 6;
+pub(crate) const VARIABLE_NOT_FOUND: i32 = 203;
+pub(crate) const NOT_OWNER: i32 = 288;
+pub(crate) const TOO_MANY_POSTS: i32 = 298;
+
+/// Must be the last thing that a call does which could change `errno`.
+pub(crate) fn set_last_error(code: i32) {
+    errno::set_errno(errno::Errno(code));
+}
