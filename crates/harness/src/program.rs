@@ -23,7 +23,7 @@ impl Program {
 
     pub fn benchmarks() -> Result<Vec<Program>> {
         let mut programs = Program::all_under(&repository().join("bench"))?;
-        programs.retain(|program| !program.name.starts_with("startup/"));
+        programs.retain(|program| !program.name.contains('/'));
         Ok(programs)
     }
 

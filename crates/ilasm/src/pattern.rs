@@ -1,6 +1,6 @@
 //! Selects methods by name.
 
-use cilica_metadata::matches_wildcards;
+use cilica_metadata::{matches_type_name, matches_wildcards};
 
 /// Alternatives separated by spaces, each `METHOD` or `TYPE::METHOD` (one colon will do), with `*` and `?` as
 /// wildcards. A type may be given without its namespace, its enclosing types or its generic arity.
@@ -13,22 +13,14 @@ impl MethodPattern {
     pub fn new(text: &str) -> MethodPattern {
         let alternative = |text: &str| {
             let (owner, method) = text.split_once("::").or_else(|| text.split_once(':')).unwrap_or(("*", text));
-            (owner.replace('+', "/"), method.to_owned())
+            (owner.to_owned(), method.to_owned())
         };
         MethodPattern { alternatives: text.split_whitespace().map(alternative).collect() }
     }
 
     /// `owner` is a full name, such as ``System.Collections.Generic.List`1/Enumerator``.
     pub fn matches(&self, owner: &str, method: &str) -> bool {
-        let matches_owner = |pattern: &str| {
-            let without_arity = |part| str::split_once(part, '`').map_or(part, |(name, _)| name);
-            let plain = owner.split('/').map(without_arity).collect::<Vec<_>>().join("/");
-            [owner, &plain].into_iter().any(|name| {
-                let mut starts = name.match_indices(['.', '/']).map(|(index, _)| index + 1).chain([0]);
-                starts.any(|start| matches_wildcards(pattern, &name[start..]))
-            })
-        };
-        self.alternatives.iter().any(|(owner, name)| matches_wildcards(name, method) && matches_owner(owner))
+        self.alternatives.iter().any(|(ty, name)| matches_wildcards(name, method) && matches_type_name(ty, owner))
     }
 }
 

@@ -33,4 +33,4 @@ pub use opcode::{Flow, Opcode, OperandKind};
 pub use schema::{CodedIndex, Table};
 pub use signature::ElementType;
 pub use token::Token;
-pub use wildcards::matches_wildcards;
+pub use wildcards::{matches_type_name, matches_wildcards};

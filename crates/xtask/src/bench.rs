@@ -1,7 +1,7 @@
 //! Times the benchmarks beside dotnet, and prints a Markdown table of speed and peak memory.
 
 use crate::measure::{Comparison, TIME_LIMIT, geometric_mean};
-use crate::{Options, toolchain};
+use crate::{Options, micro, toolchain};
 use anyhow::{Result, ensure};
 use cilica_harness::{Build, Compiler, Expected, Program, runtime_command};
 use std::path::Path;
@@ -24,6 +24,14 @@ pub fn is_core(program: &Program) -> bool {
 
 pub fn run(options: &Options) -> Result<()> {
     let (compiler, cilica) = (toolchain::compiler()?, options.cilica()?);
+    if !options.selects_only("micro") {
+        time_programs(&compiler, &cilica, options)?;
+        println!();
+    }
+    micro::report(&compiler, &cilica, options)
+}
+
+fn time_programs(compiler: &Compiler, cilica: &Path, options: &Options) -> Result<()> {
     let programs = options.select(Program::benchmarks()?)?;
     // Compiling first keeps the compiler out of the timings.
     let assemblies = programs.iter().map(|program| compiler.compile(&program.source, Build::Release));
@@ -34,7 +42,7 @@ pub fn run(options: &Options) -> Result<()> {
     let (mut results, mut failures) = (Vec::new(), Vec::new());
     for (program, assembly) in programs.iter().zip(&assemblies) {
         let name = format!("{}{}", program.name, if is_core(program) { "" } else { "*" });
-        match compare(program, assembly, &compiler, &cilica, options) {
+        match compare(program, assembly, compiler, cilica, options) {
             Ok(result) => {
                 let (theirs, ours) = (&result.dotnet, &result.cilica);
                 print!("| {name:<18} | {:8.2} | {:8.2} | {:5.2}x ", theirs.seconds, ours.seconds, result.speed());

@@ -6,6 +6,7 @@ mod bench;
 mod fuzz;
 mod matrix;
 mod measure;
+mod micro;
 mod options;
 mod replay;
 mod startup;
@@ -25,7 +26,7 @@ Tasks:
   run FILE.cs [ARGS]  Compile a C# file and run it on cilica
   test [ARGS]         Run `cargo test --workspace ARGS`
   matrix              Run every test program in every mode
-  bench               Time the benchmarks beside dotnet
+  bench               Time the benchmarks, then basic operations (`micro`), beside dotnet
   startup             Compare hello world and compile speed with dotnet's
   replay              Record each benchmark's compilations and replay them
   fuzz                Compare generated programs on dotnet and in every mode

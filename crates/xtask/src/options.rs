@@ -49,9 +49,17 @@ impl Options {
     }
 
     pub fn select(&self, mut programs: Vec<Program>) -> Result<Vec<Program>> {
-        programs.retain(|program| self.names.is_empty() || self.names.iter().any(|name| program.name.contains(name)));
+        programs.retain(|program| self.selects(&program.name));
         ensure!(!programs.is_empty(), "no program's name contains {}", self.names.join(" or "));
         Ok(programs)
+    }
+
+    pub fn selects(&self, name: &str) -> bool {
+        self.names.is_empty() || self.names.iter().any(|part| name.contains(part))
+    }
+
+    pub fn selects_only(&self, prefix: &str) -> bool {
+        !self.names.is_empty() && self.names.iter().all(|name| name.starts_with(prefix))
     }
 }
 

@@ -1,6 +1,6 @@
 //! Methods' names as stock listings spell them, and the patterns of `DOTNET_JitDisasm` that choose among them.
 
-use cilica_metadata::matches_wildcards;
+use cilica_metadata::{matches_type_name, matches_wildcards};
 use cilica_types::{Method, NameFormat, Type};
 
 /// Patterns separated by spaces, each `[ASSEMBLY!][TYPE:]METHOD[(PARAMETERS)]`, with `*` and `?` as
@@ -37,16 +37,18 @@ impl Name {
         let (rest, parameters) = rest.split_once('(').unwrap_or((rest, "*)"));
         let parameters = parameters.split_once(')').map_or(parameters, |(parameters, _result)| parameters);
         let (owner, method) = rest.split_once("::").or_else(|| rest.split_once(':')).unwrap_or(("*", rest));
-        // Type arguments count only if the pattern has some.
-        let generic = |pattern: &str, name: &str| {
-            let plain = name.split_once('[').map_or(name, |(plain, _)| plain);
-            matches_wildcards(pattern, if pattern.contains('[') { name } else { plain })
-        };
         matches_wildcards(assembly, &self.assembly)
-            && generic(owner, &self.owner)
-            && generic(method, &self.method)
+            && matches_generic(owner, &self.owner, matches_type_name)
+            && matches_generic(method, &self.method, matches_wildcards)
             && matches_wildcards(parameters, &self.parameters)
     }
+}
+
+/// Type arguments count only if the pattern has some.
+fn matches_generic(pattern: &str, name: &str, matches: fn(&str, &str) -> bool) -> bool {
+    let (plain, arguments) = name.split_once('[').unwrap_or((name, ""));
+    let (pattern, wanted) = pattern.split_once('[').unwrap_or((pattern, "*"));
+    matches(pattern, plain) && matches_wildcards(wanted, arguments)
 }
 
 /// `Owner:Method[Arguments](parameters)`.
@@ -108,10 +110,10 @@ mod tests {
             method: "Add[char]".into(),
             parameters: "int,byref".into(),
         };
-        for pattern in ["Add", "A?d", "app!*", "Shop.Cart`1:Add", "*Cart*[int]:Add[char]", "Add(int,*)", "Add(*):int"] {
+        for pattern in ["Add", "A?d", "app!*", "Cart:Add", "*Cart*[int]:Add[char]", "Add(int,*)", "Add(*):int"] {
             assert!(name.matches(pattern), "{pattern}");
         }
-        for pattern in ["add", "Ad", "lib!Add", "Cart`1:Add", "*[long]:Add", "Add[int]", "Add()"] {
+        for pattern in ["add", "Ad", "lib!Add", "art:Add", "*[long]:Add", "Add[int]", "Add()"] {
             assert!(!name.matches(pattern), "{pattern}");
         }
     }
