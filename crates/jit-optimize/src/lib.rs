@@ -27,15 +27,15 @@ const PASSES: &[Pass] = &[
 ];
 
 pub fn optimize(runtime: &dyn Observations, request: &OptimizeRequest) -> Result<OptimizedCode, CompileError> {
-    cilica_jit_codegen::generate(&optimize_graph(runtime, request, &mut |_, _| {})?)
+    optimize_watched(runtime, request, &mut |_, _| {})
 }
 
-/// The graph that the back end gets. `watch` sees it as built and after each pass, by name.
-pub fn optimize_graph(
+/// `watch` sees the graph as built and after each pass, by name.
+pub fn optimize_watched(
     runtime: &dyn Observations,
     request: &OptimizeRequest,
     watch: &mut dyn FnMut(&str, &Function),
-) -> Result<Function, CompileError> {
+) -> Result<OptimizedCode, CompileError> {
     let mut function = build::build(runtime, request)?;
     let built: Pass = ("build", |_| {});
     for (name, run) in [built].iter().chain(PASSES) {
@@ -50,5 +50,5 @@ pub fn optimize_graph(
         }
         watch(name, &function);
     }
-    Ok(function)
+    cilica_jit_codegen::generate(&function)
 }

@@ -24,6 +24,8 @@ use crate::settings::{dotnet_number, dotnet_variable};
 
 pub(crate) struct CompileLog {
     listed: Option<MethodSet>,
+    /// Listings of optimized code start with the graph after each pass whose name contains this.
+    listed_passes: Option<String>,
     summary: bool,
     text: Mutex<Text>,
     perf_map: Option<File>,
@@ -58,6 +60,7 @@ impl CompileLog {
             .then(|| open("PerfMapEnabled", format!("/tmp/perf-{}.map", std::process::id()), false));
         Ok(Self {
             listed: dotnet_variable("JitDisasm").map(MethodSet::new),
+            listed_passes: std::env::var("CILICA_LIST_PASSES").ok(),
             summary: dotnet_number("JitDisasmSummary").is_some_and(|value| value != 0),
             text: Mutex::new(Text { file, summary_lines: 0 }),
             perf_map: perf_map.transpose()?,
@@ -91,8 +94,12 @@ impl CompileLog {
         }
     }
 
+    fn lists(&self, method: Method) -> bool {
+        self.listed.as_ref().is_some_and(|listed| listed.contains(method))
+    }
+
     fn list(&self, method: Method, tier: impl FnOnce() -> String, size: usize, listing: impl FnOnce() -> String) {
-        if self.listed.as_ref().is_some_and(|listed| listed.contains(method)) {
+        if self.lists(method) {
             let heading = format!("; Assembly listing for method {} ({})", full_name(method), tier());
             let text = format!("{heading}\n{}; Total bytes of code {size}\n\n", listing());
             self.text.lock().expect("poisoned").write(&text);
@@ -152,7 +159,15 @@ impl Runtime {
         request: &OptimizeRequest,
     ) -> Result<OptimizedCode, CompileError> {
         let method = crate::ids::method(request.method);
-        let compile = |process: &dyn Observations| cilica_jit_optimize::optimize(process, request);
+        let passes = self.log.listed_passes.as_ref().filter(|_| self.log.lists(method));
+        let compile = |process: &dyn Observations| {
+            cilica_jit_optimize::optimize_watched(process, request, &mut |pass, graph| {
+                if passes.is_some_and(|part| pass.contains(part)) {
+                    let text = format!("; {} after {pass}\n{graph}\n", full_name(method));
+                    self.log.text.lock().expect("poisoned").write(&text);
+                }
+            })
+        };
         let result = self.log.recording.get().map_or_else(
             || compile(process),
             |recording| {
