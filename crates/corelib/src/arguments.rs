@@ -16,6 +16,7 @@ impl Argument for QCallType {
 
 /// A NUL-terminated UTF-16 string, which the caller keeps in place during the call; or null.
 #[derive(Clone, Copy)]
+#[repr(transparent)]
 pub(crate) struct WideText(*const u16);
 
 impl Argument for WideText {

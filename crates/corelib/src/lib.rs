@@ -2,6 +2,7 @@
 //! order in which a program starts and ends. `cilica_vm::runtime_calls!` explains their signatures.
 
 mod arguments;
+mod assemblies;
 mod delegates;
 mod dynamic_methods;
 mod environment;
@@ -11,6 +12,7 @@ mod math;
 mod native_imports;
 mod objects;
 mod program;
+mod reflection;
 mod threads;
 mod time;
 mod tracing;
@@ -22,6 +24,20 @@ pub use program::{Launch, LaunchError, run};
 pub const BINDINGS: Bindings = Bindings {
     calls: &[
         // A line for each topic.
+        reflection::types::CALLS,
+        reflection::type_construction::CALLS,
+        reflection::methods::CALLS,
+        reflection::method_bodies::CALLS,
+        reflection::fields::CALLS,
+        reflection::invoke::CALLS,
+        reflection::activation::CALLS,
+        reflection::value_types::CALLS,
+        reflection::signatures::CALLS,
+        reflection::attributes::CALLS,
+        reflection::import::CALLS,
+        assemblies::objects::CALLS,
+        assemblies::contents::CALLS,
+        assemblies::loading::CALLS,
         delegates::CALLS,
         dynamic_methods::CALLS,
         exceptions::CALLS,

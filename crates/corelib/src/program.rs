@@ -134,6 +134,7 @@ fn start(thread: &mut Mutator, command_line: &[String]) -> Result<Value, Thrown>
     thread.set_static_reference(runtime.core_field("System.String", "Empty"), empty)?;
     thread.reserve_out_of_memory()?;
     provide_cast_table(thread)?;
+    crate::assemblies::loading::install_hook(runtime);
 
     let names = WideStrings::new(runtime.properties.iter().map(|property| &property.0));
     let values = WideStrings::new(runtime.properties.iter().map(|property| &property.1));

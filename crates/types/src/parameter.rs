@@ -88,7 +88,8 @@ impl GenericParameter {
         Ok(all)
     }
 
-    fn accepts(self, argument: Type, context: Context<'_>) -> Result<bool> {
+    /// Whether `argument` meets the constraints, whose own type variables `context` gives.
+    pub fn accepts(self, argument: Type, context: Context<'_>) -> Result<bool> {
         let offered = special_constraints_met(argument)?;
         let special =
             generic_param::REFERENCE_TYPE | generic_param::NOT_NULLABLE_VALUE_TYPE | generic_param::DEFAULT_CONSTRUCTOR;

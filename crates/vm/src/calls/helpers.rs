@@ -93,6 +93,11 @@ fn construct_array(thread: &mut Mutator, ty: Type, arguments: &[i32]) -> Result<
 }
 
 impl Mutator {
+    /// What one of an array type's constructors does.
+    pub fn construct_array(&mut self, ty: Type, arguments: &[i32]) -> Result<Handle, Thrown> {
+        construct_array(self, ty, arguments)
+    }
+
     /// False for null.
     pub fn is_instance(&mut self, object: Handle, ty: Type) -> Result<bool, Thrown> {
         let Some(from) = object.get(self).map(crate::Obj::ty) else { return Ok(false) };

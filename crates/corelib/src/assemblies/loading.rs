@@ -1,0 +1,228 @@
+//! Load contexts, loading on request, and the managed events that binding raises.
+//!
+//! A context's attachment is the GC handle of its `AssemblyLoadContext`. Nothing is unloaded yet, so a
+//! collectible context behaves like any other.
+
+use std::path::Path;
+use std::sync::atomic::Ordering;
+use std::sync::{Mutex, PoisonError};
+
+use cilica_types::{BindRequest, BindStage, LoadContext, LoadError, LoadErrorKind, LoadHook, Method, Module, Type};
+use cilica_vm::{
+    Argument, Arguments, Handle, Mutator, Null, Obj, OrThrow, Runtime, RuntimeCall, Thrown, runtime_calls,
+};
+
+use super::names::{NameParts, name_object};
+use super::objects::{assembly_object, return_assembly};
+use crate::arguments::WideText;
+use crate::reflection::support::{
+    Counted, ModuleArgument, Out, TypeArgument, assembly_of, marked_method, offset_in, refuse,
+};
+
+pub(crate) const CALLS: &[RuntimeCall] = runtime_calls! {
+    "AssemblyNative_InitializeAssemblyLoadContext" => new_context,
+    "AssemblyNative_PrepareForAssemblyLoadContextRelease" => |_: &Mutator, context: ContextArgument, strong_handle: usize| {
+        context.0.attachment().store(strong_handle, Ordering::Release);
+    },
+    "AssemblyNative_GetLoadContextForAssembly" => |_: &Mutator, assembly: ModuleArgument| {
+        if assembly.0.context().is_default() { 0 } else { managed_context(assembly.0.context()) }
+    },
+    "AssemblyNative_InternalLoad" => load_by_name,
+    "AssemblyNative_LoadFromPath" => |thread: &mut Mutator, context: ContextArgument, path: WideText, _: WideText,
+        result: Handle| {
+        let assembly = context.0.load_from_path(Path::new(&path.text().unwrap_or_default())).or_throw(thread)?;
+        return_assembly(thread, Some(assembly), result)
+    },
+    "AssemblyNative_LoadFromStream" => |thread: &mut Mutator, context: ContextArgument, image: Counted<u8>, _: Counted<u8>,
+        result: Handle| {
+        let assembly = context.0.load_from_bytes(image.as_slice()).or_throw(thread)?;
+        return_assembly(thread, Some(assembly), result)
+    },
+    "AppDomain_CreateDynamicAssembly" => create_dynamic_assembly,
+
+    "AssemblyNative_GetIsCollectible" => |thread: &Mutator, assembly: ModuleArgument| is_collectible(thread, assembly.0),
+    "RuntimeTypeHandle_IsCollectible" => |thread: &Mutator, ty: TypeArgument| is_collectible_type(thread, ty.0),
+    "RuntimeMethodHandle_GetIsCollectible" => |thread: &Mutator, method: Method| {
+        method.type_arguments().iter().chain([&method.owner()]).any(|&ty| is_collectible_type(thread, ty))
+    },
+    // These keep collectible assemblies alive, which all are anyway.
+    "RuntimeMethodHandle::GetLoaderAllocatorInternal" => |_: &Mutator| 0usize,
+    "RuntimeFieldHandle::GetLoaderAllocatorInternal" => |_: &Mutator| 0usize,
+    "RuntimeTypeHandle_RegisterCollectibleTypeDependency" => |_: &Mutator| (),
+};
+
+const LOAD_CONTEXT: &str = "System.Runtime.Loader.AssemblyLoadContext";
+
+#[derive(Default)]
+struct CollectibleContexts(Mutex<Vec<LoadContext>>);
+
+struct ContextArgument(LoadContext);
+
+impl Argument for ContextArgument {
+    fn read(arguments: &mut Arguments<'_>, _: &Mutator) -> Self {
+        // SAFETY: CoreLib passes what `new_context` returned.
+        Self(unsafe { LoadContext::from_raw(arguments.word()) })
+    }
+}
+
+fn new_context(thread: &Mutator, gc_handle: usize, is_default: bool, is_collectible: bool) -> usize {
+    let runtime = thread.runtime();
+    let context = if is_default { runtime.types.default_context() } else { runtime.types.new_context() };
+    context.attachment().store(gc_handle, Ordering::Release);
+    if is_collectible {
+        runtime.extension::<CollectibleContexts>().0.lock().unwrap_or_else(PoisonError::into_inner).push(context);
+    }
+    context.raw()
+}
+
+/// Zero for the default context, until managed code has asked for it.
+fn managed_context(context: LoadContext) -> usize {
+    context.attachment().load(Ordering::Acquire)
+}
+
+/// Of an `AssemblyLoadContext`.
+fn context_of(object: Obj<'_>) -> LoadContext {
+    // SAFETY: its constructor stored what `new_context` returned.
+    unsafe { LoadContext::from_raw(object.get(offset_in(object, "_nativeAssemblyLoadContext"))) }
+}
+
+fn is_collectible(thread: &Mutator, assembly: Module) -> bool {
+    let contexts = &thread.runtime().extension::<CollectibleContexts>().0;
+    contexts.lock().unwrap_or_else(PoisonError::into_inner).contains(&assembly.context())
+}
+
+fn is_collectible_type(thread: &Mutator, ty: Type) -> bool {
+    is_collectible(thread, ty.module())
+        || ty.type_arguments().iter().copied().chain(ty.element()).any(|part| is_collectible_type(thread, part))
+}
+
+fn load_by_name(
+    thread: &mut Mutator,
+    parts: Out<NameParts>,
+    requester: Handle,
+    mark: Out<i32>,
+    must_exist: bool,
+    context: Handle,
+    result: Handle,
+) -> Result<(), Thrown> {
+    // SAFETY: CoreLib has pinned the parts for this call.
+    let name = unsafe { parts.get().to_name() };
+    if name.name.is_empty() {
+        return refuse(thread, "System.ArgumentException", "Format_StringZeroLength");
+    }
+    let requester = requester.get(thread).map(assembly_of).or_else(|| marked_method(thread, mark).map(Method::module));
+    let context = context.get(thread).map(context_of).or(requester.map(Module::context));
+    let context = context.unwrap_or(thread.runtime().types.default_context());
+    let found = if must_exist { context.bind(&name, requester).map(Some) } else { context.try_bind(&name, requester) };
+    let found = found.or_throw(thread)?;
+    return_assembly(thread, found, result)
+}
+
+fn create_dynamic_assembly(
+    thread: &mut Mutator,
+    context: Handle,
+    parts: Out<NameParts>,
+    hash_algorithm: u32,
+    _access: u32,
+    result: Handle,
+) -> Result<(), Thrown> {
+    // SAFETY: CoreLib has pinned the parts for this call.
+    let name = unsafe { parts.get().to_name() };
+    if name.name.is_empty() {
+        return refuse(thread, "System.ArgumentException", "ArgumentNull_AssemblyNameName");
+    }
+    let context = context.get(thread).map_or(thread.runtime().types.default_context(), context_of);
+    let assembly = context.new_dynamic_assembly(&name, hash_algorithm).or_throw(thread)?;
+    return_assembly(thread, Some(assembly), result)
+}
+
+/// From now on, binding consults managed code.
+pub(crate) fn install_hook(runtime: &'static Runtime) {
+    runtime.types.set_hook(Box::new(ManagedHook));
+}
+
+struct ManagedHook;
+
+/// `None` on a thread that cannot run managed code, such as the optimizer's.
+fn on_this_thread<R>(work: impl FnOnce(&mut Mutator) -> R) -> Option<R> {
+    // SAFETY: whoever loads types on an attached thread must expect a collection, so holds no `Obj`.
+    Mutator::current().map(|mut thread| work(unsafe { thread.as_mut() }))
+}
+
+impl LoadHook for ManagedHook {
+    fn may_bind(&self) -> bool {
+        Mutator::current().is_some()
+    }
+
+    fn resolve(&self, request: &BindRequest<'_>) -> Result<Option<Module>, LoadError> {
+        let outcome = on_this_thread(|thread| thread.scope(|thread| ask(thread, request))).unwrap_or(Ok(None));
+        outcome.map_err(|_| LoadError::file(LoadErrorKind::Thrown, request.name, "Resolving it threw an exception."))
+    }
+
+    fn assembly_loaded(&self, assembly: Module) {
+        on_this_thread(|thread| {
+            thread.scope(|thread| {
+                // As on the stock runtime, a handler's exception does not fail the load.
+                if let Err(thrown) = raise_load_event(thread, assembly) {
+                    thread.catch(thrown);
+                }
+            });
+        });
+    }
+}
+
+fn raise_load_event(thread: &mut Mutator, assembly: Module) -> Result<(), Thrown> {
+    let runtime = thread.runtime();
+    if thread.static_reference(runtime.core_field(LOAD_CONTEXT, "AssemblyLoad"))?.is_null() {
+        return Ok(());
+    }
+    let assembly = assembly_object(thread, assembly)?;
+    thread.call(runtime.core_method(LOAD_CONTEXT, "OnAssemblyLoad", 1), &[assembly.into()]).map(drop)
+}
+
+fn ask(thread: &mut Mutator, request: &BindRequest<'_>) -> Result<Option<Module>, Thrown> {
+    let runtime = thread.runtime();
+    // Managed code may need CoreLib's own strings to go on, so it is not asked for them.
+    if request.name.name.strip_suffix(".resources") == Some(runtime.types.corelib().name()) {
+        return Ok(None);
+    }
+    let is_satellite = !request.name.culture.is_empty();
+    let resolvers: &[&str] = match request.stage {
+        BindStage::Override => &["Resolve"],
+        BindStage::Fallback if is_satellite => &["ResolveSatelliteAssembly", "ResolveUsingResolvingEvent"],
+        BindStage::Fallback => &["ResolveUsingResolvingEvent"],
+    };
+    if is_satellite && managed_context(request.context) == 0 {
+        thread.call(runtime.core_method(LOAD_CONTEXT, "InitializeDefaultContext", 0), &[])?;
+    }
+    let gc_handle = managed_context(request.context);
+    for resolver in resolvers.iter().filter(|_| gc_handle != 0) {
+        let name = name_object(thread, request.name)?;
+        let found =
+            thread.call_for_object(runtime.core_method(LOAD_CONTEXT, resolver, 2), &[gc_handle.into(), name.into()])?;
+        if let Some(found) = found.get(thread) {
+            return Ok(Some(assembly_of(found)));
+        }
+    }
+    if request.stage == BindStage::Override {
+        return Ok(None);
+    }
+    raise_resolve_event(thread, "OnAssemblyResolve", request.requester, &request.name.to_string())
+}
+
+/// Raises one of `AppDomain`'s events that answer a name with an assembly.
+pub(super) fn raise_resolve_event(
+    thread: &mut Mutator,
+    raiser: &str,
+    requester: Option<Module>,
+    name: &str,
+) -> Result<Option<Module>, Thrown> {
+    let requester = match requester {
+        Some(requester) => assembly_object(thread, requester)?,
+        None => thread.root(Null),
+    };
+    let name = thread.new_string(name)?;
+    let found = thread
+        .call_for_object(thread.runtime().core_method(LOAD_CONTEXT, raiser, 2), &[requester.into(), name.into()])?;
+    Ok(found.get(thread).map(assembly_of))
+}
