@@ -1,17 +1,28 @@
-//! Memory for records that live as long as the process. Nothing in it is ever dropped.
+//! Memory for records that are freed all at once, or never.
 
-use std::alloc::{Layout, alloc_zeroed, handle_alloc_error};
+use std::alloc::{Layout, alloc_zeroed, dealloc, handle_alloc_error};
+use std::ops::Range;
 use std::ptr::{self, NonNull};
 use std::sync::atomic::{AtomicPtr, AtomicUsize};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
-const CHUNK_SIZE: usize = 256 * 1024;
+const LARGEST_CHUNK: usize = 256 * 1024;
+/// Enough for a small `DynamicMethod`.
+const SMALLEST_CHUNK: usize = 2 * 1024;
 const CHUNK_ALIGN: usize = 16;
 
-#[derive(Default)]
 pub(crate) struct Arena {
-    /// The addresses of the unused part of the newest chunk.
-    free: Mutex<(usize, usize)>,
+    is_permanent: bool,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    /// The unused part of the newest chunk.
+    free: Range<usize>,
+    chunks: Vec<Range<usize>>,
+    /// Values that own memory elsewhere, each with the function that drops it.
+    owners: Vec<(usize, unsafe fn(usize))>,
 }
 
 /// # Safety
@@ -24,22 +35,41 @@ unsafe impl Zeroable for AtomicUsize {}
 unsafe impl<T: 'static> Zeroable for AtomicPtr<T> {}
 
 impl Arena {
-    /// Zeroed memory that nothing else refers to. Its provenance is exposed.
-    fn reserve<T>(&self, size: usize) -> NonNull<T> {
-        const { assert!(align_of::<T>() <= CHUNK_ALIGN) };
-        let address = if size > CHUNK_SIZE / 4 {
-            new_chunk(size)
-        } else {
-            let mut free = self.free.lock().unwrap_or_else(PoisonError::into_inner);
-            let mut start = free.0.next_multiple_of(align_of::<T>());
-            if start + size > free.1 {
-                start = new_chunk(CHUNK_SIZE);
-                free.1 = start + CHUNK_SIZE;
+    pub fn new(is_permanent: bool) -> Self {
+        Self { is_permanent, state: Mutex::default() }
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The address of zeroed memory that nothing else refers to. Its provenance is exposed.
+    pub fn reserve(&self, layout: Layout) -> usize {
+        assert!(layout.align() <= CHUNK_ALIGN);
+        let mut state = self.state();
+        let mut start = state.free.start.next_multiple_of(layout.align());
+        if start + layout.size() >= state.free.end {
+            let usual = if self.is_permanent { LARGEST_CHUNK } else { SMALLEST_CHUNK << state.chunks.len().min(5) };
+            let is_large = layout.size() > usual / 2;
+            let chunk = new_chunk(if is_large { layout.size() } else { usual });
+            start = chunk.start;
+            state.chunks.push(chunk.clone());
+            if is_large {
+                return start;
             }
-            free.0 = start + size;
-            start
-        };
-        NonNull::new(ptr::with_exposed_provenance_mut(address)).unwrap_or(NonNull::dangling())
+            state.free = chunk;
+        }
+        state.free.start = start + layout.size();
+        start
+    }
+
+    pub fn chunks(&self) -> Vec<Range<usize>> {
+        self.state().chunks.clone()
+    }
+
+    fn place<T>(&self, size: usize) -> NonNull<T> {
+        let layout = Layout::from_size_align(size, align_of::<T>()).expect("sizes are bounded by row counts");
+        NonNull::new(ptr::with_exposed_provenance_mut(self.reserve(layout))).expect("a chunk is not at zero")
     }
 
     pub fn alloc<T: Sync>(&self, value: T) -> &'static T {
@@ -49,8 +79,11 @@ impl Arena {
     /// The value is directly followed by `words` zero words.
     #[inline]
     pub fn alloc_with_tail<T: Sync>(&self, value: T, words: usize) -> &'static T {
-        let place = self.reserve::<T>(size_of::<T>() + words * size_of::<usize>());
-        // SAFETY: the place is aligned, large enough, ours alone and never freed.
+        let place = self.place::<T>(size_of::<T>() + words * size_of::<usize>());
+        if std::mem::needs_drop::<T>() && !self.is_permanent {
+            self.state().owners.push((place.as_ptr().expose_provenance(), drop_at::<T>));
+        }
+        // SAFETY: the place is aligned, large enough, ours alone and lasts as long as the arena.
         unsafe {
             place.write(value);
             place.as_ref()
@@ -61,8 +94,8 @@ impl Arena {
         if values.is_empty() {
             return &[];
         }
-        let place = self.reserve::<T>(size_of_val(values));
-        // SAFETY: the place is aligned, large enough, ours alone and never freed.
+        let place = self.place::<T>(size_of_val(values));
+        // SAFETY: the place is aligned, large enough, ours alone and lasts as long as the arena.
         unsafe {
             ptr::copy_nonoverlapping(values.as_ptr(), place.as_ptr(), values.len());
             NonNull::slice_from_raw_parts(place, values.len()).as_ref()
@@ -70,8 +103,8 @@ impl Arena {
     }
 
     pub fn zeroed<T: Zeroable>(&self, count: usize) -> &'static [T] {
-        let place = self.reserve::<T>(size_of::<T>() * count);
-        // SAFETY: the place is aligned, large enough and never freed, and zeros are valid values.
+        let place = self.place::<T>(size_of::<T>() * count);
+        // SAFETY: the place is aligned, large enough and lasts as long as the arena, and zeros are valid values.
         unsafe { NonNull::slice_from_raw_parts(place, count).as_ref() }
     }
 
@@ -80,12 +113,34 @@ impl Arena {
     }
 }
 
-fn new_chunk(size: usize) -> usize {
-    let layout = Layout::from_size_align(size, CHUNK_ALIGN).expect("sizes are bounded by row counts");
-    // SAFETY: callers ask for a quarter of a chunk at least, so the size is not zero.
-    let chunk = unsafe { alloc_zeroed(layout) };
-    if chunk.is_null() {
-        handle_alloc_error(layout);
+impl Drop for Arena {
+    fn drop(&mut self) {
+        let state = self.state.get_mut().unwrap_or_else(PoisonError::into_inner);
+        // SAFETY: each value was written there by `alloc`, and whoever drops the arena vouches that it is unused.
+        state.owners.iter().for_each(|&(address, drop)| unsafe { drop(address) });
+        for chunk in &state.chunks {
+            // SAFETY: `new_chunk` allocated it with this layout.
+            unsafe { dealloc(ptr::with_exposed_provenance_mut(chunk.start), chunk_layout(chunk.len())) };
+        }
     }
-    chunk.expose_provenance()
+}
+
+/// # Safety
+/// A `T` lies at `address`, and is not used again.
+unsafe fn drop_at<T>(address: usize) {
+    // SAFETY: the caller's promise.
+    unsafe { ptr::with_exposed_provenance_mut::<T>(address).drop_in_place() }
+}
+
+fn chunk_layout(size: usize) -> Layout {
+    Layout::from_size_align(size, CHUNK_ALIGN).expect("a size that was valid in another layout")
+}
+
+fn new_chunk(size: usize) -> Range<usize> {
+    // SAFETY: a chunk is larger than half the smallest, so the size is not zero.
+    let chunk = unsafe { alloc_zeroed(chunk_layout(size)) };
+    if chunk.is_null() {
+        handle_alloc_error(chunk_layout(size));
+    }
+    chunk.expose_provenance()..chunk.addr() + size
 }

@@ -52,12 +52,12 @@ impl ArrayMethod {
 
 impl Type {
     pub(crate) fn array_method(self, method: ArrayMethod) -> Method {
-        let system = self.system();
-        Method(system.methods.intern(
-            &system.arena,
+        let lifetime = self.lifetime();
+        Method(lifetime.0.methods.intern(
+            &lifetime.0.arena,
             (self, method),
             |data| matches!(data.source, Source::Array(it) if it == method) && data.owner == self,
-            |hash| system.arena.alloc(MethodData::new(self, Source::Array(method), &[], hash)),
+            |hash| lifetime.keep(MethodData::new(lifetime, self, Source::Array(method), &[], hash)),
         ))
     }
 

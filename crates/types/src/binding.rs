@@ -8,7 +8,7 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::{fmt, io, ptr, slice};
 
-use crate::{AssemblyName, LoadError, LoadErrorKind, Module, Result, TypeSystem};
+use crate::{AssemblyName, Lifetime, LoadError, LoadErrorKind, Module, Result, TypeSystem};
 
 /// What binding needs from the runtime. No lock is held during these calls, and they may load more.
 pub trait LoadHook: Send + Sync {
@@ -39,6 +39,7 @@ pub struct BindRequest<'a> {
 
 pub(crate) struct ContextData {
     system: &'static TypeSystem,
+    lifetime: Lifetime,
     /// Its own assemblies, and those of other contexts that managed code has answered with.
     bound: Mutex<Vec<Module>>,
     attachment: AtomicUsize,
@@ -57,8 +58,13 @@ impl fmt::Display for LoadContext {
 }
 
 impl TypeSystem {
-    pub fn new_context(&'static self) -> LoadContext {
-        LoadContext(self.arena.alloc(ContextData { system: self, bound: Mutex::default(), attachment: 0.into() }))
+    pub fn new_context(&'static self, lifetime: Lifetime) -> LoadContext {
+        LoadContext(lifetime.keep(ContextData {
+            system: self,
+            lifetime,
+            bound: Mutex::default(),
+            attachment: 0.into(),
+        }))
     }
 
     /// Loads into the default context.
@@ -94,6 +100,10 @@ impl LoadContext {
         self.0.system
     }
 
+    pub fn lifetime(self) -> Lifetime {
+        self.0.lifetime
+    }
+
     pub fn is_default(self) -> bool {
         self == self.system().default_context()
     }
@@ -127,6 +137,11 @@ impl LoadContext {
             found = ask(BindStage::Fallback)?;
         }
         if let Some(module) = found {
+            if module.lifetime().is_collectible() && !self.lifetime().is_collectible() {
+                let reason = "A non-collectible assembly may not reference a collectible assembly.";
+                return Err(LoadError::file(LoadErrorKind::FileLoad, name, reason));
+            }
+            self.lifetime().need(module.lifetime());
             let mut bound = self.bound();
             if !bound.contains(&module) {
                 bound.push(module);
@@ -174,14 +189,14 @@ impl LoadContext {
     pub fn load_from_bytes(self, bytes: &[u8]) -> Result<Module> {
         // Static data in an image counts on the image being aligned.
         let words: Vec<u128> = bytes.chunks(16).map(padded_word).collect();
-        let copy = self.system().arena.copy(&words);
+        let copy = self.lifetime().0.arena.copy(&words);
         // SAFETY: the words hold at least that many bytes, and are never changed or freed.
         let copy = unsafe { slice::from_raw_parts(copy.as_ptr().cast(), bytes.len()) };
         self.register(Module::parse(self, copy, None)?)
     }
 
     fn open(self, path: &Path) -> Result<Module> {
-        let bytes = map_file(path).map_err(|cause| match cause.kind() {
+        let bytes = map_file(path, self.lifetime()).map_err(|cause| match cause.kind() {
             io::ErrorKind::NotFound | io::ErrorKind::NotADirectory => LoadError::file_not_found(path.display()),
             _ => LoadError::file(LoadErrorKind::FileLoad, path.display(), cause),
         })?;
@@ -217,8 +232,17 @@ fn padded_word(bytes: &[u8]) -> u128 {
     u128::from_ne_bytes(word)
 }
 
-/// The mapping is never removed.
-fn map_file(path: &Path) -> io::Result<&'static [u8]> {
+/// Unmaps a file when its lifetime ends.
+struct Mapping(usize, usize);
+
+impl Drop for Mapping {
+    fn drop(&mut self) {
+        // SAFETY: `map_file` mapped this range, and all that points into it has the same lifetime.
+        unsafe { libc::munmap(ptr::with_exposed_provenance_mut(self.0), self.1) };
+    }
+}
+
+fn map_file(path: &Path, lifetime: Lifetime) -> io::Result<&'static [u8]> {
     let file = File::open(path)?;
     let status = file.metadata()?;
     if status.is_dir() {
@@ -233,6 +257,7 @@ fn map_file(path: &Path) -> io::Result<&'static [u8]> {
     if start == libc::MAP_FAILED {
         return Err(io::Error::last_os_error());
     }
+    lifetime.keep(Mapping(start.expose_provenance(), length));
     // SAFETY: the range stays mapped and read-only. Like any loader, we count on nobody rewriting the file in place.
     Ok(unsafe { slice::from_raw_parts(start.cast(), length) })
 }

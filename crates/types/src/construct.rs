@@ -8,7 +8,7 @@ use cilica_metadata::ElementType;
 use crate::definition::Definition;
 use crate::publish::Once;
 use crate::ty::TypeData;
-use crate::{CallingConvention, Known, LoadError, Result, Signature, Type, TypeKind, TypeList, TypeSystem};
+use crate::{CallingConvention, Known, Lifetime, LoadError, Result, Signature, Type, TypeKind, TypeList, TypeSystem};
 
 const MAX_RANK: u32 = 32;
 
@@ -36,20 +36,28 @@ impl Definition {
 
 impl TypeSystem {
     pub(crate) fn named_type(&'static self, definition: &'static Definition, arguments: &[Type]) -> Type {
-        Type(self.types.intern(
-            &self.arena,
+        let lifetime = definition.module.lifetime().with(arguments);
+        Type(lifetime.0.types.intern(
+            &lifetime.0.arena,
             (std::ptr::from_ref(definition), arguments),
             |data| data.definition == Some(definition) && data.arguments == arguments,
-            |hash| self.new_type(TypeKind::Named, Some(definition), self.arena.copy(arguments), hash),
+            |hash| self.new_type(lifetime, TypeKind::Named, Some(definition), lifetime.0.arena.copy(arguments), hash),
         ))
     }
 
     pub(crate) fn unnamed_type(&'static self, kind: TypeKind) -> Type {
-        Type(self.types.intern(
-            &self.arena,
+        let lifetime = match kind {
+            TypeKind::Vector(part) | TypeKind::Array(part, _) | TypeKind::Pointer(part) | TypeKind::Byref(part) => {
+                part.lifetime()
+            }
+            TypeKind::Parameter(parameter) => parameter.module.lifetime(),
+            _ => self.permanent,
+        };
+        Type(lifetime.0.types.intern(
+            &lifetime.0.arena,
             kind,
             |data| data.kind == kind,
-            |hash| self.new_type(kind, None, &[], hash),
+            |hash| self.new_type(lifetime, kind, None, &[], hash),
         ))
     }
 
@@ -63,16 +71,18 @@ impl TypeSystem {
         let convention =
             if signature.convention.is_unmanaged() { CallingConvention::Unmanaged } else { signature.convention };
         let signature = Signature { convention, suppresses_gc_transition: false, ..*signature };
-        Type(self.types.intern(
-            &self.arena,
+        let lifetime = signature.lifetime();
+        Type(lifetime.0.types.intern(
+            &lifetime.0.arena,
             signature,
             |data| matches!(data.kind, TypeKind::FunctionPointer(other) if *other == signature),
-            |hash| self.new_type(TypeKind::FunctionPointer(self.arena.alloc(signature)), None, &[], hash),
+            |hash| self.new_type(lifetime, TypeKind::FunctionPointer(lifetime.keep(signature)), None, &[], hash),
         ))
     }
 
     fn new_type(
         &'static self,
+        lifetime: Lifetime,
         kind: TypeKind,
         definition: Option<&'static Definition>,
         arguments: &'static [Type],
@@ -87,6 +97,7 @@ impl TypeSystem {
         };
         let data = TypeData {
             system: self,
+            lifetime,
             kind,
             definition,
             arguments,
@@ -106,7 +117,7 @@ impl TypeSystem {
         data.table.flags.store(data.identity_flags(), Relaxed);
         data.descriptor.element_type.store(data.representation as u32, Relaxed);
         let vtable_len = data.vtable_len();
-        let data = self.arena.alloc_with_tail(data, vtable_len as usize);
+        let data = lifetime.0.arena.alloc_with_tail(data, vtable_len as usize);
         data.auxiliary.owner.store(Type(data).raw(), Relaxed);
         data.table.auxiliary.store(std::ptr::from_ref(&data.auxiliary).expose_provenance(), Relaxed);
         data

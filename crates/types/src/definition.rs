@@ -55,7 +55,7 @@ impl Module {
 
     #[inline]
     fn nested_definition(self, row: u32, depth: u32) -> Result<&'static Definition> {
-        let arena = &self.system().arena;
+        let arena = &self.lifetime().0.arena;
         self.0.type_defs.get_or_load(arena, row, || Ok(arena.alloc(Definition::load(self, row, depth)?)))
     }
 
@@ -64,7 +64,7 @@ impl Module {
     pub(crate) fn resolve_definition(self, token: Token, depth: u32) -> Result<&'static Definition> {
         match token.table() {
             Some(Table::TypeDef) => self.nested_definition(token.row(), depth),
-            Some(Table::TypeRef) => self.0.type_refs.get_or_load(&self.system().arena, token.row(), || {
+            Some(Table::TypeRef) => self.0.type_refs.get_or_load(&self.lifetime().0.arena, token.row(), || {
                 let (module, row) = self.locate_reference(token.row(), 0)?;
                 module.nested_definition(row, depth)
             }),

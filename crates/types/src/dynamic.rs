@@ -8,8 +8,14 @@ use crate::{AssemblyName, LoadContext, Module, Result};
 
 impl LoadContext {
     /// A new, empty assembly. No name binds to it.
-    pub fn new_dynamic_assembly(self, name: &AssemblyName<'_>, hash_algorithm: u32) -> Result<Module> {
-        let arena = &self.system().arena;
+    pub fn new_dynamic_assembly(
+        self,
+        name: &AssemblyName<'_>,
+        hash_algorithm: u32,
+        lifetime: crate::Lifetime,
+    ) -> Result<Module> {
+        lifetime.need(self.lifetime());
+        let arena = &lifetime.0.arena;
         let mut strings = vec![0];
         let mut string = |text: &str| {
             let index = strings.len() as u32;
@@ -32,7 +38,7 @@ impl LoadContext {
             });
             arena.copy(&cells.collect::<Vec<_>>())
         });
-        let module = Module::new(self, Image::without_file(metadata), None)?;
+        let module = Module::new(self, lifetime, Image::without_file(metadata), None)?;
         self.system().announce(module);
         Ok(module)
     }

@@ -33,10 +33,10 @@ handle!(Field, FieldData);
 impl Type {
     /// The field for one of the definition's own Field rows.
     pub(crate) fn field_at(self, row: u32) -> Field {
-        let (module, system) = (self.module(), self.system());
+        let (module, lifetime) = (self.module(), self.lifetime().0);
         let make = |hash| {
             let attributes = module.metadata().field(row).map_or(0, |row| row.flags());
-            system.arena.alloc(FieldData {
+            lifetime.arena.alloc(FieldData {
                 owner: self,
                 row,
                 hash,
@@ -46,9 +46,9 @@ impl Type {
             })
         };
         Field(if self.type_arguments().is_empty() {
-            module.0.fields.get(row).unwrap_or_else(|| module.0.fields.publish(&system.arena, row, make(0)))
+            module.0.fields.get(row).unwrap_or_else(|| module.0.fields.publish(&lifetime.arena, row, make(0)))
         } else {
-            system.fields.intern(&system.arena, (self, row), |data| data.owner == self && data.row == row, make)
+            lifetime.fields.intern(&lifetime.arena, (self, row), |data| data.owner == self && data.row == row, make)
         })
     }
 
@@ -82,6 +82,10 @@ impl Field {
     #[inline]
     pub fn owner(self) -> Type {
         self.0.owner
+    }
+
+    pub fn lifetime(self) -> crate::Lifetime {
+        self.owner().lifetime()
     }
 
     pub fn module(self) -> Module {

@@ -81,7 +81,7 @@ impl Type {
                 }
             }
         }
-        let arena = &self.system().arena;
+        let arena = &self.lifetime().0.arena;
         Ok(match all.len() {
             0 => const { &(&[] as &[Self]) },
             count if count == inherited.len() => arena.alloc(inherited),

@@ -156,7 +156,7 @@ impl Type {
             let leaves = if is_tightly_packed || !has_significant_padding { placed.leaves() } else { None };
             shape.pieces = leaves.or_else(|| chunks(&shape)).unwrap_or_default();
         }
-        let arena = &self.system().arena;
+        let arena = &self.lifetime().0.arena;
         Ok(arena.alloc(Layout { shape, offsets: arena.copy(&offsets), is_tightly_packed }))
     }
 

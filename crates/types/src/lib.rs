@@ -1,8 +1,8 @@
 //! The type system: binds assemblies, and loads types, methods and fields from them. It has no heap
 //! and runs no code.
 //!
-//! [`Module`], [`Type`], [`Method`] and [`Field`] are pointers to records that are made once and never
-//! freed, so equal things have equal handles. Every generic instantiation is exact. A new type has
+//! [`Module`], [`Type`], [`Method`] and [`Field`] are pointers to records that are made once and last
+//! as long as their [`Lifetime`], so equal things have equal handles. Every generic instantiation is exact. A new type has
 //! only its identity; its parent, interfaces, layout and slots are each worked out when first asked
 //! for, which is why those accessors can fail and why `class Tower<T> : Base<Tower<Tower<T>>>` loads.
 //!
@@ -23,7 +23,7 @@ macro_rules! handle {
             /// `raw` must have come from [`Self::raw`].
             #[inline]
             pub unsafe fn from_raw(raw: usize) -> Self {
-                // SAFETY: the caller vouches that this is the address of a record, and none is ever freed.
+                // SAFETY: the caller vouches that this is the address of a record that has not been freed.
                 Self(unsafe { &*std::ptr::with_exposed_provenance::<$data>(raw) })
             }
 
@@ -75,6 +75,7 @@ mod format;
 mod hierarchy;
 mod known;
 mod layout;
+mod lifetime;
 mod method;
 mod method_table;
 mod module;
@@ -98,6 +99,7 @@ pub use error::{InModule, LoadError, LoadErrorKind, Result};
 pub use field::Field;
 pub use format::NameFormat;
 pub use known::Known;
+pub use lifetime::Lifetime;
 pub use method::{Method, NativeImport};
 pub use module::{Assembly, Module};
 pub use parameter::GenericParameter;

@@ -10,8 +10,8 @@ use cilica_metadata::{Blob, MethodBody, Table, Token, rows};
 use crate::publish::{Interned, Once};
 use crate::sharing::SharedForm;
 use crate::{
-    ArrayMethod, Context, InModule, LoadError, LoadErrorKind, Module, Result, Signature, SignatureReader, Type,
-    TypeSystem,
+    ArrayMethod, Context, InModule, Lifetime, LoadError, LoadErrorKind, Module, Result, Signature, SignatureReader,
+    Type, TypeSystem,
 };
 
 #[derive(Clone, Copy)]
@@ -28,6 +28,7 @@ pub(crate) struct Synthetic {
 }
 
 pub(crate) struct MethodData {
+    lifetime: Lifetime,
     pub owner: Type,
     module: Module,
     pub source: Source,
@@ -50,7 +51,7 @@ impl Interned for MethodData {
 }
 
 impl MethodData {
-    pub fn new(owner: Type, source: Source, arguments: &[Type], hash: u32) -> Self {
+    pub fn new(lifetime: Lifetime, owner: Type, source: Source, arguments: &[Type], hash: u32) -> Self {
         let module = owner.module();
         let (attributes, impl_attributes) = match source {
             Source::Defined(row) => {
@@ -60,10 +61,11 @@ impl MethodData {
             _ => (access::PUBLIC, 0),
         };
         Self {
+            lifetime,
             owner,
             module,
             source,
-            arguments: owner.system().type_list(arguments),
+            arguments: lifetime.0.arena.copy(arguments),
             hash,
             attributes,
             impl_attributes,
@@ -100,13 +102,29 @@ impl TypeSystem {
         signature: Signature,
         payload: Box<dyn Any + Send + Sync>,
     ) -> Method {
+        let lifetime = signature.lifetime().join(owner.lifetime()).join(module.lifetime());
+        lifetime.synthetic_method(name, owner, module, signature, payload)
+    }
+}
+
+impl Lifetime {
+    /// As [`TypeSystem::synthetic_method`], for a method that is freed with this lifetime.
+    pub fn synthetic_method(
+        self,
+        name: &str,
+        owner: Type,
+        module: Module,
+        signature: Signature,
+        payload: Box<dyn Any + Send + Sync>,
+    ) -> Method {
+        [owner.lifetime(), module.lifetime(), signature.lifetime()].into_iter().for_each(|other| self.need(other));
         // Names from metadata are followed by a NUL, which CoreLib counts on.
-        let name = &self.arena.text(&format!("{name}\0"))[..name.len()];
-        let mut data = MethodData::new(owner, Source::Synthetic(self.arena.alloc(Synthetic { name, payload })), &[], 0);
+        let name = &self.0.arena.text(&format!("{name}\0"))[..name.len()];
+        let mut data = MethodData::new(self, owner, Source::Synthetic(self.keep(Synthetic { name, payload })), &[], 0);
         data.module = module;
         data.attributes |= if signature.has_this { 0 } else { method::STATIC };
-        data.signature.publish(self.arena.alloc(signature));
-        Method(self.arena.alloc(data))
+        data.signature.publish(self.keep(signature));
+        Method(self.keep(data))
     }
 }
 
@@ -118,16 +136,16 @@ impl Type {
     }
 
     pub(crate) fn instantiated_method_at(self, row: u32, arguments: &[Self]) -> Method {
-        let system = self.system();
-        let make = |hash| system.arena.alloc(MethodData::new(self, Source::Defined(row), arguments, hash));
+        let lifetime = self.lifetime().with(arguments);
+        let make = |hash| lifetime.keep(MethodData::new(lifetime, self, Source::Defined(row), arguments, hash));
         if arguments.is_empty() && self.type_arguments().is_empty() {
             let methods = &self.module().0.methods;
-            return Method(methods.get(row).unwrap_or_else(|| methods.publish(&system.arena, row, make(0))));
+            return Method(methods.get(row).unwrap_or_else(|| methods.publish(&lifetime.0.arena, row, make(0))));
         }
         let matches = |data: &MethodData| {
             data.owner == self && matches!(data.source, Source::Defined(it) if it == row) && data.arguments == arguments
         };
-        Method(system.methods.intern(&system.arena, (self, row, arguments), matches, make))
+        Method(lifetime.0.methods.intern(&lifetime.0.arena, (self, row, arguments), matches, make))
     }
 
     /// Its own methods, in the order of their declaration.
@@ -210,6 +228,11 @@ impl Method {
         is_no_optimization: impl_attributes & method_impl::NO_OPTIMIZATION;
         is_aggressive_inlining: impl_attributes & method_impl::AGGRESSIVE_INLINING;
         is_aggressive_optimization: impl_attributes & method_impl::AGGRESSIVE_OPTIMIZATION;
+    }
+
+    #[inline]
+    pub fn lifetime(self) -> Lifetime {
+        self.0.lifetime
     }
 
     #[inline]
@@ -328,7 +351,7 @@ impl Method {
             if self.generic_count() == 0 {
                 return const { &(&[] as &[Type]) };
             }
-            let arena = &self.system().arena;
+            let arena = &self.lifetime().0.arena;
             arena.alloc(arena.copy(&self.module().generic_parameters(self.token()).unwrap_or_default()))
         })
     }
@@ -352,7 +375,7 @@ impl Method {
                 Source::Array(method) => method.signature(self.owner())?,
                 _ => SignatureReader::new(self.module(), self.context(), self.signature_blob()).read_method()?,
             };
-            Ok(self.system().arena.alloc(signature))
+            Ok(self.lifetime().0.arena.alloc(signature))
         })
     }
 

@@ -177,6 +177,6 @@ impl Type {
 
     /// The address of a copy that is never freed.
     fn lasting(self, words: &[usize]) -> usize {
-        self.system().arena.copy(words).as_ptr().expose_provenance()
+        self.lifetime().0.arena.copy(words).as_ptr().expose_provenance()
     }
 }

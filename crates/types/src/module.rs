@@ -14,7 +14,9 @@ use crate::name_index::NameIndex;
 use crate::publish::RowMap;
 use crate::resolve::MemberTarget;
 use crate::ty::TypeData;
-use crate::{AssemblyName, Context, InModule, LoadContext, LoadError, LoadErrorKind, Method, Result, Type, TypeSystem};
+use crate::{
+    AssemblyName, Context, InModule, Lifetime, LoadContext, LoadError, LoadErrorKind, Method, Result, Type, TypeSystem,
+};
 
 /// Longer chains of type forwarders are taken to be cycles.
 const MAX_FORWARDS: u32 = 32;
@@ -23,6 +25,7 @@ const DEBUG_MODES: u32 = 0x101;
 
 pub(crate) struct ModuleData {
     pub system: &'static TypeSystem,
+    lifetime: Lifetime,
     context: LoadContext,
     image: Image<'static>,
     path: Option<PathBuf>,
@@ -60,15 +63,21 @@ impl fmt::Display for Module {
 
 impl Module {
     pub(crate) fn parse(context: LoadContext, bytes: &'static [u8], path: Option<&Path>) -> Result<Self> {
-        Self::new(context, Image::parse(bytes).map_err(|cause| refuse(path, cause))?, path)
+        Self::new(context, context.lifetime(), Image::parse(bytes).map_err(|cause| refuse(path, cause))?, path)
     }
 
-    pub(crate) fn new(context: LoadContext, image: Image<'static>, path: Option<&Path>) -> Result<Self> {
+    pub(crate) fn new(
+        context: LoadContext,
+        lifetime: Lifetime,
+        image: Image<'static>,
+        path: Option<&Path>,
+    ) -> Result<Self> {
         let metadata = image.metadata();
         let assembly = metadata.assembly(1).map_err(|_| refuse(path, "the module has no assembly manifest"))?;
         let rows = |table| metadata.row_count(table);
-        Ok(Self(context.system().arena.alloc(ModuleData {
+        Ok(Self(lifetime.keep(ModuleData {
             system: context.system(),
+            lifetime,
             context,
             path: path.map(Path::to_owned),
             name: assembly.name(),
@@ -93,6 +102,11 @@ impl Module {
     #[inline]
     pub fn system(self) -> &'static TypeSystem {
         self.0.system
+    }
+
+    #[inline]
+    pub fn lifetime(self) -> Lifetime {
+        self.0.lifetime
     }
 
     pub fn context(self) -> LoadContext {
@@ -194,7 +208,7 @@ impl Module {
     /// Binds an AssemblyRef row.
     pub fn referenced_assembly(self, row: u32) -> Result<Self> {
         let bind = || Ok(self.context().bind(&self.referenced_name(row)?, Some(self))?.0);
-        self.0.assembly_refs.get_or_load(&self.system().arena, row, bind).map(Self)
+        self.0.assembly_refs.get_or_load(&self.lifetime().0.arena, row, bind).map(Self)
     }
 
     /// A top-level type that this assembly defines or forwards.

@@ -7,7 +7,7 @@ use crate::{Context, InModule, Known, LoadError, Member, Method, Module, Result,
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct GenericParameter {
-    module: Module,
+    pub(crate) module: Module,
     row: u32,
 }
 
@@ -133,7 +133,7 @@ impl Module {
             self.metadata().generic_param(row).in_module(self)?;
             Ok(self.system().unnamed_type(TypeKind::Parameter(GenericParameter { module: self, row })).0)
         };
-        self.0.generic_params.get_or_load(&self.system().arena, row, load).map(Type)
+        self.0.generic_params.get_or_load(&self.lifetime().0.arena, row, load).map(Type)
     }
 
     /// Of a TypeDef or MethodDef.

@@ -105,17 +105,15 @@ pub(crate) trait Interned: Sync + 'static {
 pub(crate) struct InternTable<T: 'static> {
     slots: Once<&'static [Once<T>]>,
     count: Mutex<usize>,
-}
-
-const FIRST_CAPACITY: usize = 1024;
-
-impl<T> Default for InternTable<T> {
-    fn default() -> Self {
-        Self { slots: Once::default(), count: Mutex::new(0) }
-    }
+    first_capacity: usize,
 }
 
 impl<T: Interned> InternTable<T> {
+    /// The capacity is a power of two.
+    pub fn new(first_capacity: usize) -> Self {
+        Self { slots: Once::default(), count: Mutex::new(0), first_capacity }
+    }
+
     /// `make` gets the hash to store. It runs under the table's lock, so it must only allocate.
     #[inline]
     pub fn intern(
@@ -146,7 +144,7 @@ impl<T: Interned> InternTable<T> {
         if count * 2 < old.len() {
             return old;
         }
-        let new = arena.zeroed((old.len() * 4).max(FIRST_CAPACITY));
+        let new = arena.zeroed((old.len() * 4).max(self.first_capacity));
         for record in old.iter().filter_map(Once::get) {
             if let Err(vacant) = probe(new, record.stored_hash(), |_| false) {
                 vacant.replace(record);

@@ -102,7 +102,7 @@ impl Module {
             SignatureReader::new(self, context, self.metadata().type_spec(row).in_module(self)?.signature());
         let ty = reader.read_type()?;
         if !reader.used_context {
-            self.0.type_specs.publish(&self.system().arena, row, ty.0);
+            self.0.type_specs.publish(&self.lifetime().0.arena, row, ty.0);
         }
         Ok(ty)
     }
@@ -116,7 +116,7 @@ impl Module {
         let mut reader = SignatureReader::new(self, context, specification.instantiation());
         let method = generic.instantiate(&reader.read_instantiation()?)?;
         if !reader.used_context && generic.owner().type_arguments().is_empty() {
-            self.0.method_specs.publish(&self.system().arena, row, method.0);
+            self.0.method_specs.publish(&self.lifetime().0.arena, row, method.0);
         }
         Ok(method)
     }
@@ -148,7 +148,11 @@ impl Module {
         {
             return Ok(Member::Method(method));
         }
-        let arena = &self.system().arena;
+        // A type variable may stand for a type that this module outlives.
+        if !self.lifetime().may_refer_to(named.module().lifetime()) {
+            return self.find_member(named, reference)?.member_of(named);
+        }
+        let arena = &self.lifetime().0.arena;
         let target =
             self.0.member_refs.get_or_load(arena, row, || Ok(arena.alloc(self.find_member(named, reference)?)))?;
         let owner = match named.ancestor_defined_by(target.definition)? {

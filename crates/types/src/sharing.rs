@@ -47,7 +47,7 @@ impl Method {
             let mut originals = TypeList::new();
             let owner = self.owner().with_stand_ins(&mut originals);
             let arguments: TypeList = self.0.arguments.iter().map(|it| it.shared_argument(&mut originals)).collect();
-            let arena = &self.system().arena;
+            let arena = &self.lifetime().0.arena;
             arena.alloc(SharedForm { method: self.rebuilt(owner, &arguments), originals: arena.copy(&originals) })
         });
         (form.method, form.originals)

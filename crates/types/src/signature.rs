@@ -60,6 +60,10 @@ impl Signature {
         }
     }
 
+    pub fn lifetime(&self) -> crate::Lifetime {
+        self.ret.lifetime().with(self.params)
+    }
+
     pub fn map_types(&self, mut map: impl FnMut(Type) -> Type) -> Self {
         let ret = map(self.ret);
         let params: TypeList = self.params.iter().copied().map(map).collect();

@@ -33,7 +33,7 @@ type MethodRow = rows::MethodDef<'static, 'static>;
 impl Definition {
     fn virtuals(&self) -> &'static [Virtual] {
         self.virtuals.get_or(|| {
-            let arena = &self.module.system().arena;
+            let arena = &self.module.lifetime().0.arena;
             let virtuals = arena.zeroed::<Virtual>((self.slot_count - self.first_slot) as usize);
             let rows =
                 self.method_rows().filter(|row| row.flags() & (method::VIRTUAL | method::STATIC) == method::VIRTUAL);

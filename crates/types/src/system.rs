@@ -1,29 +1,25 @@
 //! The root that every module, type, method and field belongs to.
 
 use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicU64;
 use std::sync::{Mutex, OnceLock, PoisonError};
 
-use crate::arena::Arena;
 use crate::binding::ContextData;
-use crate::field::FieldData;
-use crate::method::MethodData;
 use crate::module::ModuleData;
-use crate::publish::{InternTable, Once};
+use crate::publish::Once;
 use crate::ty::TypeData;
-use crate::{ElementType, Known, LoadContext, LoadError, LoadErrorKind, LoadHook, Module, Result, Type};
+use crate::{ElementType, Known, Lifetime, LoadContext, LoadError, LoadErrorKind, LoadHook, Module, Result, Type};
 
 /// CoreLib's contract with its runtime changes in every major version.
 const SUPPORTED_MAJOR_VERSION: u16 = 10;
 const CORELIB_NAME: &str = "System.Private.CoreLib";
 
 pub struct TypeSystem {
-    pub(crate) arena: Arena,
+    pub(crate) permanent: Lifetime,
+    pub(crate) lifetime_count: AtomicU64,
     pub(crate) trusted_paths: Vec<PathBuf>,
     pub(crate) hook: OnceLock<Box<dyn LoadHook>>,
     pub(crate) modules: Mutex<Vec<Module>>,
-    pub(crate) types: InternTable<TypeData>,
-    pub(crate) methods: InternTable<MethodData>,
-    pub(crate) fields: InternTable<FieldData>,
     pub(crate) corelib: Once<ModuleData>,
     default_context: Once<ContextData>,
     known: [Once<TypeData>; Known::ALL.len()],
@@ -34,13 +30,11 @@ impl TypeSystem {
     /// The system is never freed, which is what lets its handles be plain pointers.
     pub fn new(corelib: &Path, trusted_paths: Vec<PathBuf>) -> Result<&'static Self> {
         let system: &'static Self = Box::leak(Box::new(Self {
-            arena: Arena::default(),
+            permanent: Lifetime::new(0),
+            lifetime_count: AtomicU64::new(0),
             trusted_paths,
             hook: OnceLock::new(),
             modules: Mutex::default(),
-            types: InternTable::default(),
-            methods: InternTable::default(),
-            fields: InternTable::default(),
             corelib: Once::default(),
             default_context: Once::default(),
             known: std::array::from_fn(|_| Once::default()),
@@ -72,7 +66,7 @@ impl TypeSystem {
     }
 
     pub fn default_context(&'static self) -> LoadContext {
-        LoadContext(self.default_context.get_or(|| self.new_context().0))
+        LoadContext(self.default_context.get_or(|| self.new_context(self.permanent).0))
     }
 
     /// Every assembly loaded so far, oldest first.
@@ -123,10 +117,5 @@ impl TypeSystem {
 
     pub fn native_int(&self) -> Type {
         self.preloaded(Known::IntPtr)
-    }
-
-    /// A lasting copy of a list, as a [`crate::Signature`] needs.
-    pub fn type_list(&self, types: &[Type]) -> &'static [Type] {
-        self.arena.copy(types)
     }
 }

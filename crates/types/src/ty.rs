@@ -33,6 +33,7 @@ pub enum TypeKind {
 #[repr(C)]
 pub(crate) struct TypeData {
     pub system: &'static TypeSystem,
+    pub lifetime: crate::Lifetime,
     pub kind: TypeKind,
     pub definition: Option<&'static Definition>,
     pub arguments: &'static [Type],
@@ -67,6 +68,11 @@ impl Type {
     #[inline]
     pub fn system(self) -> &'static TypeSystem {
         self.0.system
+    }
+
+    #[inline]
+    pub fn lifetime(self) -> crate::Lifetime {
+        self.0.lifetime
     }
 
     #[inline]

@@ -67,7 +67,8 @@ impl Argument for ContextArgument {
 
 fn new_context(thread: &Mutator, gc_handle: usize, is_default: bool, is_collectible: bool) -> usize {
     let runtime = thread.runtime();
-    let context = if is_default { runtime.types.default_context() } else { runtime.types.new_context() };
+    let context =
+        if is_default { runtime.types.default_context() } else { runtime.types.new_context(runtime.types.permanent()) };
     context.attachment().store(gc_handle, Ordering::Release);
     if is_collectible {
         runtime.extension::<CollectibleContexts>().0.lock().unwrap_or_else(PoisonError::into_inner).push(context);
@@ -132,7 +133,7 @@ fn create_dynamic_assembly(
         return refuse(thread, "System.ArgumentException", "ArgumentNull_AssemblyNameName");
     }
     let context = context.get(thread).map_or(thread.runtime().types.default_context(), context_of);
-    let assembly = context.new_dynamic_assembly(&name, hash_algorithm).or_throw(thread)?;
+    let assembly = context.new_dynamic_assembly(&name, hash_algorithm, context.lifetime()).or_throw(thread)?;
     return_assembly(thread, Some(assembly), result)
 }
 
