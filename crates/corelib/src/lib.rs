@@ -52,6 +52,8 @@ pub const BINDINGS: Bindings = Bindings {
         gc::finalizer::CALLS,
         gc::memory_info::CALLS,
         gc::settings::CALLS,
+        gc::no_collection::CALLS,
+        gc::notifications::CALLS,
         math::CALLS,
         tracing::CALLS,
     ],

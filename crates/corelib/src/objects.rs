@@ -19,8 +19,8 @@ pub(crate) const CALLS: &[RuntimeCall] = runtime_calls! {
     "Buffer::BulkMoveWithWriteBarrierInternal" => move_references,
     "Buffer_MemMove" => move_bytes,
     "Buffer_Clear" => clear_bytes,
-    "String_Intern" => |thread: &Mutator, string: Handle| string.set(thread.intern_object(string)),
-    "String_IsInterned" => |thread: &Mutator, string: Handle| string.set(thread.runtime().interned(string.obj(thread).chars())),
+    "String_Intern" => |thread: &Mutator, string: Handle| string.set(thread.intern_object(string.obj(thread))),
+    "String_IsInterned" => |thread: &Mutator, string: Handle| string.set(thread.find_interned(string.obj(thread).chars())),
 };
 
 /// Enough for an average method and for compiling its callees, which happens on the same stack.

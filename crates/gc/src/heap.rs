@@ -103,6 +103,15 @@ impl Heap {
         self.poisoning.store(on, Relaxed);
     }
 
+    /// Changes the limit; `None` reads the machine's or the container's again. It cannot outgrow the address
+    /// space reserved at the start. Returns false, and changes nothing, if more than that is in use.
+    pub fn set_limit(&self, limit: Option<usize>) -> bool {
+        let limit = limit.unwrap_or_else(os::default_heap_limit).min(self.layout.limit);
+        let mut state = self.state();
+        let used = state.old.used_bytes();
+        state.policy.set_limit(limit, used)
+    }
+
     /// Whether `address` lies in the heap's address space.
     pub fn contains(&self, address: usize) -> bool {
         self.layout.contains(address)

@@ -15,7 +15,7 @@ const OLD_HEADROOM: usize = 16 << 20;
 const IDLE: Duration = Duration::from_secs(1);
 
 pub(crate) struct Policy {
-    limit: usize,
+    pub limit: usize,
     smallest_nursery: usize,
     largest_nursery: usize,
     /// The bytes to allocate between collections.
@@ -102,6 +102,16 @@ impl Policy {
         let affordable = (2 * self.smallest_nursery).max(old_bytes / 4);
         let size = wanted.min(affordable).max(for_threads).min(room);
         self.nursery_size = size.clamp(self.smallest_nursery, self.largest_nursery);
+    }
+
+    /// Refuses a limit that leaves no room beside `used` bytes of old objects.
+    pub fn set_limit(&mut self, limit: usize, used: usize) -> bool {
+        let is_enough = limit > used + self.smallest_nursery;
+        if is_enough {
+            self.limit = limit;
+            self.full_threshold = self.full_threshold.min(self.old_limit());
+        }
+        is_enough
     }
 
     pub fn after_full(&mut self, alive: usize) {

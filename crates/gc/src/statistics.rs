@@ -115,7 +115,7 @@ impl Heap {
             allocated_bytes: state.handed_out_bytes - state.unused_buffer_bytes() as u64,
             nursery_size: state.policy.nursery_size,
             full_threshold: state.policy.full_threshold,
-            heap_limit: self.layout.limit,
+            heap_limit: state.policy.limit,
             age: self.created.elapsed(),
         }
     }

@@ -156,15 +156,24 @@ fn check_processor() -> Result<(), StartError> {
 }
 
 fn heap_config(settings: &Settings, properties: &[(String, String)]) -> cilica_gc::Config {
-    let configured = |name: &str| properties.iter().find(|property| property.0 == name)?.1.parse().ok();
+    let configured = |name: &str| {
+        let text = &properties.iter().find(|property| property.0 == name)?.1;
+        text.strip_prefix("0x").map_or(text.parse(), |digits| u64::from_str_radix(digits, 16)).ok()
+    };
     let stress = settings.collector_stress.map(|stress| match stress {
         CollectorStress::Seeded => Stress::Seeded(settings.stress_seed),
         CollectorStress::Every(interval) => Stress::Every(interval),
     });
-    let bytes = |value: Option<u64>| value.filter(|&bytes| bytes != 0).map(|bytes| bytes as usize);
+    let setting = |variable, property| {
+        dotnet_number(variable).or_else(|| configured(property)).filter(|&value| value != 0).map(|value| value as usize)
+    };
+    let limit_by_percent = || {
+        let percent = setting("GCHeapHardLimitPercent", "System.GC.HeapHardLimitPercent")?;
+        (percent < 100).then(|| cilica_gc::total_memory() / 100 * percent)
+    };
     cilica_gc::Config {
-        heap_limit: bytes(dotnet_number("GCHeapHardLimit").or_else(|| configured("System.GC.HeapHardLimit"))),
-        nursery_size: bytes(dotnet_number("GCgen0size")),
+        heap_limit: setting("GCHeapHardLimit", "System.GC.HeapHardLimit").or_else(limit_by_percent),
+        nursery_size: setting("GCgen0size", "System.GC.Gen0Size"),
         poison: stress.is_some(),
         stress,
         verify: dotnet_number("HeapVerify").is_some_and(|level| level != 0),

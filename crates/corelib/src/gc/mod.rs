@@ -3,7 +3,11 @@
 pub(crate) mod finalizer;
 pub(crate) mod handles;
 pub(crate) mod memory_info;
+pub(crate) mod no_collection;
+pub(crate) mod notifications;
 pub(crate) mod settings;
+
+use std::time::Duration;
 
 use cilica_gc::{CollectionKind, Placement, RootKind};
 use cilica_types::Type;
@@ -26,6 +30,8 @@ pub(crate) const CALLS: &[RuntimeCall] = runtime_calls! {
 };
 
 const MAX_GENERATION: i32 = 2;
+/// How often a thread that waits for the heap's figures to change reads them.
+const WATCH_INTERVAL: Duration = Duration::from_millis(1);
 
 /// Generations 0 and 1 are always collected together.
 fn kind_that_collects(generation: i32) -> CollectionKind {

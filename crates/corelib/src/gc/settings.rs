@@ -1,10 +1,10 @@
-//! The calls that tune the collector: latency and compaction modes, and regions without collections.
+//! The calls that tune the collector: latency and compaction modes, and the heap's limit.
 
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicI32, Ordering::Relaxed};
 
-use cilica_gc::CollectionKind;
-use cilica_vm::{Mutator, RuntimeCall, runtime_calls};
+use cilica_vm::{Argument, Arguments, Mutator, RuntimeCall, runtime_calls};
+
+use super::no_collection::is_in_region;
 
 pub(crate) const CALLS: &[RuntimeCall] = runtime_calls! {
     "GCSettings::get_IsServerGC" => |_: &Mutator| false,
@@ -12,8 +12,7 @@ pub(crate) const CALLS: &[RuntimeCall] = runtime_calls! {
     "GCSettings::SetGCLatencyMode" => set_latency_mode,
     "GCSettings::GetLOHCompactionMode" => |thread: &Mutator| 1 + i32::from(settings(thread).compact_once.load(Relaxed)),
     "GCSettings::SetLOHCompactionMode" => |thread: &Mutator, mode: i32| settings(thread).compact_once.store(mode == 2, Relaxed),
-    "GCInterface_StartNoGCRegion" => start_region,
-    "GCInterface_EndNoGCRegion" => end_region,
+    "GCInterface_RefreshMemoryLimit" => refresh_limit,
     "GCInterface_EnumerateConfigurationValues" => enumerate_configuration,
 };
 
@@ -24,19 +23,11 @@ struct Settings {
     /// Only remembered: the modes choose between kinds of background collection, and there are none.
     latency_mode: AtomicI32,
     compact_once: AtomicBool,
-    region: Mutex<Option<Region>>,
-}
-
-/// The heap's figures when `TryStartNoGCRegion` succeeded.
-#[derive(Clone, Copy)]
-struct Region {
-    collections: u64,
-    allocation_limit: u64,
 }
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { latency_mode: INTERACTIVE.into(), compact_once: false.into(), region: Mutex::default() }
+        Self { latency_mode: INTERACTIVE.into(), compact_once: false.into() }
     }
 }
 
@@ -49,64 +40,43 @@ pub(super) fn take_compaction_request(thread: &Mutator) -> bool {
     settings(thread).compact_once.swap(false, Relaxed)
 }
 
-fn is_in_region(thread: &Mutator) -> bool {
-    let region = *settings(thread).region.lock().expect("poisoned");
-    region.is_some_and(|region| region.collections == thread.runtime().heap.statistics().history.collections)
-}
-
 fn latency_mode(thread: &Mutator) -> i32 {
-    if is_in_region(thread) { NO_GC_REGION } else { settings(thread).latency_mode.load(Relaxed) }
+    if is_in_region(thread.runtime()) { NO_GC_REGION } else { settings(thread).latency_mode.load(Relaxed) }
 }
 
 /// Returns a `SetLatencyModeStatus`.
 fn set_latency_mode(thread: &Mutator, mode: i32) -> i32 {
-    let is_refused = is_in_region(thread);
+    let is_refused = is_in_region(thread.runtime());
     if !is_refused {
         settings(thread).latency_mode.store(mode, Relaxed);
     }
     i32::from(is_refused)
 }
 
-/// Returns a `StartNoGCRegionStatus`.
-fn start_region(thread: &mut Mutator, bytes: usize) -> i32 {
-    const SUCCEEDED: i32 = 0;
-    const NOT_ENOUGH_MEMORY: i32 = 1;
-    const TOO_LARGE: i32 = 2;
-    const ALREADY_IN_PROGRESS: i32 = 3;
-    let heap = &thread.runtime().heap;
-    if is_in_region(thread) {
-        return ALREADY_IN_PROGRESS;
-    }
-    if bytes > heap.statistics().heap_limit {
-        return TOO_LARGE;
-    }
-    thread.collect(CollectionKind::Nursery);
-    if !heap.postpone_collections(bytes) {
-        return NOT_ENOUGH_MEMORY;
-    }
-    let statistics = heap.statistics();
-    let region = Region {
-        collections: statistics.history.collections,
-        allocation_limit: statistics.allocated_bytes + bytes as u64,
-    };
-    *settings(thread).region.lock().expect("poisoned") = Some(region);
-    SUCCEEDED
+/// `GC.GCHeapHardLimitInfo`, which is large enough to be passed on the stack. All bits set means no value.
+struct Limits {
+    bytes: u64,
+    percent: u64,
 }
 
-/// Returns an `EndNoGCRegionStatus`.
-fn end_region(thread: &Mutator) -> i32 {
-    const SUCCEEDED: i32 = 0;
-    const NOT_IN_PROGRESS: i32 = 1;
-    const COLLECTION_INDUCED: i32 = 2;
-    const ALLOCATION_EXCEEDED: i32 = 3;
-    let heap = &thread.runtime().heap;
-    let Some(region) = settings(thread).region.lock().expect("poisoned").take() else { return NOT_IN_PROGRESS };
-    heap.postpone_collections(0);
-    match heap.statistics() {
-        statistics if statistics.history.collections == region.collections => SUCCEEDED,
-        statistics if statistics.allocated_bytes > region.allocation_limit => ALLOCATION_EXCEEDED,
-        _ => COLLECTION_INDUCED,
+impl Argument for Limits {
+    fn read(arguments: &mut Arguments<'_>, _: &Mutator) -> Self {
+        Self { bytes: arguments.stack_word(0) as u64, percent: arguments.stack_word(1) as u64 }
     }
+}
+
+/// Returns a `RefreshMemoryStatus`.
+fn refresh_limit(thread: &Mutator, limits: Limits) -> i32 {
+    const SUCCEEDED: i32 = 0;
+    const TOO_LOW: i32 = 1;
+    const INVALID: i32 = 2;
+    let limit = match limits {
+        Limits { bytes, .. } if bytes != 0 && bytes != u64::MAX => Some(bytes as usize),
+        Limits { percent: 1..100, .. } => Some(cilica_gc::total_memory() / 100 * limits.percent as usize),
+        Limits { percent: 0 | u64::MAX, .. } => None,
+        Limits { .. } => return INVALID,
+    };
+    if thread.runtime().heap.set_limit(limit) { SUCCEEDED } else { TOO_LOW }
 }
 
 fn enumerate_configuration(thread: &mut Mutator, dictionary: usize, callback: usize) {

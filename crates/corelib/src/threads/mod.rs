@@ -2,6 +2,7 @@
 
 pub(crate) mod monitor;
 mod monitor_table;
+mod named_mutex;
 pub(crate) mod park;
 pub(crate) mod record;
 pub(crate) mod wait_handles;

@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use cilica_gc::HandleKind;
 use cilica_vm::{Mutator, Obj, Runtime};
 
+use super::named_mutex::NamedMutexes;
 use super::park::{Condition, Parker};
 use super::wait_table::WaitTable;
 
@@ -155,6 +156,7 @@ impl ThreadRecord {
     fn stop(&self) {
         self.replace_handle(None);
         self.runtime.extension::<WaitTable>().abandon_mutexes(self.managed_id);
+        self.runtime.extension::<NamedMutexes>().abandon(self.managed_id);
         self.report_stopped();
     }
 

@@ -4,6 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use cilica_vm::{Mutator, RuntimeCall, Thrown, runtime_calls};
 
+use super::named_mutex::{IfMissing, NamedMutexes};
 use super::park::{Interruption, Woken};
 use super::record;
 use super::wait_table::{Fault, Wait, WaitTable, Waitable};
@@ -15,8 +16,8 @@ pub(crate) const CALLS: &[RuntimeCall] = runtime_calls! {
     "CreateEventExW" => create_event,
     "CreateSemaphoreExW" => create_semaphore,
     "PAL_CreateMutexW" => create_mutex,
-    "PAL_OpenMutexW" => |thread: &mut Mutator| Err::<(), _>(thread.throw_unsupported("named mutexes")),
-    "CloseHandle" => |thread: &Mutator, handle: usize| report(table(thread).lock().close(handle)),
+    "PAL_OpenMutexW" => open_mutex,
+    "CloseHandle" => close,
     "SetEvent" => signal,
     "ResetEvent" => reset_event,
     "ReleaseMutex" => signal,
@@ -30,6 +31,10 @@ pub(crate) const CALLS: &[RuntimeCall] = runtime_calls! {
 const TIMED_OUT: u32 = 0x102;
 
 fn table(thread: &Mutator) -> &'static WaitTable {
+    thread.runtime().extension()
+}
+
+fn named(thread: &Mutator) -> &'static NamedMutexes {
     thread.runtime().extension()
 }
 
@@ -48,13 +53,37 @@ fn create_semaphore(thread: &Mutator, _security: usize, count: u32, maximum: u32
     create(thread, Waitable::Semaphore { count, maximum })
 }
 
-fn create_mutex(thread: &mut Mutator, is_owned: i32, name: WideText) -> Result<usize, Thrown> {
-    if name.chars().is_some_and(|name| !name.is_empty()) {
-        return Err(thread.throw_unsupported("named mutexes"));
-    }
+fn create_mutex(thread: &mut Mutator, is_owned: i32, name: WideText, is_private: i32, details: *mut u8) -> usize {
     // Through its record, so that the thread has one to abandon the mutex when it ends.
-    let owner = record::current(thread).managed_id;
-    Ok(create(thread, Waitable::Mutex { owner, depth: u32::from(is_owned != 0), is_abandoned: false }))
+    let owner = (is_owned != 0).then(|| record::current(thread).managed_id);
+    if name.chars().is_some_and(|name| !name.is_empty()) {
+        return open_named(thread, name, is_private, details, IfMissing::Create { owner });
+    }
+    create(thread, Waitable::Mutex { owner: owner.unwrap_or(0), depth: owner.is_some().into(), is_abandoned: false })
+}
+
+fn open_mutex(thread: &mut Mutator, name: WideText, is_private: i32, details: *mut u8) -> usize {
+    open_named(thread, name, is_private, details, IfMissing::Fail)
+}
+
+fn open_named(thread: &mut Mutator, name: WideText, is_private: i32, details: *mut u8, if_missing: IfMissing) -> usize {
+    // SAFETY: with a name, CoreLib passes a buffer for a C string that says more about a failure.
+    unsafe { details.write(0) };
+    let (mutexes, name) = (named(thread), name.text().unwrap_or_default());
+    let (handle, code) = match thread.blocking(|| mutexes.open(&name, is_private != 0, if_missing)) {
+        Ok((handle, is_new)) => (handle, if is_new { win32::SUCCESS } else { win32::ALREADY_EXISTS }),
+        Err(code) => (0, code),
+    };
+    set_last_error(code);
+    handle
+}
+
+fn close(thread: &mut Mutator, handle: usize) -> bool {
+    if NamedMutexes::is_named(handle) {
+        let mutexes = named(thread);
+        return report(thread.blocking(|| mutexes.close(handle)));
+    }
+    report(table(thread).lock().close(handle))
 }
 
 fn report<R>(result: Result<R, Fault>) -> bool {
@@ -68,6 +97,9 @@ fn report<R>(result: Result<R, Fault>) -> bool {
 }
 
 fn post(thread: &Mutator, handle: usize, posts: u32) -> Result<u32, Fault> {
+    if NamedMutexes::is_named(handle) {
+        return named(thread).get(handle).ok_or(Fault::InvalidHandle)?.release(thread.managed_id()).map(|()| 0);
+    }
     table(thread).lock().change(handle, |state| state.signal(thread.managed_id(), posts))
 }
 
@@ -102,7 +134,9 @@ fn new_wait(thread: &Mutator, handles: &[usize]) -> Wait {
 fn throw_fault(thread: &mut Mutator, fault: Fault) -> Thrown {
     match fault {
         Fault::InvalidHandle => thread.throw("System.InvalidOperationException", "The handle is invalid."),
-        Fault::NotOwner => thread.throw("System.ApplicationException", "Attempt to release mutex not owned by caller."),
+        Fault::NotOwner => {
+            thread.throw("System.ApplicationException", "Attempt to release mutex not owned by caller.\n (0x80070120)")
+        }
         Fault::TooManyPosts => thread.throw(
             "System.InvalidOperationException",
             "The WaitHandle cannot be signaled because it would exceed its maximum count.",
@@ -114,6 +148,9 @@ fn wait(thread: &mut Mutator, wait: Wait, milliseconds: i32, interruption: Inter
     let (wait, table) = (Arc::new(wait), table(thread));
     if interruption == Interruption::Allowed && wait.parker.take_interruption() {
         Woken::Interrupted.or_throw(thread)?;
+    }
+    if wait.handles.iter().copied().any(NamedMutexes::is_named) {
+        return wait_for_named(thread, &wait.handles, milliseconds);
     }
     let begun = table.lock().begin(&wait);
     begun.map_err(|fault| throw_fault(thread, fault))?;
@@ -127,6 +164,16 @@ fn wait(thread: &mut Mutator, wait: Wait, milliseconds: i32, interruption: Inter
         wait.parker.interrupt();
     }
     Ok(result)
+}
+
+fn wait_for_named(thread: &mut Mutator, handles: &[usize], milliseconds: i32) -> Result<u32, Thrown> {
+    let &[handle] = handles else {
+        let message = "Wait operations on multiple wait handles including a named synchronization primitive are not \
+                       supported on this platform.";
+        return Err(thread.throw("System.PlatformNotSupportedException", message));
+    };
+    let mutex = named(thread).get(handle).ok_or_else(|| throw_fault(thread, Fault::InvalidHandle))?;
+    Ok(mutex.wait(thread, deadline(milliseconds))?.unwrap_or(TIMED_OUT))
 }
 
 fn wait_one(thread: &mut Mutator, handle: usize, milliseconds: i32, is_trivial: i32) -> Result<u32, Thrown> {

@@ -127,6 +127,12 @@ impl Arguments<'_> {
         }
     }
 
+    /// A word of the first struct that is too large for registers, if no argument before it went on the stack.
+    pub fn stack_word(&self, index: usize) -> usize {
+        // SAFETY: the caller copied the struct to the stack.
+        unsafe { read(self.frame.exit.stack_pointer + 8 * index) }
+    }
+
     fn float_bits(&mut self) -> u64 {
         self.floats += 1;
         self.frame.floats[self.floats - 1]

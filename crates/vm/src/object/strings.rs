@@ -1,23 +1,58 @@
 //! Making strings, and the intern table.
 
-use std::sync::Mutex;
+use std::hash::BuildHasher;
+use std::sync::{Mutex, MutexGuard};
 
 use cilica_abi::object::STRING_CHARS;
 use cilica_gc::{HandleKind, Placement};
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashTable};
 
-use super::{Handle, Immovable};
+use super::{Handle, Immovable, Obj};
 use crate::exceptions::Thrown;
 use crate::runtime::Runtime;
 use crate::threads::mutator::Mutator;
 
-/// The keys are the characters of the strings themselves.
 #[derive(Default)]
-pub(crate) struct InternTable(Mutex<HashMap<&'static [u16], Immovable>>);
+pub(crate) struct InternTable(Mutex<Interned>);
+
+#[derive(Default)]
+struct Interned {
+    /// Those whose addresses code may hold. The keys are the characters of the strings themselves.
+    immovable: HashMap<&'static [u16], Immovable>,
+    /// Those that `String.Intern` was given. A pinned string would stay in the nursery for ever, so one
+    /// is pinned only if a literal turns out to equal it.
+    movable: HashTable<cilica_gc::Handle>,
+}
+
+impl InternTable {
+    fn lock(&self) -> MutexGuard<'_, Interned> {
+        self.0.lock().expect("poisoned")
+    }
+}
+
+impl Interned {
+    fn find_movable<'gc>(&self, thread: &'gc Mutator, chars: &[u16]) -> Option<Obj<'gc>> {
+        if self.movable.is_empty() {
+            return None;
+        }
+        let hash = self.immovable.hasher().hash_one(chars);
+        self.movable.find(hash, |&handle| target(thread, handle).chars() == chars).map(|&handle| target(thread, handle))
+    }
+
+    fn find<'gc>(&self, thread: &'gc Mutator, chars: &[u16]) -> Option<Obj<'gc>> {
+        self.immovable.get(chars).map(|string| string.obj(thread)).or_else(|| self.find_movable(thread, chars))
+    }
+}
+
+fn target(thread: &Mutator, handle: cilica_gc::Handle) -> Obj<'_> {
+    // SAFETY: the table's handles are strong, and never freed.
+    unsafe { Obj::from_address(thread, handle.target()) }.expect("an interned string")
+}
 
 impl Runtime {
+    /// The interned string with these characters, if it has a fixed address.
     pub fn interned(&self, chars: &[u16]) -> Option<Immovable> {
-        self.strings.0.lock().expect("poisoned").get(chars).copied()
+        self.strings.lock().immovable.get(chars).copied()
     }
 }
 
@@ -51,23 +86,33 @@ impl Mutator {
         if let Some(string) = self.runtime().interned(chars) {
             return Ok(string);
         }
-        let string = self.copy_string(chars, Placement::Immortal)?;
-        Ok(self.publish(string))
+        let copy = self.copy_string(chars, Placement::Immortal)?;
+        let mut table = self.runtime().strings.lock();
+        let string = table.find_movable(self, chars).inspect(|string| {
+            // SAFETY: the string is alive. The handle is never freed, so it stays so and in place.
+            unsafe { self.runtime().heap.new_handle(HandleKind::Pinned, string.address()) };
+        });
+        let string = string.unwrap_or(copy.obj(self));
+        // SAFETY: either way, the string is now immortal and immovable.
+        let (chars, string) =
+            unsafe { (&*std::ptr::from_ref(string.chars()), Immovable::from_address(string.address())) };
+        Ok(*table.immovable.entry(chars).or_insert(string.expect("a string")))
+    }
+
+    /// `String.IsInterned`.
+    pub fn find_interned(&self, chars: &[u16]) -> Option<Obj<'_>> {
+        self.runtime().strings.lock().find(self, chars)
     }
 
     /// `String.Intern`: if there is no equal string yet, this very object becomes the one.
-    pub fn intern_object(&self, string: Handle) -> Immovable {
-        self.runtime().interned(string.obj(self).chars()).unwrap_or_else(|| {
-            // SAFETY: the string is alive. The handle is never freed, so it stays so and in place.
-            unsafe { self.runtime().heap.new_handle(HandleKind::Pinned, string.bits()) };
-            self.publish(string)
+    pub fn intern_object<'gc>(&'gc self, string: Obj<'gc>) -> Obj<'gc> {
+        let table = &mut *self.runtime().strings.lock();
+        table.find(self, string.chars()).unwrap_or_else(|| {
+            // SAFETY: an `Obj` is alive, and no collection runs while one exists.
+            let handle = unsafe { self.runtime().heap.new_handle(HandleKind::Strong, string.address()) };
+            let hash = |&handle: &cilica_gc::Handle| table.immovable.hasher().hash_one(target(self, handle).chars());
+            table.movable.insert_unique(hash(&handle), handle, hash);
+            string
         })
-    }
-
-    fn publish(&self, string: Handle) -> Immovable {
-        // SAFETY: both callers have made the string immortal and immovable.
-        let (chars, immovable) =
-            unsafe { (&*std::ptr::from_ref(string.obj(self).chars()), Immovable::from_address(string.bits())) };
-        *self.runtime().strings.0.lock().expect("poisoned").entry(chars).or_insert(immovable.expect("a string"))
     }
 }
