@@ -8,6 +8,7 @@ mod dynamic_methods;
 mod environment;
 mod exceptions;
 mod gc;
+mod last_error;
 mod math;
 mod native_imports;
 mod objects;
@@ -41,6 +42,7 @@ pub const BINDINGS: Bindings = Bindings {
         delegates::CALLS,
         dynamic_methods::CALLS,
         exceptions::CALLS,
+        last_error::CALLS,
         program::CALLS,
         objects::CALLS,
         environment::CALLS,
