@@ -5,6 +5,7 @@ mod arguments;
 mod assemblies;
 mod delegates;
 mod dynamic_methods;
+mod emit;
 mod environment;
 mod exceptions;
 mod gc;
@@ -39,6 +40,9 @@ pub const BINDINGS: Bindings = Bindings {
         assemblies::objects::CALLS,
         assemblies::contents::CALLS,
         assemblies::loading::CALLS,
+        emit::definitions::CALLS,
+        emit::references::CALLS,
+        emit::attributes::CALLS,
         delegates::CALLS,
         dynamic_methods::CALLS,
         exceptions::CALLS,

@@ -114,6 +114,15 @@ impl<'a> Blob<'a> {
     }
 }
 
+/// Appends the encoding that [`Blob::compressed`] reads.
+pub fn write_compressed(bytes: &mut Vec<u8>, value: u32) {
+    match value {
+        0..0x80 => bytes.push(value as u8),
+        0x80..0x4000 => bytes.extend((value as u16 | 0x8000).to_be_bytes()),
+        _ => bytes.extend((value | 0xC000_0000).to_be_bytes()),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -23,11 +23,12 @@ pub mod signature;
 mod token;
 mod wildcards;
 
-pub use blob::Blob;
+pub use blob::{Blob, write_compressed};
 pub use body::{Clause, ClauseKind, MethodBody};
 pub use error::{Error, Result};
 pub use image::{CliHeader, Image};
 pub use instruction::{Instruction, Instructions, Operand, SwitchTargets};
+pub use lookup::OwnedRows;
 pub use metadata::{Heaps, Metadata, UserString};
 pub use opcode::{Flow, Opcode, OperandKind};
 pub use schema::{CodedIndex, Table};

@@ -24,6 +24,42 @@ macro_rules! unique_searches {
     };
 }
 
+/// The row numbers of the fields, methods, parameters, events or properties of one owner, ascending.
+#[derive(Clone)]
+pub struct OwnedRows<'m, 'a> {
+    candidates: Range<u32>,
+    /// In a growing module: the table that has each row's owner, and the owner that is wanted.
+    filter: Option<(&'m Metadata<'a>, Table, u32)>,
+}
+
+impl OwnedRows<'_, '_> {
+    /// How many of the rows come before this one, if it is among them.
+    #[inline]
+    pub fn index_of(mut self, row: u32) -> Option<u32> {
+        match self.filter {
+            None => self.candidates.contains(&row).then(|| row - self.candidates.start),
+            Some(_) => self.position(|other| other == row).map(|index| index as u32),
+        }
+    }
+
+    /// Only those after this row.
+    pub fn after(self, row: u32) -> Self {
+        Self { candidates: self.candidates.start.max(row + 1)..self.candidates.end, ..self }
+    }
+}
+
+impl Iterator for OwnedRows<'_, '_> {
+    type Item = u32;
+
+    #[inline]
+    fn next(&mut self) -> Option<u32> {
+        match self.filter {
+            None => self.candidates.next(),
+            Some((metadata, owners, owner)) => self.candidates.find(|&row| metadata.cell(owners, row, 0) == owner),
+        }
+    }
+}
+
 impl<'a> Metadata<'a> {
     searches! {
         interface_impls_of: InterfaceImpl interface_impl 0;
@@ -47,28 +83,28 @@ impl<'a> Metadata<'a> {
 
     /// The Field rows of a TypeDef row.
     #[inline]
-    pub fn fields_of(&self, type_def: u32) -> Range<u32> {
+    pub fn fields_of(&self, type_def: u32) -> OwnedRows<'_, 'a> {
         self.run(Table::TypeDef, type_def, 4, Table::Field)
     }
 
     /// The MethodDef rows of a TypeDef row.
     #[inline]
-    pub fn methods_of(&self, type_def: u32) -> Range<u32> {
+    pub fn methods_of(&self, type_def: u32) -> OwnedRows<'_, 'a> {
         self.run(Table::TypeDef, type_def, 5, Table::MethodDef)
     }
 
     /// The Param rows of a MethodDef row.
-    pub fn params_of(&self, method_def: u32) -> Range<u32> {
+    pub fn params_of(&self, method_def: u32) -> OwnedRows<'_, 'a> {
         self.run(Table::MethodDef, method_def, 5, Table::Param)
     }
 
     /// The Event rows of a TypeDef row.
-    pub fn events_of(&self, type_def: u32) -> Range<u32> {
+    pub fn events_of(&self, type_def: u32) -> OwnedRows<'_, 'a> {
         self.mapped_run(Table::EventMap, type_def, Table::Event)
     }
 
     /// The Property rows of a TypeDef row.
-    pub fn properties_of(&self, type_def: u32) -> Range<u32> {
+    pub fn properties_of(&self, type_def: u32) -> OwnedRows<'_, 'a> {
         self.mapped_run(Table::PropertyMap, type_def, Table::Property)
     }
 
@@ -89,12 +125,12 @@ impl<'a> Metadata<'a> {
 
     /// The TypeDef row that owns an Event row.
     pub fn owner_of_event(&self, event: u32) -> Option<u32> {
-        Some(self.cell(Table::EventMap, self.run_owner(Table::EventMap, 1, Table::Event, event)?, 0))
+        self.mapped_owner(Table::EventMap, Table::Event, event)
     }
 
     /// The TypeDef row that owns a Property row.
     pub fn owner_of_property(&self, property: u32) -> Option<u32> {
-        Some(self.cell(Table::PropertyMap, self.run_owner(Table::PropertyMap, 1, Table::Property, property)?, 0))
+        self.mapped_owner(Table::PropertyMap, Table::Property, property)
     }
 
     /// The TypeDef row that a nested TypeDef row is declared in.
@@ -171,7 +207,7 @@ impl<'a> Metadata<'a> {
 
     /// A run ends where the next row's begins (II.22).
     #[inline]
-    fn run(&self, table: Table, row: u32, column: usize, owned: Table) -> Range<u32> {
+    fn run(&self, table: Table, row: u32, column: usize, owned: Table) -> OwnedRows<'_, 'a> {
         let limit = self.row_count(owned) + 1;
         let start_of = |row: u32| {
             if row.wrapping_sub(1) < self.row_count(table) {
@@ -181,16 +217,34 @@ impl<'a> Metadata<'a> {
             }
         };
         let start = start_of(row);
-        start..start_of(row.wrapping_add(1)).max(start)
+        self.owned_rows(owned, row, start..start_of(row.wrapping_add(1)).max(start))
     }
 
-    fn mapped_run(&self, map: Table, type_def: u32, owned: Table) -> Range<u32> {
+    #[inline]
+    fn owned_rows(&self, owned: Table, owner: u32, run: Range<u32>) -> OwnedRows<'_, 'a> {
+        match owned.owner_table().filter(|_| self.is_growing) {
+            Some(owners) => {
+                OwnedRows { candidates: run.start..self.row_count(owned) + 1, filter: Some((self, owners, owner)) }
+            }
+            None => OwnedRows { candidates: run, filter: None },
+        }
+    }
+
+    fn mapped_run(&self, map: Table, type_def: u32, owned: Table) -> OwnedRows<'_, 'a> {
         let row = (1..=self.row_count(map)).find(|&row| self.cell(map, row, 0) == type_def);
-        row.map_or(1..1, |row| self.run(map, row, 1, owned))
+        row.map_or_else(|| self.owned_rows(owned, type_def, 1..1), |row| self.run(map, row, 1, owned))
+    }
+
+    fn mapped_owner(&self, map: Table, owned: Table, row: u32) -> Option<u32> {
+        let owner = self.run_owner(map, 1, owned, row)?;
+        Some(if self.is_growing { owner } else { self.cell(map, owner, 0) })
     }
 
     fn run_owner(&self, table: Table, column: usize, owned: Table, row: u32) -> Option<u32> {
+        if self.is_growing {
+            return Some(self.cell(owned.owner_table()?, row, 0)).filter(|&owner| owner != 0);
+        }
         let owner = self.first_row_from(table, column, row.saturating_add(1)) - 1;
-        self.run(table, owner, column, owned).contains(&row).then_some(owner)
+        self.run(table, owner, column, owned).index_of(row).map(|_| owner)
     }
 }

@@ -41,6 +41,8 @@ pub struct Metadata<'a> {
     tables: [TableData<'a>; Table::COUNT],
     /// A bit for each table that is ordered by its key.
     sorted: u64,
+    /// Whether it was made from parts, so that the rows of one owner need not be adjacent.
+    pub(crate) is_growing: bool,
     runtime_version: &'a str,
     stream_version: [u8; 2],
 }
@@ -142,16 +144,34 @@ impl<'a> Metadata<'a> {
                 data.bytes = stream.bytes(rows as usize * usize::from(data.row_size))?;
             }
         }
-        Ok(Self { root: &[], heaps, tables, sorted, runtime_version: "", stream_version: [major, minor] })
+        Ok(Self {
+            root: &[],
+            heaps,
+            tables,
+            sorted,
+            is_growing: false,
+            runtime_version: "",
+            stream_version: [major, minor],
+        })
     }
 
     /// A view of a module that is being built: rows in any order, with [`ColumnWidths::WIDE`] columns.
+    /// Members of different owners may be mixed, so row `n` of a member table's [`Table::owner_table`] holds
+    /// the owner of its row `n`. There are no event or property maps.
     pub fn from_parts(heaps: Heaps<'a>, rows_of: impl Fn(Table) -> &'a [u8]) -> Self {
         let tables = Table::ALL.map(|table| {
             let (shape, bytes) = (TableData::shaped(table, &ColumnWidths::WIDE), rows_of(table));
             TableData { bytes, rows: (bytes.len() / usize::from(shape.row_size)) as u32, ..shape }
         });
-        Self { root: &[], heaps, tables, sorted: 0, runtime_version: "v4.0.30319", stream_version: [2, 0] }
+        Self {
+            root: &[],
+            heaps,
+            tables,
+            sorted: 0,
+            is_growing: true,
+            runtime_version: "v4.0.30319",
+            stream_version: [2, 0],
+        }
     }
 
     /// All the bytes that were parsed; empty if it was made from parts.

@@ -3,6 +3,22 @@
 use crate::Token;
 pub use crate::rows::Table;
 
+impl Table {
+    /// For a table whose rows belong to runs, the otherwise unused table in which a growing module
+    /// records their owners.
+    #[inline]
+    pub const fn owner_table(self) -> Option<Self> {
+        match self {
+            Self::Field => Some(Self::FieldPtr),
+            Self::MethodDef => Some(Self::MethodPtr),
+            Self::Param => Some(Self::ParamPtr),
+            Self::Event => Some(Self::EventPtr),
+            Self::Property => Some(Self::PropertyPtr),
+            _ => None,
+        }
+    }
+}
+
 /// What a column holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Column {

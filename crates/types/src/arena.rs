@@ -108,8 +108,53 @@ impl Arena {
         unsafe { NonNull::slice_from_raw_parts(place, count).as_ref() }
     }
 
+    /// A copy that is aligned for any value that the bytes may hold.
+    pub fn aligned_bytes(&self, bytes: &[u8]) -> &'static [u8] {
+        let place = self.place::<u128>(bytes.len()).cast::<u8>();
+        // SAFETY: the place is large enough, ours alone and never freed.
+        unsafe {
+            ptr::copy_nonoverlapping(bytes.as_ptr(), place.as_ptr(), bytes.len());
+            NonNull::slice_from_raw_parts(place, bytes.len()).as_ref()
+        }
+    }
+
     pub fn text(&self, text: &str) -> &'static str {
         str::from_utf8(self.copy(text.as_bytes())).unwrap_or_default()
+    }
+}
+
+/// A lasting copy of bytes that mostly grow at their end. Each copy that it hands out stays as it was.
+#[derive(Default)]
+pub(crate) struct GrowingCopy {
+    start: usize,
+    length: usize,
+    capacity: usize,
+}
+
+impl GrowingCopy {
+    /// Tells it that a byte has changed, which it may have handed out.
+    pub fn invalidate(&mut self, offset: usize) {
+        if offset < self.length {
+            *self = Self::default();
+        }
+    }
+
+    /// `bytes` are those of the last call and perhaps more.
+    pub fn update(&mut self, arena: &Arena, bytes: &[u8]) -> &'static [u8] {
+        if bytes.is_empty() {
+            return &[];
+        }
+        if bytes.len() > self.capacity {
+            let capacity = bytes.len() * if self.capacity == 0 { 1 } else { 2 };
+            *self = Self { start: arena.place::<u8>(capacity).as_ptr().expose_provenance(), length: 0, capacity };
+        }
+        let (start, added) = (ptr::with_exposed_provenance_mut::<u8>(self.start), &bytes[self.length..]);
+        // SAFETY: the reservation has room, and only its part that was never handed out is written.
+        unsafe {
+            ptr::copy_nonoverlapping(added.as_ptr(), start.add(self.length), added.len());
+            self.length = bytes.len();
+            std::slice::from_raw_parts(start, self.length)
+        }
     }
 }
 

@@ -18,6 +18,9 @@ pub trait LoadHook: Send + Sync {
     /// Asks managed code for an assembly.
     fn resolve(&self, request: &BindRequest<'_>) -> Result<Option<Module>>;
 
+    /// Asks managed code to finish a type of a dynamic assembly, which is needed now.
+    fn finish_type(&self, assembly: Module, name: &str) -> Result<()>;
+
     /// Called once for each new assembly, after it can be found.
     fn assembly_loaded(&self, assembly: Module);
 }
@@ -187,12 +190,7 @@ impl LoadContext {
     }
 
     pub fn load_from_bytes(self, bytes: &[u8]) -> Result<Module> {
-        // Static data in an image counts on the image being aligned.
-        let words: Vec<u128> = bytes.chunks(16).map(padded_word).collect();
-        let copy = self.lifetime().0.arena.copy(&words);
-        // SAFETY: the words hold at least that many bytes, and are never changed or freed.
-        let copy = unsafe { slice::from_raw_parts(copy.as_ptr().cast(), bytes.len()) };
-        self.register(Module::parse(self, copy, None)?)
+        self.register(Module::parse(self, self.lifetime().0.arena.aligned_bytes(bytes), None)?)
     }
 
     fn open(self, path: &Path) -> Result<Module> {
@@ -224,12 +222,6 @@ impl LoadContext {
         self.system().announce(module);
         Ok(module)
     }
-}
-
-fn padded_word(bytes: &[u8]) -> u128 {
-    let mut word = [0; 16];
-    word[..bytes.len()].copy_from_slice(bytes);
-    u128::from_ne_bytes(word)
 }
 
 /// Unmaps a file when its lifetime ends.

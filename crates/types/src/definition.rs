@@ -93,7 +93,7 @@ impl Module {
     }
 
     /// The module and TypeDef row that a TypeRef row names.
-    fn locate_reference(self, row: u32, depth: u32) -> Result<(Self, u32)> {
+    pub(crate) fn locate_reference(self, row: u32, depth: u32) -> Result<(Self, u32)> {
         let reference = self.metadata().type_ref(row).in_module(self)?;
         let (scope, namespace, name) = (reference.scope(), reference.namespace(), reference.name());
         let module = match scope.table() {
@@ -113,6 +113,7 @@ impl Module {
 impl Definition {
     #[inline(never)]
     fn load(module: Module, row: u32, depth: u32) -> Result<Self> {
+        module.require_created(row)?;
         let metadata = module.metadata();
         let type_def = metadata.type_def(row).in_module(module)?;
         let (namespace, name) = (type_def.namespace(), type_def.name());

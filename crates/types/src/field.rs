@@ -8,7 +8,7 @@ use cilica_metadata::{Table, Token};
 
 use crate::publish::{Interned, Once};
 use crate::ty::TypeData;
-use crate::{InModule, LoadError, LoadErrorKind, Module, Result, SignatureReader, Type};
+use crate::{LoadError, LoadErrorKind, Module, Result, SignatureReader, Type};
 
 pub(crate) struct FieldData {
     owner: Type,
@@ -143,8 +143,9 @@ impl Field {
 
     /// Of an instance field, from the first field byte: the start of a struct, or [`object::FIRST_FIELD`].
     pub fn offset(self) -> Result<u32> {
-        let first = self.module().metadata().fields_of(self.owner().token().row()).start;
-        let offset = self.owner().layout(0)?.offsets.get((self.0.row - first) as usize).filter(|_| !self.is_static());
+        let index =
+            self.module().metadata().fields_of(self.owner().token().row()).index_of(self.0.row).unwrap_or(u32::MAX);
+        let offset = self.owner().layout(0)?.offsets.get(index as usize).filter(|_| !self.is_static());
         offset.copied().ok_or_else(|| {
             LoadError::new(LoadErrorKind::MissingField, format_args!("'{self}' is not an instance field."))
         })
@@ -161,7 +162,7 @@ impl Field {
         let Some(row) = self.has_rva().then(|| module.metadata().field_rva_of(self.token())).flatten() else {
             return Ok(None);
         };
-        let data = module.image().data_at(row.rva()).in_module(module)?.get(..self.field_type()?.size()? as usize);
+        let data = module.data_at(row.rva())?.get(..self.field_type()?.size()? as usize);
         data.map(Some).ok_or_else(|| LoadError::bad_image(module, format_args!("the data of {self} is truncated")))
     }
 

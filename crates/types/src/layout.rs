@@ -112,7 +112,7 @@ impl Type {
             if is_byref_like && !self.is_byref_like() {
                 return Err(self.error(" because only a byref-like type may have a byref or byref-like instance field"));
             }
-            slots.push(Slot { index, shape, scalar, offset: 0 });
+            slots.push(Slot { row: row.row(), index, shape, scalar, offset: 0 });
         }
         Ok(slots)
     }
@@ -185,9 +185,8 @@ impl Type {
         if kind == type_def::SEQUENTIAL_LAYOUT {
             return Ok((placement::sequential(slots, parent, request), size != 0));
         }
-        let first_field = metadata.fields_of(definition.row).start;
         for slot in slots.iter_mut() {
-            let row = metadata.field_layout_of(Token::new(Table::Field, first_field + slot.index));
+            let row = metadata.field_layout_of(Token::new(Table::Field, slot.row));
             let row = row.ok_or_else(|| self.error(" because a field was not given an explicit offset"))?;
             slot.offset = parent.size + u64::from(row.offset());
         }

@@ -157,7 +157,7 @@ impl Type {
     /// Its own method with a MethodDef token.
     pub fn method_with_token(self, token: Token) -> Option<Method> {
         let rows = self.module().metadata().methods_of(self.definition()?.row);
-        (token.is(Table::MethodDef) && rows.contains(&token.row())).then(|| self.method_at(token.row()))
+        (token.is(Table::MethodDef) && rows.index_of(token.row()).is_some()).then(|| self.method_at(token.row()))
     }
 
     /// Its own methods of this name.
@@ -391,8 +391,8 @@ impl Method {
 
     /// `None` if the metadata gives it no IL. Parsed at each call.
     pub fn body(self) -> Result<Option<MethodBody<'static>>> {
-        let row = self.metadata_row().filter(|_| self.has_body());
-        row.map(|row| self.module().image().method_body(row.rva())).transpose().in_module(self.module())
+        let Some(row) = self.metadata_row().filter(|_| self.has_body()) else { return Ok(None) };
+        MethodBody::parse(self.module().data_at(row.rva())?, row.rva()).map(Some).in_module(self.module())
     }
 
     pub fn native_import(self) -> Option<NativeImport> {
@@ -434,6 +434,14 @@ impl Method {
     pub fn on_type(self, owner: Type) -> Option<Self> {
         (owner == self.owner() || owner.has_same_definition(self.owner()))
             .then(|| self.rebuilt(owner, self.0.arguments))
+    }
+
+    /// The one after it in [`Type::methods`].
+    pub fn next_in_owner(self) -> Option<Self> {
+        let Source::Defined(row) = self.0.source else {
+            return self.owner().methods().skip_while(|&other| other != self).nth(1);
+        };
+        Some(self.owner().method_at(self.module().metadata().methods_of(self.owner().token().row()).after(row).next()?))
     }
 
     /// Whether both come from one MethodDef.

@@ -8,10 +8,11 @@ use std::sync::atomic::AtomicUsize;
 use cilica_metadata::{Blob, Image, Metadata, Table, Token, attribute, rows};
 
 use crate::definition::Definition;
+use crate::dynamic::Growth;
 use crate::field::FieldData;
 use crate::method::MethodData;
 use crate::name_index::NameIndex;
-use crate::publish::RowMap;
+use crate::publish::{Once, RowMap};
 use crate::resolve::MemberTarget;
 use crate::ty::TypeData;
 use crate::{
@@ -27,14 +28,16 @@ pub(crate) struct ModuleData {
     pub system: &'static TypeSystem,
     lifetime: Lifetime,
     context: LoadContext,
-    image: Image<'static>,
+    /// Empty while a dynamic module has changes that nobody has asked to read.
+    pub image: Once<Image<'static>>,
+    pub growth: Option<&'static Growth>,
     path: Option<PathBuf>,
     name: &'static str,
     culture: &'static str,
     version: [u16; 4],
     names: OnceLock<NameIndex>,
     is_debug: OnceLock<bool>,
-    assembly_refs: RowMap<ModuleData>,
+    pub assembly_refs: RowMap<ModuleData>,
     pub type_defs: RowMap<Definition>,
     pub type_refs: RowMap<Definition>,
     pub generic_params: RowMap<TypeData>,
@@ -63,7 +66,7 @@ impl fmt::Display for Module {
 
 impl Module {
     pub(crate) fn parse(context: LoadContext, bytes: &'static [u8], path: Option<&Path>) -> Result<Self> {
-        Self::new(context, context.lifetime(), Image::parse(bytes).map_err(|cause| refuse(path, cause))?, path)
+        Self::new(context, context.lifetime(), Image::parse(bytes).map_err(|cause| refuse(path, cause))?, path, None)
     }
 
     pub(crate) fn new(
@@ -71,7 +74,9 @@ impl Module {
         lifetime: Lifetime,
         image: Image<'static>,
         path: Option<&Path>,
+        growth: Option<&'static Growth>,
     ) -> Result<Self> {
+        let image = lifetime.keep(image);
         let metadata = image.metadata();
         let assembly = metadata.assembly(1).map_err(|_| refuse(path, "the module has no assembly manifest"))?;
         let rows = |table| metadata.row_count(table);
@@ -95,7 +100,8 @@ impl Module {
             methods: RowMap::new(rows(Table::MethodDef)),
             fields: RowMap::new(rows(Table::Field)),
             attachment: AtomicUsize::new(0),
-            image,
+            image: Once::new(image),
+            growth,
         })))
     }
 
@@ -115,12 +121,21 @@ impl Module {
 
     #[inline]
     pub fn image(self) -> &'static Image<'static> {
-        &self.0.image
+        self.0.image.get().unwrap_or_else(|| self.take_snapshot())
     }
 
     #[inline]
     pub fn metadata(self) -> &'static Metadata<'static> {
-        self.0.image.metadata()
+        self.image().metadata()
+    }
+
+    /// The bytes from the address of a method's body or a field's data onward.
+    pub(crate) fn data_at(self, rva: u32) -> Result<&'static [u8]> {
+        match self.0.growth {
+            Some(growth) => growth.data_at(rva),
+            None => self.image().data_at(rva),
+        }
+        .in_module(self)
     }
 
     /// `None` if it was loaded from memory.
@@ -236,8 +251,11 @@ impl Module {
         let mut module = self;
         for _ in 0..MAX_FORWARDS {
             let metadata = module.metadata();
-            let index = module.0.names.get_or_init(|| NameIndex::build(metadata));
-            let Some(token) = index.find(metadata, namespace, name) else { return Ok(None) };
+            let found = match module.0.growth {
+                Some(_) => NameIndex::scan(metadata, namespace, name),
+                None => module.0.names.get_or_init(|| NameIndex::build(metadata)).find(metadata, namespace, name),
+            };
+            let Some(token) = found else { return Ok(None) };
             if token.is(Table::TypeDef) {
                 return Ok(Some((module, token.row())));
             }

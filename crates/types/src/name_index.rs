@@ -27,6 +27,12 @@ impl NameIndex {
         Self { slots }
     }
 
+    /// Searches a module that is still growing, and so has no index and no forwarders.
+    pub fn scan(metadata: &Metadata<'_>, namespace: &str, name: &str) -> Option<Token> {
+        let mut named = metadata.type_defs().filter(|row| row.is_named(name) && row.namespace() == namespace);
+        named.find(|row| metadata.enclosing_type_of(row.row()).is_none()).map(|row| row.token())
+    }
+
     pub fn find(&self, metadata: &Metadata<'_>, namespace: &str, name: &str) -> Option<Token> {
         let start = hash(name.as_bytes());
         (0..self.slots.len())

@@ -8,6 +8,7 @@ const WORD: u32 = 8;
 /// An instance field waiting for its offset.
 #[derive(Clone, Copy)]
 pub(crate) struct Slot {
+    pub row: u32,
     /// Among the Field rows of its type.
     pub index: u32,
     pub shape: &'static Shape,

@@ -24,6 +24,10 @@ impl<T> Default for Once<T> {
 }
 
 impl<T> Once<T> {
+    pub fn new(value: &'static T) -> Self {
+        Self(AtomicPtr::new(ptr::from_ref(value).cast_mut()), PhantomData)
+    }
+
     #[inline]
     pub fn get(&self) -> Option<&'static T> {
         // SAFETY: only `&'static T` are ever stored.
@@ -36,6 +40,10 @@ impl<T> Once<T> {
             Ok(_) => value,
             Err(_) => self.get().unwrap_or(value),
         }
+    }
+
+    pub fn clear(&self) {
+        self.0.store(ptr::null_mut(), Release);
     }
 
     fn replace(&self, value: &'static T) {
@@ -63,23 +71,32 @@ type Page<T> = [Once<T>; PAGE_ROWS];
 pub(crate) struct RowMap<T: 'static> {
     row_count: u32,
     pages: Once<&'static [Once<Page<T>>]>,
+    /// A larger map, for rows that the table has gained since.
+    overflow: Once<Self>,
 }
 
 impl<T: Sync> RowMap<T> {
     pub fn new(row_count: u32) -> Self {
-        Self { row_count, pages: Once::default() }
+        Self { row_count, pages: Once::default(), overflow: Once::default() }
     }
 
     #[inline]
     pub fn get(&self, row: u32) -> Option<&'static T> {
-        self.pages.get()?.get(row as usize / PAGE_ROWS)?.get()?[row as usize % PAGE_ROWS].get()
+        let mut map = self;
+        while row > map.row_count {
+            map = map.overflow.get()?;
+        }
+        map.pages.get()?.get(row as usize / PAGE_ROWS)?.get()?[row as usize % PAGE_ROWS].get()
     }
 
     /// Returns the value that won.
     pub fn publish(&self, arena: &Arena, row: u32, value: &'static T) -> &'static T {
+        if row > self.row_count {
+            let larger = || arena.alloc(Self::new(row.max(PAGE_ROWS as u32).saturating_mul(4)));
+            return self.overflow.get_or(larger).publish(arena, row, value);
+        }
         let pages = self.pages.get_or(|| arena.alloc(arena.zeroed(self.row_count as usize / PAGE_ROWS + 1)));
-        let Some(page) = pages.get(row as usize / PAGE_ROWS) else { return value };
-        page.get_or(|| arena.alloc(Page::default()))[row as usize % PAGE_ROWS].publish(value)
+        pages[row as usize / PAGE_ROWS].get_or(|| arena.alloc(Page::default()))[row as usize % PAGE_ROWS].publish(value)
     }
 
     #[inline]

@@ -160,6 +160,14 @@ impl LoadHook for ManagedHook {
         outcome.map_err(|_| LoadError::file(LoadErrorKind::Thrown, request.name, "Resolving it threw an exception."))
     }
 
+    fn finish_type(&self, assembly: Module, name: &str) -> Result<(), LoadError> {
+        let raise = |thread: &mut Mutator| raise_resolve_event(thread, "OnTypeResolve", Some(assembly), name);
+        match on_this_thread(|thread| thread.scope(raise)) {
+            Some(Err(_)) => Err(LoadError::new(LoadErrorKind::Thrown, "Resolving a type threw an exception.")),
+            _ => Ok(()),
+        }
+    }
+
     fn assembly_loaded(&self, assembly: Module) {
         on_this_thread(|thread| {
             thread.scope(|thread| {

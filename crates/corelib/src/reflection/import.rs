@@ -281,7 +281,7 @@ impl Argument for MarshalAs {
 }
 
 /// The members of `UnmanagedType` that are followed by more (II.23.4).
-mod native {
+pub(crate) mod native {
     pub const FIXED_STRING: u8 = 0x17;
     pub const UNKNOWN: u8 = 0x19;
     pub const DISPATCH: u8 = 0x1A;

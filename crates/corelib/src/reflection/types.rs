@@ -75,11 +75,7 @@ fn is_unmanaged_function_pointer(_: &Mutator, ty: Obj<'_>) -> bool {
 fn next_method(_: &Mutator, place: Out<usize>) {
     // SAFETY: the variable holds what `GetFirstIntroducedMethod` or this function gave.
     let method = unsafe { Method::from_raw(place.get()) };
-    let next = match method.array_method() {
-        Some(_) => method.owner().methods().skip_while(|&other| other != method).nth(1),
-        None => method.owner().method_with_token(cilica_types::Token(method.token().0 + 1)),
-    };
-    place.set(next.map_or(0, Method::raw));
+    place.set(method.next_in_owner().map_or(0, Method::raw));
 }
 
 /// Those with storage: instance fields, then static ones, then thread-static ones. False if there is no room.
