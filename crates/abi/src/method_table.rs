@@ -41,6 +41,8 @@ pub struct AuxiliaryData {
     pub owner: AtomicUsize,
     /// The immovable `RuntimeType` object, or zero.
     pub exposed_object: AtomicUsize,
+    /// With `COLLECTIBLE`: the address of a word that refers to the object that keeps the type loaded.
+    pub keeper_slot: AtomicUsize,
 }
 
 /// Describes a pointer, byref, function pointer or generic parameter. Its handle is its address
@@ -97,4 +99,6 @@ pub mod collector_flags {
     pub const CRITICAL_FINALIZER: u32 = 1;
     /// `WeakReference` or `WeakReference<T>`: the collector frees the handle in its first field.
     pub const WEAK_REFERENCE: u32 = 2;
+    /// The type can be unloaded, so its objects keep alive what `AuxiliaryData::keeper_slot` names.
+    pub const COLLECTIBLE: u32 = 4;
 }

@@ -1,20 +1,23 @@
 //! `DynamicMethod`. Its IL and the meaning of its tokens stay with a managed resolver until the first
-//! compilation, because methods may name each other before either is complete. Like all code, a
-//! dynamic method is never freed, and it keeps its resolver alive.
+//! compilation, because methods may name each other before either is complete. Each has a
+//! lifetime of its own, whose keeper is the resolver; CoreLib releases it once that has died.
 
 use std::ffi::{CStr, c_char};
 use std::sync::Arc;
 
-use cilica_gc::HandleKind;
 use cilica_jit_env::{LateBody, Referent, SyntheticBody, new_literal};
 use cilica_metadata::{Blob, Clause, ClauseKind, Instructions, Operand, OperandKind};
 use cilica_types::{Context, Field, InModule, Member, Method, Module, SignatureReader, Type};
-use cilica_vm::{Handle, Mutator, OrThrow, RuntimeCall, Thrown, Value, runtime_calls};
+use cilica_vm::{Ending, Handle, Mutator, OrThrow, RuntimeCall, Thrown, Value, runtime_calls};
 
 pub(crate) const CALLS: &[RuntimeCall] = runtime_calls! {
     "ModuleHandle_GetDynamicMethod" => declare,
     "RuntimeMethodHandle::GetResolver" => resolver_of,
+    "RuntimeMethodHandle_Destroy" => |thread: &Mutator, method: Method| thread.runtime().release(method.lifetime()),
 };
+
+/// About what a small method takes, with its code.
+const NATIVE_BYTES: usize = 6 * 1024;
 
 /// The `IRuntimeMethodInfo` for a method.
 pub(crate) fn method_info_stub(thread: &mut Mutator, method: Method) -> Result<Handle, Thrown> {
@@ -44,20 +47,15 @@ fn declare(
     // SAFETY: the second word of a `QCallModule` is the module's handle.
     let module = unsafe { Module::from_raw(module) };
     let signature = reader(module, signature).read_method().or_throw(thread)?;
-    // SAFETY: the resolver is a live object.
-    let source = unsafe { thread.runtime().heap.new_handle(HandleKind::Strong, resolver.bits()) }.address();
-    let method = LateBody { source, ..LateBody::default() }.declare(&name.to_string_lossy(), module, signature);
+    let lifetime = thread.new_collectible(resolver.obj(thread), Ending::OnRelease, NATIVE_BYTES);
+    let method = LateBody::default().declare(lifetime, &name.to_string_lossy(), module, signature);
     let method = method.or_throw(thread)?;
     result.set(method_info_stub(thread, method)?);
     Ok(())
 }
 
 fn resolver_of(thread: &Mutator, method: Method) -> Handle {
-    // SAFETY: a late body's source is a strong handle that is never freed.
-    unsafe {
-        let handle = LateBody::of(method).and_then(|late| cilica_gc::Handle::from_address(late.source));
-        thread.root_address(handle.map_or(0, cilica_gc::Handle::target))
-    }
+    thread.root(LateBody::of(method).and_then(|_| thread.keeper(method.lifetime())))
 }
 
 /// Does nothing unless the method is a dynamic one whose body has not been read.
@@ -65,7 +63,7 @@ pub(crate) fn capture_body(thread: &mut Mutator, method: Method) -> Result<(), T
     let Some(late) = LateBody::of(method).filter(|late| late.body.get().is_none()) else { return Ok(()) };
     let body = thread.scope(|thread| {
         let object = resolver_of(thread, method);
-        Resolver { thread, object, module: method.module() }.read_body()
+        Resolver { thread, object, module: method.module(), lifetime: method.lifetime() }.read_body()
     })?;
     late.body.get_or_init(|| Arc::new(body));
     Ok(())
@@ -75,6 +73,7 @@ struct Resolver<'a> {
     thread: &'a mut Mutator,
     object: Handle,
     module: Module,
+    lifetime: cilica_types::Lifetime,
 }
 
 fn address<T>(place: &mut T) -> Value {
@@ -111,6 +110,8 @@ impl Resolver<'_> {
             [] => Vec::new(),
             signature => reader(self.module, signature).read_locals().or_throw(self.thread)?,
         };
+        // The resolver holds what the tokens name, but not the types of the locals.
+        locals.iter().for_each(|local: &cilica_types::Local| self.lifetime.need(local.ty.lifetime()));
         let clauses = self.read_clauses(clause_count)?;
 
         // Damaged IL ends this list early, and the importer then reports it.
@@ -154,7 +155,7 @@ impl Resolver<'_> {
         Ok(match kind {
             OperandKind::String => {
                 let text = self.call_for("GetStringLiteral", &[token.into()], |string| string.chars().to_vec())?;
-                Some(Referent::String(new_literal(&text)))
+                Some(Referent::String(new_literal(&text, self.lifetime)))
             }
             OperandKind::Signature => {
                 let bytes = self.bytes("ResolveSignature", &[token.into(), 0u32.into()])?;

@@ -1,9 +1,12 @@
 //! Exceptions, stack traces and failing fast.
 
-use cilica_types::Type;
+use std::path::Path;
+
+use cilica_types::{Module, Type};
 use cilica_vm::{Handle, Mutator, Obj, OrThrow, RuntimeCall, Thrown, TraceEntry, runtime_calls};
 
 use crate::arguments::WideText;
+use crate::assemblies::objects::assembly_object;
 
 pub(crate) const CALLS: &[RuntimeCall] = runtime_calls! {
     "Exception::IsImmutableAgileException" => |_: &Mutator, _: Option<Obj<'_>>| false,
@@ -66,16 +69,33 @@ fn stack_frames(thread: &mut Mutator, helper: Handle, needs_files: i32, exceptio
     column("rgInMemoryPdbAddress", "System.IntPtr")?;
     column("rgiIsFileLayout", "System.Boolean")?;
     column("rgFilename", "System.String")?;
-    let _ = (tokens, paths, assemblies, needs_files);
 
     for (index, frame) in frames.iter().enumerate() {
         let method = frame.method.typical_definition().or_throw(thread)?;
         methods.obj(thread).set_element(index, method.raw());
         il_offsets.obj(thread).set_element(index, frame.il_offset);
         breaks.obj(thread).set_element(index, u8::from(frame.ends_earlier_throw));
+        // A token makes CoreLib open the assembly and look for its PDB.
+        if let Some(path) =
+            method.module().path().filter(|path| needs_files != 0 && may_have_symbols(method.module(), path))
+        {
+            thread.scope(|thread| {
+                let (path, assembly) =
+                    (thread.new_string(&path.to_string_lossy())?, assembly_object(thread, method.module())?);
+                tokens.obj(thread).set_element(index, method.token().0);
+                paths.obj(thread).set_reference_element(index, path);
+                assemblies.obj(thread).set_reference_element(index, assembly);
+                Ok(())
+            })?;
+        }
     }
     helper.obj(thread).set(offset("iFrameCount"), frames.len() as i32);
     Ok(())
+}
+
+/// The class library embeds no symbols, and reading its files to learn that would be slow.
+fn may_have_symbols(module: Module, path: &Path) -> bool {
+    module.system().corelib().path().and_then(Path::parent) != path.parent() || path.with_extension("pdb").exists()
 }
 
 fn fail_fast(thread: &mut Mutator, _mark: usize, message: WideText, exception: Handle, source: WideText) {

@@ -64,6 +64,7 @@ pub const BINDINGS: Bindings = Bindings {
         tracing::CALLS,
     ],
     start_finalizers: gc::finalizer::start_finalizers,
+    forget_dead: native_imports::forget_dead,
     prepare_synthetic_method: dynamic_methods::capture_body,
     resolve_native_import: native_imports::resolve,
 };

@@ -71,6 +71,11 @@ impl NativeLibraries {
     }
 }
 
+pub(crate) fn forget_dead(runtime: &cilica_vm::Runtime) {
+    let mut opened = runtime.extension::<NativeLibraries>().opened.lock().expect("poisoned");
+    opened.retain(|key, _| !cilica_vm::is_dead(key.0.lifetime()));
+}
+
 pub(crate) fn resolve(thread: &mut Mutator, method: Method) -> Result<usize, Thrown> {
     let Some(import) = method.native_import() else {
         return Err(thread.throw("System.BadImageFormatException", &format!("{method} names no native function.")));

@@ -55,8 +55,8 @@ fn content_equals(_: &Mutator, first: Obj<'_>, second: Obj<'_>) -> bool {
     words.into_iter().all(|offset| first.get::<u32>(offset) == second.get::<u32>(offset))
 }
 
-fn allocate_type_memory(thread: &Mutator, _: QCallType, bytes: u32) -> usize {
-    thread.runtime().arena.zeroed(Layout::array::<u128>((bytes as usize).div_ceil(16)).expect("at most 4 GB"))
+fn allocate_type_memory(_: &Mutator, QCallType(ty): QCallType, bytes: u32) -> usize {
+    ty.expect("a type").lifetime().zeroed(Layout::array::<u128>((bytes as usize).div_ceil(16)).expect("at most 4 GB"))
 }
 
 fn store_reference(thread: &Mutator, slot: usize, value: Option<Obj<'_>>) {

@@ -73,6 +73,17 @@ impl Slot {
 pub(crate) struct Object(usize);
 
 impl Object {
+    /// If the object's type can be unloaded, the word that refers to what keeps it loaded.
+    #[inline(always)]
+    pub fn keeper_slot(self) -> Option<Slot> {
+        use cilica_abi::method_table::{AuxiliaryData, collector_flags};
+        let table = self.method_table();
+        (table.collector_flags.load(Relaxed) & collector_flags::COLLECTIBLE != 0).then(|| {
+            // SAFETY: with that flag, the auxiliary data names a word that lasts as long as the type.
+            unsafe { Slot::at((*(table.auxiliary.load(Relaxed) as *const AuxiliaryData)).keeper_slot.load(Relaxed)) }
+        })
+    }
+
     /// # Safety
     /// `reference` points at an object whose memory is not reused while the result is in use.
     #[inline(always)]

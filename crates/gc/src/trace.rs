@@ -251,6 +251,10 @@ impl<'heap, const FULL: bool> Tracer<'heap, FULL> {
 
     #[inline(always)]
     fn scan(&mut self, object: Object) {
+        // Keepers are old, so only a full collection can find one dead.
+        if FULL && let Some(keeper) = object.keeper_slot() {
+            self.push(keeper);
+        }
         if !object.has_flag(flags::CONTAINS_REFERENCES) {
             return;
         }

@@ -99,6 +99,11 @@ impl Environment {
         self.thunk(Thunk::Multicast(delegate))
     }
 
+    /// Drops the thunks of lifetimes that are about to be freed.
+    pub fn forget(&self, is_dead: fn(cilica_types::Lifetime) -> bool) {
+        self.thunks.lock().unwrap_or_else(PoisonError::into_inner).retain(|_, method| !is_dead(method.lifetime()));
+    }
+
     fn thunk(&self, thunk: Thunk) -> Result<Method> {
         // Loading the signature may run managed code, so it comes before the lock.
         let (name, owner, signature) = thunk.declaration()?;

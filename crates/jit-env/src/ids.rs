@@ -1,4 +1,4 @@
-//! The compilers' ids are the addresses of the type system's records, which are never freed.
+//! The compilers' ids are the addresses of the type system's records.
 //! Compilers only hand back the ids that they were given.
 
 use cilica_jit_api::{FieldId, MethodId, StringId, TypeId};
@@ -42,12 +42,14 @@ pub(crate) fn module_literal(module: Module, token: Token) -> Result<StringId> {
     Ok(string_id(&metadata.heaps().user_strings[token.row() as usize..]))
 }
 
-/// A literal that no module holds. Like the method that uses it, it is never freed.
-pub fn new_literal(text: &[u16]) -> StringId {
+/// A literal that no module holds.
+pub fn new_literal(text: &[u16], lifetime: cilica_types::Lifetime) -> StringId {
     const FOUR_BYTE_LENGTH: u32 = 0xC000_0000;
     let text = &text[..text.len().min(0x0FFF_FFFF)];
     let length = (FOUR_BYTE_LENGTH | (2 * text.len() as u32)).to_be_bytes();
-    string_id(length.into_iter().chain(text.iter().flat_map(|unit| unit.to_le_bytes())).collect::<Vec<_>>().leak())
+    string_id(
+        lifetime.keep(length.into_iter().chain(text.iter().flat_map(|unit| unit.to_le_bytes())).collect::<Vec<_>>()),
+    )
 }
 
 /// The literal's UTF-16.

@@ -129,7 +129,7 @@ impl Type {
             size = size.next_multiple_of(object::ALIGNMENT).max(object::MIN_SIZE);
         }
         table.base_size.store(size, Relaxed);
-        table.collector_flags.store(self.definition().map_or(0, |definition| definition.collector_flags), Relaxed);
+        table.collector_flags.fetch_or(self.definition().map_or(0, |definition| definition.collector_flags), Relaxed);
         self.fill_reference_map(shape);
         Ok(())
     }
@@ -175,7 +175,7 @@ impl Type {
         Ok(())
     }
 
-    /// The address of a copy that is never freed.
+    /// The address of a copy that lasts as long as the type.
     fn lasting(self, words: &[usize]) -> usize {
         self.lifetime().0.arena.copy(words).as_ptr().expose_provenance()
     }

@@ -74,6 +74,11 @@ impl TypeSystem {
         self.modules.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
+    /// Those that `is_alive` accepts. None is freed while it is being asked about.
+    pub fn living_modules(&self, is_alive: impl FnMut(&Module) -> bool) -> Vec<Module> {
+        self.modules.lock().unwrap_or_else(PoisonError::into_inner).iter().copied().filter(is_alive).collect()
+    }
+
     #[inline]
     pub fn known(&self, known: Known) -> Result<Type> {
         let load = || {

@@ -19,6 +19,7 @@ mod statics;
 mod threads;
 mod tiering;
 mod transitions;
+mod unloading;
 
 pub use calls::cells::CellKind;
 pub use calls::invoke::{Returned, Value};
@@ -34,3 +35,4 @@ pub use runtime::{Runtime, StartError};
 pub use stack::Activation;
 pub use threads::mutator::Mutator;
 pub use transitions::CallFrame;
+pub use unloading::{Ending, KeptObject, is_dead};

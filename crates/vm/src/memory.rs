@@ -1,7 +1,6 @@
-//! Raw memory: reads and writes by address, address-space reservations, and the runtime's arena.
+//! Raw memory: reads and writes by address, and reservations of address space.
 
 use std::alloc::Layout;
-use std::sync::Mutex;
 
 /// # Safety
 /// `address` must hold a valid `T`.
@@ -48,43 +47,7 @@ impl Drop for Mapping {
     }
 }
 
-/// Zeroed memory that stays in place as long as its runtime. Destructors are not run.
-#[derive(Default)]
-pub struct Arena(Mutex<Chunks>);
-
-#[derive(Default)]
-struct Chunks {
-    cursor: usize,
-    limit: usize,
-    all: Vec<Mapping>,
-}
-
-impl Arena {
-    const CHUNK: usize = 1 << 20;
-
-    pub fn zeroed(&self, layout: Layout) -> usize {
-        let mut chunks = self.0.lock().expect("poisoned");
-        let mut start = chunks.cursor.next_multiple_of(layout.align());
-        if start + layout.size() >= chunks.limit {
-            let chunk = Mapping::anonymous(layout.size().max(Self::CHUNK))
-                .unwrap_or_else(|_| std::alloc::handle_alloc_error(layout));
-            (start, chunks.limit) = (chunk.start, chunk.start + chunk.len);
-            chunks.all.push(chunk);
-        }
-        chunks.cursor = start + layout.size();
-        start
-    }
-
-    pub fn words(&self, count: usize) -> usize {
-        self.zeroed(Layout::array::<usize>(count).expect("a size that fits in memory"))
-    }
-
-    pub fn keep<T>(&self, value: T) -> &'static T {
-        let place = self.zeroed(Layout::new::<T>()) as *mut T;
-        // SAFETY: the place is fresh, aligned, large enough, and outlives all that can reach it.
-        unsafe {
-            place.write(value);
-            &*place
-        }
-    }
+/// The address of zeroed words that last as long as `lifetime`.
+pub fn words(lifetime: cilica_types::Lifetime, count: usize) -> usize {
+    lifetime.zeroed(Layout::array::<usize>(count).expect("a size that fits in memory"))
 }

@@ -7,7 +7,7 @@ use std::{fmt, io};
 use cilica_abi::thread::Helper;
 use cilica_gc::{Heap, Stress};
 use cilica_jit_env::Environment;
-use cilica_types::{Field, Method, Type, TypeSystem};
+use cilica_types::{Field, Lifetime, Method, Type, TypeSystem};
 
 use crate::calls::dispatch::Dispatch;
 use crate::calls::helpers;
@@ -17,18 +17,17 @@ use crate::code::compile::CompileTotals;
 use crate::code::link::LazyWords;
 use crate::code::log::CompileLog;
 use crate::extensions::Extensions;
-use crate::memory::Arena;
 use crate::object::strings::InternTable;
 use crate::settings::{CollectorStress, Settings, dotnet_number};
 use crate::statics::Statics;
 use crate::threads::registry::Registry;
 use crate::tiering::Tiering;
+use crate::unloading::Unloader;
 
 pub struct Runtime {
     pub types: &'static TypeSystem,
     pub environment: Environment,
     pub heap: Heap,
-    pub arena: Arena,
     pub settings: Settings,
     /// The host's properties, as `AppContext` gets them.
     pub properties: Vec<(String, String)>,
@@ -43,6 +42,7 @@ pub struct Runtime {
     pub(crate) strings: InternTable,
     pub(crate) lazy_words: LazyWords,
     pub(crate) tiering: Tiering,
+    pub(crate) unloader: Unloader,
     extensions: Extensions,
 }
 
@@ -75,23 +75,22 @@ impl Runtime {
         check_processor()?;
         let settings = Settings::from_environment(&properties).map_err(StartError::Settings)?;
         let system = |what| move |error| StartError::System(what, error);
-        let arena = Arena::default();
         Ok(Box::leak(Box::new(Self {
             types,
             environment: Environment::new(types),
             heap: Heap::new(heap_config(&settings, &properties)).map_err(system("the heap"))?,
-            helpers: helpers::cells(&arena, &bindings),
+            helpers: helpers::cells(types.permanent(), &bindings),
             threads: Registry::new().map_err(system("thread suspension"))?,
             code: CodeHeap::new().map_err(system("code memory"))?,
             log: CompileLog::from_environment().map_err(StartError::Settings)?,
-            dispatch: Dispatch::new(&arena),
+            dispatch: Dispatch::new(types.permanent()),
             statics: Statics::default(),
             strings: InternTable::default(),
             lazy_words: LazyWords::default(),
             tiering: Tiering::new(&settings),
             compiled: CompileTotals::default(),
             extensions: Extensions::default(),
-            arena,
+            unloader: Unloader::default(),
             settings,
             properties,
             bindings,
@@ -130,15 +129,20 @@ impl Runtime {
     }
 
     /// The record that an entity's attachment word points at, made on first use.
-    pub(crate) fn attached<T>(&self, word: &AtomicUsize, make: impl FnOnce() -> T) -> &'static T {
+    pub(crate) fn attached<T: Sync>(
+        &self,
+        lifetime: Lifetime,
+        word: &AtomicUsize,
+        make: impl FnOnce() -> T,
+    ) -> &'static T {
         let mut address = word.load(Ordering::Acquire);
         if address == 0 {
-            let fresh = std::ptr::from_ref(self.arena.keep(make())) as usize;
+            let fresh = std::ptr::from_ref(lifetime.keep(make())) as usize;
             address = word
                 .compare_exchange(0, fresh, Ordering::AcqRel, Ordering::Acquire)
                 .map_or_else(|winner| winner, |_| fresh);
         }
-        // SAFETY: each kind of entity is only ever given one type of record, which is in the arena.
+        // SAFETY: each kind of entity is only ever given one type of record, which lasts as long as it does.
         unsafe { &*(address as *const T) }
     }
 }

@@ -170,6 +170,11 @@ impl Frame {
         }
     }
 
+    /// The exact method that the frame belongs to.
+    pub fn method(&self) -> Option<Method> {
+        Some(if self.baseline().is_some() { self.link_table().method() } else { self.code?.method })
+    }
+
     /// Of a baseline frame.
     pub fn link_table(&self) -> LinkTable {
         debug_assert!(self.baseline().is_some());

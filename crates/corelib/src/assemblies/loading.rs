@@ -1,16 +1,20 @@
 //! Load contexts, loading on request, and the managed events that binding raises.
 //!
-//! A context's attachment is the GC handle of its `AssemblyLoadContext`. Nothing is unloaded yet, so a
-//! collectible context behaves like any other.
+//! A context's attachment is the GC handle of its `AssemblyLoadContext`. The keeper of a collectible
+//! context or dynamic assembly is a `LoaderAllocator`. A context holds its own until it is told to unload.
 
 use std::path::Path;
 use std::sync::atomic::Ordering;
 use std::sync::{Mutex, PoisonError};
 
-use cilica_types::{BindRequest, BindStage, LoadContext, LoadError, LoadErrorKind, LoadHook, Method, Module, Type};
-use cilica_vm::{
-    Argument, Arguments, Handle, Mutator, Null, Obj, OrThrow, Runtime, RuntimeCall, Thrown, runtime_calls,
+use cilica_gc::HandleKind;
+use cilica_types::{
+    BindRequest, BindStage, Field, Lifetime, LoadContext, LoadError, LoadErrorKind, LoadHook, Method, Module,
 };
+use cilica_vm::{
+    Argument, Arguments, Ending, Handle, Mutator, Null, Obj, OrThrow, Runtime, RuntimeCall, Thrown, runtime_calls,
+};
+use hashbrown::HashMap;
 
 use super::names::{NameParts, name_object};
 use super::objects::{assembly_object, return_assembly};
@@ -21,9 +25,7 @@ use crate::reflection::support::{
 
 pub(crate) const CALLS: &[RuntimeCall] = runtime_calls! {
     "AssemblyNative_InitializeAssemblyLoadContext" => new_context,
-    "AssemblyNative_PrepareForAssemblyLoadContextRelease" => |_: &Mutator, context: ContextArgument, strong_handle: usize| {
-        context.0.attachment().store(strong_handle, Ordering::Release);
-    },
+    "AssemblyNative_PrepareForAssemblyLoadContextRelease" => release_context,
     "AssemblyNative_GetLoadContextForAssembly" => |_: &Mutator, assembly: ModuleArgument| {
         if assembly.0.context().is_default() { 0 } else { managed_context(assembly.0.context()) }
     },
@@ -40,21 +42,25 @@ pub(crate) const CALLS: &[RuntimeCall] = runtime_calls! {
     },
     "AppDomain_CreateDynamicAssembly" => create_dynamic_assembly,
 
-    "AssemblyNative_GetIsCollectible" => |thread: &Mutator, assembly: ModuleArgument| is_collectible(thread, assembly.0),
-    "RuntimeTypeHandle_IsCollectible" => |thread: &Mutator, ty: TypeArgument| is_collectible_type(thread, ty.0),
-    "RuntimeMethodHandle_GetIsCollectible" => |thread: &Mutator, method: Method| {
-        method.type_arguments().iter().chain([&method.owner()]).any(|&ty| is_collectible_type(thread, ty))
+    "AssemblyNative_GetIsCollectible" => |_: &Mutator, assembly: ModuleArgument| assembly.0.lifetime().is_collectible(),
+    "RuntimeTypeHandle_IsCollectible" => |_: &Mutator, ty: TypeArgument| ty.0.lifetime().is_collectible(),
+    "RuntimeMethodHandle_GetIsCollectible" => |_: &Mutator, method: Method| method.lifetime().is_collectible(),
+    "RuntimeMethodHandle::GetLoaderAllocatorInternal" => |thread: &Mutator, method: Method| {
+        // A dynamic method's keeper is no `LoaderAllocator`, and its `DynamicMethod` holds it.
+        thread.root(thread.keeper(if method.is_synthetic() { method.module().lifetime() } else { method.lifetime() }))
     },
-    // These keep collectible assemblies alive, which all are anyway.
-    "RuntimeMethodHandle::GetLoaderAllocatorInternal" => |_: &Mutator| 0usize,
-    "RuntimeFieldHandle::GetLoaderAllocatorInternal" => |_: &Mutator| 0usize,
-    "RuntimeTypeHandle_RegisterCollectibleTypeDependency" => |_: &Mutator| (),
+    "RuntimeFieldHandle::GetLoaderAllocatorInternal" => |thread: &Mutator, field: Field| thread.root(thread.keeper(field.lifetime())),
+    "RuntimeTypeHandle_RegisterCollectibleTypeDependency" => register_dependency,
 };
 
 const LOAD_CONTEXT: &str = "System.Runtime.Loader.AssemblyLoadContext";
 
+/// About what a small assembly takes, with its types and code.
+const NATIVE_BYTES: usize = 128 * 1024;
+
+/// Strong handles of the keepers of contexts that have not been told to unload.
 #[derive(Default)]
-struct CollectibleContexts(Mutex<Vec<LoadContext>>);
+struct OpenContexts(Mutex<HashMap<LoadContext, cilica_gc::Handle>>);
 
 struct ContextArgument(LoadContext);
 
@@ -65,15 +71,58 @@ impl Argument for ContextArgument {
     }
 }
 
-fn new_context(thread: &Mutator, gc_handle: usize, is_default: bool, is_collectible: bool) -> usize {
+/// A new collectible lifetime, and its keeper.
+fn new_lifetime(thread: &mut Mutator) -> Result<(Lifetime, Handle), Thrown> {
+    let class = thread.runtime().core_type("System.Reflection.LoaderAllocator");
+    let keeper = thread.allocate_in(class, 0, cilica_gc::Placement::Pinned)?;
+    Ok((thread.new_collectible(keeper.obj(thread), Ending::WithKeeper, NATIVE_BYTES), keeper))
+}
+
+fn new_context(
+    thread: &mut Mutator,
+    gc_handle: usize,
+    is_default: bool,
+    is_collectible: bool,
+) -> Result<usize, Thrown> {
     let runtime = thread.runtime();
-    let context =
-        if is_default { runtime.types.default_context() } else { runtime.types.new_context(runtime.types.permanent()) };
+    let context = if is_default {
+        runtime.types.default_context()
+    } else if is_collectible {
+        let (lifetime, keeper) = new_lifetime(thread)?;
+        let context = runtime.types.new_context(lifetime);
+        // SAFETY: the keeper is alive, and this thread is in managed mode.
+        let hold = unsafe { runtime.heap.new_handle(HandleKind::Strong, keeper.bits()) };
+        runtime.extension::<OpenContexts>().0.lock().unwrap_or_else(PoisonError::into_inner).insert(context, hold);
+        context
+    } else {
+        runtime.types.new_context(runtime.types.permanent())
+    };
     context.attachment().store(gc_handle, Ordering::Release);
-    if is_collectible {
-        runtime.extension::<CollectibleContexts>().0.lock().unwrap_or_else(PoisonError::into_inner).push(context);
+    Ok(context.raw())
+}
+
+/// From now on the context lives as long as something uses it, and so does its `AssemblyLoadContext`.
+fn release_context(thread: &Mutator, ContextArgument(context): ContextArgument, strong_handle: usize) {
+    let runtime = thread.runtime();
+    let hold = runtime.extension::<OpenContexts>().0.lock().unwrap_or_else(PoisonError::into_inner).remove(&context);
+    // SAFETY: CoreLib made both handles for its `AssemblyLoadContext`, and leaves them to the runtime.
+    unsafe {
+        let [strong, weak] =
+            [strong_handle, managed_context(context)].map(|address| cilica_gc::Handle::from_address(address));
+        thread.keep_for(context.lifetime(), thread.root_address(strong.map_or(0, cilica_gc::Handle::target)));
+        weak.into_iter().for_each(|weak| runtime.free_with(context.lifetime(), weak));
+        strong.into_iter().chain(hold).for_each(|handle| runtime.heap.free_handle(handle));
     }
-    context.raw()
+}
+
+fn register_dependency(thread: &mut Mutator, ty: TypeArgument, _object: usize, assembly: usize) -> Result<(), Thrown> {
+    // SAFETY: the second word of a `QCallAssembly` is null or an assembly's handle.
+    let Some(requester) = (assembly != 0).then(|| unsafe { Module::from_raw(assembly) }) else { return Ok(()) };
+    if ty.0.lifetime().is_collectible() && !requester.lifetime().is_collectible() {
+        return refuse(thread, "System.NotSupportedException", "NotSupported_CollectibleBoundNonCollectible");
+    }
+    requester.lifetime().need(ty.0.lifetime());
+    Ok(())
 }
 
 /// Zero for the default context, until managed code has asked for it.
@@ -85,16 +134,6 @@ fn managed_context(context: LoadContext) -> usize {
 fn context_of(object: Obj<'_>) -> LoadContext {
     // SAFETY: its constructor stored what `new_context` returned.
     unsafe { LoadContext::from_raw(object.get(offset_in(object, "_nativeAssemblyLoadContext"))) }
-}
-
-fn is_collectible(thread: &Mutator, assembly: Module) -> bool {
-    let contexts = &thread.runtime().extension::<CollectibleContexts>().0;
-    contexts.lock().unwrap_or_else(PoisonError::into_inner).contains(&assembly.context())
-}
-
-fn is_collectible_type(thread: &Mutator, ty: Type) -> bool {
-    is_collectible(thread, ty.module())
-        || ty.type_arguments().iter().copied().chain(ty.element()).any(|part| is_collectible_type(thread, part))
 }
 
 fn load_by_name(
@@ -124,7 +163,7 @@ fn create_dynamic_assembly(
     context: Handle,
     parts: Out<NameParts>,
     hash_algorithm: u32,
-    _access: u32,
+    access: u32,
     result: Handle,
 ) -> Result<(), Thrown> {
     // SAFETY: CoreLib has pinned the parts for this call.
@@ -133,7 +172,9 @@ fn create_dynamic_assembly(
         return refuse(thread, "System.ArgumentException", "ArgumentNull_AssemblyNameName");
     }
     let context = context.get(thread).map_or(thread.runtime().types.default_context(), context_of);
-    let assembly = context.new_dynamic_assembly(&name, hash_algorithm, context.lifetime()).or_throw(thread)?;
+    const COLLECT: u32 = 8;
+    let lifetime = if access & COLLECT == 0 { context.lifetime() } else { new_lifetime(thread)?.0 };
+    let assembly = context.new_dynamic_assembly(&name, hash_algorithm, lifetime).or_throw(thread)?;
     return_assembly(thread, Some(assembly), result)
 }
 

@@ -100,9 +100,12 @@ pub(crate) fn module_object(thread: &mut Mutator, module: Module) -> Result<Immo
         return Ok(object);
     }
     let runtime = thread.runtime();
-    let made = thread.allocate_immovable(runtime.core_type("System.Reflection.RuntimeModule"), 0)?;
-    let assembly = thread.allocate_immovable(runtime.core_type("System.Reflection.RuntimeAssembly"), 0)?.obj(thread);
+    let made = thread.allocate_immovable(runtime.core_type("System.Reflection.RuntimeModule"), 0, module.lifetime())?;
+    let assembly = thread
+        .allocate_immovable(runtime.core_type("System.Reflection.RuntimeAssembly"), 0, module.lifetime())?
+        .obj(thread);
     assembly.set(offset_in(assembly, "m_assembly"), module.raw());
+    assembly.set_reference(offset_in(assembly, "m_syncRoot"), thread.keeper(module.lifetime()));
     let object = made.obj(thread);
     object.set(offset_in(object, "m_pData"), module.raw());
     object.set_reference(offset_in(object, "m_runtimeAssembly"), assembly);
@@ -136,7 +139,11 @@ pub(super) fn return_assembly(thread: &mut Mutator, assembly: Option<Module>, re
 fn loaded_assemblies(thread: &mut Mutator, result: Handle) -> Result<(), Thrown> {
     let runtime = thread.runtime();
     let element = runtime.core_type("System.Reflection.Assembly");
-    result.set(array_from(thread, element, &runtime.types.modules(), |thread, &it| assembly_object(thread, it))?);
+    let modules = runtime.types.living_modules(|module| {
+        thread.root(thread.keeper(module.lifetime()));
+        !cilica_vm::is_dead(module.lifetime())
+    });
+    result.set(array_from(thread, element, &modules, |thread, &it| assembly_object(thread, it))?);
     Ok(())
 }
 

@@ -5,7 +5,6 @@ use cilica_types::{CallingConvention, Field, Known, Member, Method, NameFormat, 
 use cilica_vm::{Handle, Mutator, Obj, OrThrow, RuntimeCall, Thrown, runtime_calls};
 
 use super::support::{Out, TypeArgument, name_address, refuse, return_method, return_text, return_type, return_types};
-use crate::arguments::QCallType;
 
 pub(crate) const CALLS: &[RuntimeCall] = runtime_calls! {
     "RuntimeTypeHandle_GetRuntimeTypeFromHandleSlow" => return_type,
@@ -46,9 +45,6 @@ pub(crate) const CALLS: &[RuntimeCall] = runtime_calls! {
         return_instantiation(thread, ty.0.type_arguments(), result, exact)
     },
     "RuntimeTypeHandle_GetArgumentTypesFromFunctionPointer" => function_pointer_types,
-    "RuntimeTypeHandle_AllocateTypeAssociatedMemory" => |thread: &Mutator, _: QCallType, size: u32| {
-        thread.runtime().arena.words(size.div_ceil(8) as usize)
-    },
     "ReflectionInvocation_GetGuid" => guid,
     "ReflectionInvocation_SizeOf" => |thread: &mut Mutator, TypeArgument(ty): TypeArgument| {
         if ty.is_void() || ty.contains_generic_parameters() { Ok(u32::MAX) } else { ty.size().or_throw(thread) }
@@ -204,15 +200,22 @@ fn run_class_constructor(thread: &mut Mutator, TypeArgument(ty): TypeArgument) -
 }
 
 /// `kind` is a `GCHandleType`. The handle starts out empty.
-fn new_gc_handle(thread: &Mutator, _: QCallType, kind: u32) -> usize {
+fn new_gc_handle(thread: &Mutator, TypeArgument(ty): TypeArgument, kind: u32) -> usize {
     let kinds = [HandleKind::Weak, HandleKind::WeakTrackingResurrection, HandleKind::Strong, HandleKind::Pinned];
     // SAFETY: null is a valid target.
-    unsafe { thread.runtime().heap.new_handle(kinds[kind as usize], 0) }.address()
+    let handle = unsafe { thread.runtime().heap.new_handle(kinds[kind as usize], 0) };
+    thread.runtime().free_with(ty.lifetime(), handle);
+    handle.address()
 }
 
-fn free_gc_handle(thread: &Mutator, _: QCallType, handle: usize) -> usize {
+fn free_gc_handle(thread: &Mutator, TypeArgument(ty): TypeArgument, handle: usize) -> usize {
     // SAFETY: CoreLib frees a handle from `new_gc_handle`, once.
-    unsafe { cilica_gc::Handle::from_address(handle).into_iter().for_each(|it| thread.runtime().heap.free_handle(it)) };
+    unsafe {
+        if let Some(handle) = cilica_gc::Handle::from_address(handle) {
+            thread.runtime().take_back(ty.lifetime(), handle);
+            thread.runtime().heap.free_handle(handle);
+        }
+    }
     0
 }
 

@@ -40,8 +40,6 @@ pub enum Referent {
 /// The body of a method that is declared before its IL can be read: a `DynamicMethod`.
 #[derive(Default)]
 pub struct LateBody {
-    /// Whatever its maker needs to find the IL.
-    pub source: usize,
     /// The method cannot be imported until this is set.
     pub body: OnceLock<Arc<SyntheticBody>>,
 }
@@ -52,8 +50,14 @@ impl LateBody {
     }
 
     /// Declares the method that has this body.
-    pub fn declare(self, name: &str, module: Module, signature: Signature) -> cilica_types::Result<Method> {
-        Ok(module.system().synthetic_method(name, module.global_type()?, module, signature, Box::new(self)))
+    pub fn declare(
+        self,
+        lifetime: cilica_types::Lifetime,
+        name: &str,
+        module: Module,
+        signature: Signature,
+    ) -> cilica_types::Result<Method> {
+        Ok(lifetime.synthetic_method(name, module.global_type()?, module, signature, Box::new(self)))
     }
 }
 

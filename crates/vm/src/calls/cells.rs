@@ -40,7 +40,7 @@ pub(crate) fn address_of(cell: &'static Cell) -> usize {
 
 impl Runtime {
     pub(crate) fn record(&self, method: Method) -> &'static MethodRecord {
-        self.attached(method.attachment(), || MethodRecord {
+        self.attached(method.lifetime(), method.attachment(), || MethodRecord {
             cell: new_cell(transitions::compile(), 0, method.raw()),
             baseline: OnceLock::new(),
             dispatch_cell: AtomicUsize::new(0),
@@ -55,9 +55,9 @@ impl Runtime {
     }
 
     pub fn dispatch_cell(&self, method: Method) -> usize {
-        address_of(
-            self.attached(&self.record(method).dispatch_cell, || new_cell(transitions::dispatch(), 0, method.raw())),
-        )
+        address_of(self.attached(method.lifetime(), &self.record(method).dispatch_cell, || {
+            new_cell(transitions::dispatch(), 0, method.raw())
+        }))
     }
 
     /// The cell that calls the method with an object as `this`: for a value type's method, a box.
@@ -66,12 +66,12 @@ impl Runtime {
             return self.cell(method);
         }
         let make = || new_cell(transitions::unbox_and_call(), self.cell(method), method.raw());
-        address_of(self.attached(&self.record(method).unboxing_cell, make))
+        address_of(self.attached(method.lifetime(), &self.record(method).unboxing_cell, make))
     }
 
     /// A cell that calls a runtime function, for CoreLib's function pointers into the runtime.
     pub fn new_runtime_cell(&self, function: crate::Shim) -> usize {
-        address_of(self.arena.keep(new_cell(transitions::runtime_call(), function as usize, 0)))
+        address_of(self.types.permanent().keep(new_cell(transitions::runtime_call(), function as usize, 0)))
     }
 
     /// The method that a cell stands for, if any.

@@ -7,14 +7,14 @@
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use cilica_types::{LoadError, Method, Type};
+use cilica_types::{Lifetime, LoadError, Method, Type};
 
 use super::cells::{address_of, new_cell};
 use crate::exceptions::{OrThrow, Thrown};
-use crate::memory::Arena;
 use crate::runtime::Runtime;
 use crate::threads::mutator::Mutator;
 use crate::transitions;
+use crate::unloading::Collectible;
 
 pub(crate) const HASH_MULTIPLIER: i32 = 0x2545_F491;
 pub(crate) const HASH_SHIFT: u32 = 12;
@@ -30,8 +30,8 @@ pub(crate) struct Dispatch {
 struct Cache(usize);
 
 impl Cache {
-    fn new(arena: &Arena, entries: usize) -> Self {
-        let cache = Self(arena.words(2 + 2 * entries));
+    fn new(lifetime: Lifetime, entries: usize) -> Self {
+        let cache = Self(crate::memory::words(lifetime, 2 + 2 * entries));
         cache.word(0).store((entries - 1) * ENTRY_BYTES, Ordering::Relaxed);
         cache
     }
@@ -75,8 +75,8 @@ impl Cache {
 }
 
 impl Dispatch {
-    pub fn new(arena: &Arena) -> Self {
-        Self { empty_cache: Cache::new(arena, 1).0, fillers: Mutex::default() }
+    pub fn new(permanent: Lifetime) -> Self {
+        Self { empty_cache: Cache::new(permanent, 1).0, fillers: Mutex::default() }
     }
 }
 
@@ -91,11 +91,19 @@ impl Runtime {
             return Ok(());
         }
         ty.complete()?;
+        if let Some(collectible) = Collectible::of(ty.lifetime()) {
+            ty.auxiliary().keeper_slot.store(collectible.keeper_slot(), Ordering::Relaxed);
+            table.collector_flags.fetch_or(cilica_abi::method_table::collector_flags::COLLECTIBLE, Ordering::Relaxed);
+        }
         let slots = ty.vtable().len();
         let mut fillers = self.dispatch.fillers.lock().expect("poisoned");
         if table.dispatch_cache.load(Ordering::Acquire) == 0 {
             for slot in fillers.len()..slots {
-                fillers.push(address_of(self.arena.keep(new_cell(transitions::fill_virtual_slot(), slot, 0))));
+                fillers.push(address_of(self.types.permanent().keep(new_cell(
+                    transitions::fill_virtual_slot(),
+                    slot,
+                    0,
+                ))));
             }
             ty.vtable().iter().zip(fillers.iter()).for_each(|(slot, &filler)| slot.store(filler, Ordering::Relaxed));
             table.dispatch_cache.store(self.dispatch.empty_cache, Ordering::Release);
@@ -107,7 +115,7 @@ impl Runtime {
     fn cached(
         &self,
         ty: Type,
-        key: usize,
+        (key, key_lifetime): (usize, Lifetime),
         compute: impl FnOnce() -> Result<usize, LoadError>,
     ) -> Result<usize, LoadError> {
         let place = &ty.method_table().dispatch_cache;
@@ -115,11 +123,14 @@ impl Runtime {
             return Ok(value);
         }
         let value = compute()?;
+        if !ty.lifetime().may_refer_to(key_lifetime) {
+            return Ok(value);
+        }
         let _writing = self.dispatch.fillers.lock().expect("poisoned");
         let mut cache = Cache(place.load(Ordering::Acquire));
         if 2 * (cache.count().load(Ordering::Relaxed) + 1) > cache.capacity() {
             let old = cache;
-            cache = Cache::new(&self.arena, (2 * old.capacity()).max(8));
+            cache = Cache::new(ty.lifetime(), (2 * old.capacity()).max(8));
             let entries = (0..old.capacity()).map(|index| old.entry(index));
             let pairs = entries.map(|entry| (entry.0.load(Ordering::Relaxed), entry.1.load(Ordering::Relaxed)));
             pairs.filter(|pair| pair.0 != 0).for_each(|(key, value)| cache.insert(key, value));
@@ -133,13 +144,13 @@ impl Runtime {
     pub fn is_instance(&self, from: Type, to: Type) -> Result<bool, LoadError> {
         self.prepare_type(from)?;
         let decide = || Ok(if from.is_instance_of(to)? { usize::MAX } else { 0 });
-        Ok(self.cached(from, to.handle(), decide)? != 0)
+        Ok(self.cached(from, (to.handle(), to.lifetime()), decide)? != 0)
     }
 
     /// The cell that a virtual or interface call of `method` reaches on an object of this type.
     pub fn resolve_call(&self, receiver: Type, method: Method) -> Result<usize, LoadError> {
         self.prepare_type(receiver)?;
-        self.cached(receiver, self.dispatch_cell(method), || {
+        self.cached(receiver, (self.dispatch_cell(method), method.lifetime()), || {
             Ok(self.cell_taking_object(receiver.resolve_dispatch(method)?))
         })
     }

@@ -2,12 +2,11 @@
 
 use cilica_abi::thread::{Helper, Trap};
 use cilica_gc::Placement;
-use cilica_types::Type;
+use cilica_types::{Lifetime, Type};
 
 use super::cells::{address_of, new_cell};
 use super::runtime_call::{Bindings, Implementation, Rooted, Shim};
 use crate::exceptions::{OrThrow, Thrown};
-use crate::memory::Arena;
 use crate::object::{Handle, Null};
 use crate::statics::per_thread::ThreadStatic;
 use crate::threads::mutator::Mutator;
@@ -18,7 +17,7 @@ unsafe extern "C" {
     fn fmodf(left: f32, right: f32) -> f32;
 }
 
-pub(crate) fn cells(arena: &Arena, bindings: &Bindings) -> [usize; Helper::COUNT] {
+pub(crate) fn cells(permanent: Lifetime, bindings: &Bindings) -> [usize; Helper::COUNT] {
     let slow = transitions::runtime_call();
     let with = |code: usize, shim: Shim| (code, shim as usize);
     Helper::ALL.map(|helper| {
@@ -49,7 +48,7 @@ pub(crate) fn cells(arena: &Arena, bindings: &Bindings) -> [usize; Helper::COUNT
             Helper::RemainderF32 => (fmodf as *const () as usize, 0),
             Helper::RemainderF64 => (fmod as *const () as usize, 0),
         };
-        address_of(arena.keep(new_cell(code, data, 0)))
+        address_of(permanent.keep(new_cell(code, data, 0)))
     })
 }
 

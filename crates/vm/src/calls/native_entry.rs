@@ -37,7 +37,7 @@ impl Mutator {
                 return Err(self.throw_unsupported(&format!("returning a struct to native code from {method}")));
             }
             let stack_words = classifier.stack_bytes() as usize / 8;
-            let entry = runtime.arena.keep(NativeEntry { runtime, cell: runtime.cell(method), stack_words });
+            let entry = method.lifetime().keep(NativeEntry { runtime, cell: runtime.cell(method), stack_words });
             // mov r10, entry; mov r11, transition; jmp r11
             let words = [std::ptr::from_ref(entry) as usize, transitions::native_entry()].map(usize::to_le_bytes);
             let thunk = [&[0x49, 0xBA][..], &words[0], &[0x49, 0xBB], &words[1], &[0x41, 0xFF, 0xE3]].concat();

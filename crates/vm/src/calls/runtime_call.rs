@@ -58,6 +58,8 @@ pub struct Bindings {
     pub start_finalizers: fn(&mut Mutator),
     /// Called on the calling thread before a method without metadata is first compiled.
     pub prepare_synthetic_method: fn(&mut Mutator, Method) -> Result<(), Thrown>,
+    /// Called before dead lifetimes are freed: tables must drop what [`crate::is_dead`] says is theirs.
+    pub forget_dead: fn(&crate::Runtime),
     /// The address of a P/Invoke's function.
     pub resolve_native_import: fn(&mut Mutator, Method) -> Result<usize, Thrown>,
 }

@@ -122,7 +122,10 @@ impl Mutator {
         };
         let record = runtime.record(method);
         if let CodeKind::Baseline(layout) = &record.baseline.get_or_init(|| code).kind {
-            let table = LinkTable::new(&runtime.arena, &record.cell, layout);
+            let table = LinkTable::new(method.lifetime(), &record.cell, layout);
+            if layout.profile_words > cilica_jit_api::profile::VALUE_WORDS {
+                runtime.note_profile(method.lifetime(), table.profile_addresses(layout));
+            }
             runtime.tiering.start_counting(table);
             let _ = record.cell.data.compare_exchange(0, table.address(), Ordering::AcqRel, Ordering::Acquire);
         }

@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use cilica_jit_api::Symbol;
 use cilica_jit_api::baseline_code::BaselineCode;
-use cilica_types::LoadError;
+use cilica_types::{Lifetime, LoadError};
 use hashbrown::HashMap;
 
 use super::link_table::LinkTable;
@@ -24,6 +24,7 @@ pub(crate) struct LazyWords(Mutex<HashMap<Symbol, &'static LazyWord>>);
 struct LazyWord {
     value: AtomicUsize,
     symbol: Symbol,
+    user: Lifetime,
 }
 
 impl Runtime {
@@ -46,15 +47,17 @@ impl Runtime {
         }
     }
 
-    /// An exact symbol's value, unless getting it would allocate or run managed code.
-    pub(crate) fn existing_value(&self, symbol: Symbol) -> Result<Option<usize>, LoadError> {
+    /// An exact symbol's value for code of `user`, unless getting it would allocate or run managed code.
+    pub(crate) fn existing_value(&self, symbol: Symbol, user: Lifetime) -> Result<Option<usize>, LoadError> {
         Ok(match symbol {
             Symbol::Type(ty) => {
                 self.prepare_type(ids::ty(ty))?;
                 Some(ids::ty(ty).handle())
             }
             Symbol::TypeObject(ty) => self.existing_type_object(ids::ty(ty)).map(Immovable::address),
-            Symbol::String(literal) => self.interned(&self.environment.literal(literal)).map(Immovable::address),
+            Symbol::String(literal) => {
+                self.interned_for(&self.environment.literal(literal), user).map(Immovable::address)
+            }
             Symbol::Method(method) => Some(self.cell(ids::method(method))),
             Symbol::Dispatch(method) => Some(self.dispatch_cell(ids::method(method))),
             Symbol::Constrained(ty, method) => Some(self.cell(ids::ty(ty).resolve_constrained(ids::method(method))?)),
@@ -67,9 +70,13 @@ impl Runtime {
         })
     }
 
-    pub(crate) fn lazy_word(&self, symbol: Symbol) -> &'static AtomicUsize {
-        let mut words = self.lazy_words.0.lock().expect("poisoned");
-        &words.entry(symbol).or_insert_with(|| self.arena.keep(LazyWord { value: AtomicUsize::new(0), symbol })).value
+    /// Only permanent code shares its words.
+    pub(crate) fn lazy_word(&self, symbol: Symbol, user: Lifetime) -> &'static AtomicUsize {
+        let make = || user.keep(LazyWord { value: AtomicUsize::new(0), symbol, user });
+        if user.is_collectible() {
+            return &make().value;
+        }
+        &self.lazy_words.0.lock().expect("poisoned").entry(symbol).or_insert_with(make).value
     }
 }
 
@@ -82,12 +89,12 @@ impl Mutator {
         }
         let started = Instant::now();
         let runtime = self.runtime();
-        let (_, arguments) = table.method().shared_form();
+        let ((_, arguments), user) = (table.method().shared_form(), table.method().lifetime());
         let symbol = runtime.environment.substitute(code.symbols[index as usize], arguments).or_throw(self)?;
-        let existing = runtime.existing_value(symbol).or_throw(self)?;
+        let existing = runtime.existing_value(symbol, user).or_throw(self)?;
         // Stock .NET loads these types while it compiles, so they count as compile time here too.
         runtime.compiled.add_time(started);
-        self.bind(symbol, existing, place)
+        self.bind(symbol, user, existing, place)
     }
 
     /// # Safety
@@ -95,16 +102,22 @@ impl Mutator {
     pub(crate) unsafe fn bind_word(&mut self, address: usize) -> Result<usize, Thrown> {
         // SAFETY: the value is the first field of its record.
         let word = unsafe { &*(address as *const LazyWord) };
-        let existing = self.runtime().existing_value(word.symbol).or_throw(self)?;
-        self.bind(word.symbol, existing, &word.value)
+        let existing = self.runtime().existing_value(word.symbol, word.user).or_throw(self)?;
+        self.bind(word.symbol, word.user, existing, &word.value)
     }
 
-    fn bind(&mut self, symbol: Symbol, existing: Option<usize>, place: &AtomicUsize) -> Result<usize, Thrown> {
+    fn bind(
+        &mut self,
+        symbol: Symbol,
+        user: Lifetime,
+        existing: Option<usize>,
+        place: &AtomicUsize,
+    ) -> Result<usize, Thrown> {
         let runtime = self.runtime();
         let value = match (existing, symbol) {
             (Some(value), _) => value,
             (_, Symbol::TypeObject(ty)) => self.type_object(ids::ty(ty))?.address(),
-            (_, Symbol::String(literal)) => self.intern(&runtime.environment.literal(literal))?.address(),
+            (_, Symbol::String(literal)) => self.intern_for(&runtime.environment.literal(literal), user)?.address(),
             (_, Symbol::StaticAddress(field)) => self.static_address(ids::field(field))?,
             (_, Symbol::NativeImport(method)) => (runtime.bindings.resolve_native_import)(self, ids::method(method))?,
             (_, Symbol::NativeEntry(method)) => self.native_entry(ids::method(method))?,

@@ -4,18 +4,19 @@ use std::sync::atomic::{AtomicI32, AtomicUsize, Ordering};
 
 use cilica_abi::cell::{Cell, link_table};
 use cilica_jit_api::baseline_code::BaselineCode;
-use cilica_types::Method;
+use cilica_types::{Lifetime, Method};
 
 use crate::calls::cells::address_of;
-use crate::memory::Arena;
 
 #[derive(Clone, Copy)]
 pub(crate) struct LinkTable(usize);
 
 impl LinkTable {
-    pub fn new(arena: &Arena, cell: &'static Cell, code: &BaselineCode) -> Self {
-        let table =
-            Self(arena.words(link_table::profile_word(code.symbols.len() as u32, code.profile_words) as usize / 8));
+    pub fn new(lifetime: Lifetime, cell: &'static Cell, code: &BaselineCode) -> Self {
+        let table = Self(crate::memory::words(
+            lifetime,
+            link_table::profile_word(code.symbols.len() as u32, code.profile_words) as usize / 8,
+        ));
         table.field::<AtomicUsize>(link_table::CELL).store(address_of(cell), Ordering::Relaxed);
         table
     }
@@ -54,6 +55,11 @@ impl LinkTable {
     pub fn symbol(self, code: &BaselineCode, index: u32) -> &'static AtomicUsize {
         assert!((index as usize) < code.symbols.len());
         self.field(link_table::symbol(index))
+    }
+
+    pub fn profile_addresses(self, code: &BaselineCode) -> std::ops::Range<usize> {
+        let address = |word| self.0 + link_table::profile_word(code.symbols.len() as u32, word) as usize;
+        address(0)..address(code.profile_words)
     }
 
     pub fn profile(self, code: &BaselineCode) -> Vec<u64> {

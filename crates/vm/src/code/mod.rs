@@ -6,6 +6,7 @@ pub(crate) mod link_table;
 pub(crate) mod log;
 mod space;
 
+use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
 
 use cilica_jit_api::baseline_code::BaselineCode;
@@ -13,9 +14,10 @@ use cilica_jit_api::optimized_code::OptimizedCode;
 use cilica_jit_api::slot_ir::OpIndex;
 use cilica_types::Method;
 use link_table::LinkTable;
-use space::CodeSpace;
+use space::{LastingSpace, ReusableSpace};
 
 use crate::runtime::Runtime;
+use crate::unloading::Collectible;
 
 /// Installed code. Its bytes are at `start`, and no longer in its `kind`.
 pub(crate) struct Code {
@@ -56,27 +58,49 @@ impl Code {
 
 /// Optimized code lies apart from baseline code, so that what is hot is dense.
 pub(crate) struct CodeHeap {
-    baseline: CodeSpace,
-    optimized: CodeSpace,
+    baseline: LastingSpace,
+    optimized: LastingSpace,
+    collectible: OnceLock<ReusableSpace>,
 }
 
 impl CodeHeap {
     pub fn new() -> std::io::Result<Self> {
-        Ok(Self { baseline: CodeSpace::new(16)?, optimized: CodeSpace::new(64)? })
+        Ok(Self { baseline: LastingSpace::new(16)?, optimized: LastingSpace::new(64)?, collectible: OnceLock::new() })
     }
 
     pub fn find(&self, pc: usize) -> Option<&'static Code> {
-        self.optimized.find(pc).or_else(|| self.baseline.find(pc))
+        self.optimized.find(pc).or_else(|| self.baseline.find(pc)).or_else(|| self.collectible.get()?.find(pc))
+    }
+
+    fn collectible(&self) -> std::io::Result<&ReusableSpace> {
+        if let Some(space) = self.collectible.get() {
+            return Ok(space);
+        }
+        let fresh = ReusableSpace::new()?;
+        Ok(self.collectible.get_or_init(|| fresh))
+    }
+
+    /// For code of a collectible lifetime that has ended.
+    pub fn free(&self, code: &Code) {
+        self.collectible.get().expect("the code's space").free(code);
     }
 }
 
 impl Runtime {
     pub(crate) fn install(&self, method: Method, bytes: &[u8], kind: CodeKind) -> &'static Code {
         let space = if matches!(kind, CodeKind::Optimized(_)) { &self.code.optimized } else { &self.code.baseline };
-        let code =
-            space.install(bytes, |start| self.arena.keep(Code { start, method, kind })).unwrap_or_else(|error| {
-                crate::exceptions::fatal(format_args!("no room for the code of {method}: {error}"))
-            });
+        let describe = |start| method.lifetime().keep(Code { start, method, kind });
+        let installed = match Collectible::of(method.lifetime()) {
+            None => space.install(bytes, describe),
+            Some(owner) => self
+                .code
+                .collectible()
+                .and_then(|space| space.install(bytes, describe))
+                .inspect(|&code| owner.owned().code.push(code)),
+        };
+        let code = installed.unwrap_or_else(|error| {
+            crate::exceptions::fatal(format_args!("no room for the code of {method}: {error}"))
+        });
         self.log.installed(code, bytes.len());
         code
     }

@@ -1,20 +1,63 @@
 //! Executable memory. It is a memory file, written with `pwrite` and mapped only for execution, so
-//! no page is ever writable and executable, and none counts twice in the resident size.
+//! no page is ever writable and executable, and none counts twice in the resident size. Looking up
+//! an address takes no lock, so that a signal handler can do it.
 
 use std::fs::File;
 use std::io;
-use std::os::fd::{AsRawFd, FromRawFd};
+use std::os::fd::FromRawFd;
 use std::os::unix::fs::FileExt;
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering};
 
 use super::Code;
 use crate::memory::Mapping;
 
-/// Code is appended, so the index stays sorted and can be searched without a lock.
-pub(crate) struct CodeSpace {
+const CAPACITY: usize = 512 << 20;
+
+struct CodeFile {
     file: File,
     text: Mapping,
+}
+
+impl CodeFile {
+    fn new() -> io::Result<Self> {
+        // SAFETY: the name is a C string.
+        let descriptor = unsafe { libc::memfd_create(c"cilica-code".as_ptr(), libc::MFD_CLOEXEC) };
+        if descriptor < 0 {
+            return Err(io::Error::last_os_error());
+        }
+        // SAFETY: the descriptor is new and has no other owner.
+        let file = unsafe { File::from_raw_fd(descriptor) };
+        Ok(Self {
+            file,
+            text: Mapping::new(CAPACITY, libc::PROT_READ | libc::PROT_EXEC, libc::MAP_SHARED, descriptor)?,
+        })
+    }
+
+    /// Returns the address that the bytes have.
+    fn write(&self, offset: usize, bytes: &[u8]) -> io::Result<usize> {
+        if offset + room_for(bytes.len()) > CAPACITY {
+            return Err(io::ErrorKind::OutOfMemory.into());
+        }
+        self.file.write_all_at(bytes, offset as u64)?;
+        Ok(self.text.start + offset)
+    }
+
+    fn offset_of(&self, pc: usize) -> Option<usize> {
+        Some(pc.wrapping_sub(self.text.start)).filter(|&offset| offset < CAPACITY)
+    }
+}
+
+/// A call that ends some code has a return address, which must not be the start of the next.
+fn room_for(len: usize) -> usize {
+    (len + 1).max(SMALLEST)
+}
+
+const SMALLEST: usize = 64;
+
+/// Code that is never freed. It is appended, so the index stays sorted.
+pub(crate) struct LastingSpace {
+    file: CodeFile,
     index: Mapping,
     count: AtomicUsize,
     used: Mutex<usize>,
@@ -23,44 +66,18 @@ pub(crate) struct CodeSpace {
 
 type IndexEntry = (usize, &'static Code);
 
-impl CodeSpace {
-    const CAPACITY: usize = 512 << 20;
-    const SMALLEST: usize = 64;
-
+impl LastingSpace {
     pub fn new(alignment: usize) -> io::Result<Self> {
-        // SAFETY: the name is a C string.
-        let descriptor = unsafe { libc::memfd_create(c"cilica-code".as_ptr(), libc::MFD_CLOEXEC) };
-        if descriptor < 0 {
-            return Err(io::Error::last_os_error());
-        }
-        Ok(Self {
-            // SAFETY: the descriptor is new and has no other owner.
-            file: unsafe { File::from_raw_fd(descriptor) },
-            text: Mapping::new(
-                Self::CAPACITY,
-                libc::PROT_READ | libc::PROT_EXEC,
-                libc::MAP_SHARED,
-                descriptor.as_raw_fd(),
-            )?,
-            index: Mapping::anonymous(Self::CAPACITY / Self::SMALLEST * size_of::<IndexEntry>())?,
-            count: AtomicUsize::new(0),
-            used: Mutex::new(0),
-            alignment,
-        })
+        let index = Mapping::anonymous(CAPACITY / SMALLEST * size_of::<IndexEntry>())?;
+        Ok(Self { file: CodeFile::new()?, index, count: AtomicUsize::new(0), used: Mutex::new(0), alignment })
     }
 
     /// Places `bytes`, and has `describe` make the record for the address that they got.
     pub fn install(&self, bytes: &[u8], describe: impl FnOnce(usize) -> &'static Code) -> io::Result<&'static Code> {
         let mut used = self.used.lock().expect("poisoned");
         let offset = used.next_multiple_of(self.alignment);
-        // A call that ends the code has a return address that must not be the next method's start.
-        let end = offset + (bytes.len() + 1).max(Self::SMALLEST);
-        if end > Self::CAPACITY {
-            return Err(io::ErrorKind::OutOfMemory.into());
-        }
-        self.file.write_all_at(bytes, offset as u64)?;
-        *used = end;
-        let code = describe(self.text.start + offset);
+        let code = describe(self.file.write(offset, bytes)?);
+        *used = offset + room_for(bytes.len());
         let count = self.count.load(Ordering::Relaxed);
         // SAFETY: the index has room for the most entries that fit, and readers see only `count`.
         unsafe { (self.index.start as *mut IndexEntry).add(count).write((code.start, code)) };
@@ -68,15 +85,74 @@ impl CodeSpace {
         Ok(code)
     }
 
-    /// Safe in a signal handler.
     pub fn find(&self, pc: usize) -> Option<&'static Code> {
-        if pc.wrapping_sub(self.text.start) >= self.text.len {
-            return None;
-        }
+        self.file.offset_of(pc)?;
+        let count = self.count.load(Ordering::Acquire);
         // SAFETY: the first `count` entries were written before it was published, and never change.
-        let index = unsafe {
-            std::slice::from_raw_parts(self.index.start as *const IndexEntry, self.count.load(Ordering::Acquire))
-        };
+        let index = unsafe { std::slice::from_raw_parts(self.index.start as *const IndexEntry, count) };
         Some(index[index.partition_point(|entry| entry.0 <= pc).checked_sub(1)?].1)
+    }
+}
+
+const GRANULE: usize = 128;
+
+/// Code that can be freed, in blocks of a power of two granules, which later code takes again.
+pub(crate) struct ReusableSpace {
+    file: CodeFile,
+    /// The code that each granule belongs to.
+    owners: Mapping,
+    blocks: Mutex<Blocks>,
+}
+
+#[derive(Default)]
+struct Blocks {
+    used: usize,
+    /// Offsets, by the logarithm of the block's size.
+    free: [Vec<usize>; 32],
+}
+
+impl ReusableSpace {
+    pub fn new() -> io::Result<Self> {
+        Ok(Self {
+            file: CodeFile::new()?,
+            owners: Mapping::anonymous(CAPACITY / GRANULE * 8)?,
+            blocks: Mutex::default(),
+        })
+    }
+
+    fn owners(&self) -> &[AtomicPtr<Code>] {
+        // SAFETY: the mapping has a word for each granule, and zero is a null pointer.
+        unsafe { std::slice::from_raw_parts(self.owners.start as *const _, CAPACITY / GRANULE) }
+    }
+
+    pub fn install(&self, bytes: &[u8], describe: impl FnOnce(usize) -> &'static Code) -> io::Result<&'static Code> {
+        let size = room_for(bytes.len()).next_power_of_two().max(GRANULE);
+        let mut blocks = self.blocks.lock().expect("poisoned");
+        let offset = match blocks.free.get_mut(size.ilog2() as usize).and_then(Vec::pop) {
+            Some(offset) => offset,
+            None if blocks.used + size > CAPACITY => return Err(io::ErrorKind::OutOfMemory.into()),
+            None => {
+                blocks.used += size;
+                blocks.used - size
+            }
+        };
+        let code = describe(self.file.write(offset, bytes)?);
+        let owners = &self.owners()[offset / GRANULE..][..size / GRANULE];
+        owners.iter().for_each(|owner| owner.store(std::ptr::from_ref(code).cast_mut(), Ordering::Release));
+        Ok(code)
+    }
+
+    /// No frame may be running the code.
+    pub fn free(&self, code: &Code) {
+        let offset = self.file.offset_of(code.start).expect("code of this space");
+        let owners = self.owners()[offset / GRANULE..].iter();
+        let owners = owners.take_while(|owner| std::ptr::eq(owner.load(Ordering::Relaxed), code));
+        let granules = owners.inspect(|owner| owner.store(std::ptr::null_mut(), Ordering::Release)).count();
+        self.blocks.lock().expect("poisoned").free[(granules * GRANULE).ilog2() as usize].push(offset);
+    }
+
+    pub fn find(&self, pc: usize) -> Option<&'static Code> {
+        // SAFETY: an owner is null or installed code, which is not freed while a frame runs it.
+        unsafe { self.owners()[self.file.offset_of(pc)? / GRANULE].load(Ordering::Acquire).as_ref() }
     }
 }

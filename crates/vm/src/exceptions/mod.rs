@@ -129,7 +129,8 @@ impl Mutator {
     pub fn reserve_out_of_memory(&mut self) -> Result<(), Thrown> {
         const E_OUTOFMEMORY: u32 = 0x8007_000E;
         let runtime = self.runtime();
-        let spare = self.allocate_immovable(runtime.core_type("System.OutOfMemoryException"), 0)?;
+        let spare =
+            self.allocate_immovable(runtime.core_type("System.OutOfMemoryException"), 0, runtime.types.permanent())?;
         spare.obj(self).set(runtime.core_field_offset("System.Exception", "_HResult"), E_OUTOFMEMORY);
         let _ = runtime.extension::<SpareOutOfMemory>().0.set(spare);
         Ok(())

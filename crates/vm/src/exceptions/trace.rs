@@ -1,5 +1,6 @@
 //! Stack traces. An exception's is a `long[]`: a count, then two words for each frame. Names are
-//! looked up only when someone reads it.
+//! looked up only when someone reads it. If a frame's method is collectible, the trace is instead an
+//! `object[]`: that array, then the keepers that it needs.
 
 use std::io::Write;
 use std::sync::OnceLock;
@@ -50,8 +51,14 @@ impl Runtime {
     }
 }
 
+fn frames_in(trace: Obj<'_>) -> Obj<'_> {
+    let holds_keepers = trace.ty().element().is_some_and(Type::is_reference_type);
+    if holds_keepers { trace.reference_element(0).expect("a trace's frames") } else { trace }
+}
+
 /// The frames in an exception's `_stackTrace`.
-pub fn trace_entries(array: Obj<'_>) -> impl Iterator<Item = TraceEntry> {
+pub fn trace_entries(trace: Obj<'_>) -> impl Iterator<Item = TraceEntry> {
+    let array = frames_in(trace);
     (0..array.element::<usize>(0)).filter_map(move |index| {
         let place = array.element::<usize>(2 + 2 * index);
         let method = crate::ids::method_at(array.element(1 + 2 * index))?;
@@ -82,8 +89,33 @@ impl Mutator {
 
     /// A copy of the trace that later throws do not change, or null.
     pub fn frozen_trace(&mut self, exception: Handle) -> Result<Handle, Thrown> {
-        let array = self.root(exception.obj(self).reference(self.runtime().exception_class().trace));
-        if array.is_null() { Ok(array) } else { self.copy_trace(array, 0) }
+        let array = self.root(exception.obj(self).reference(self.runtime().exception_class().trace).map(frames_in));
+        if array.is_null() {
+            return Ok(array);
+        }
+        let copy = self.copy_trace(array, 0)?;
+        self.with_keepers(copy)
+    }
+
+    /// The trace that has these frames.
+    fn with_keepers(&mut self, array: Handle) -> Result<Handle, Thrown> {
+        let mut lifetimes = Vec::new();
+        if self.runtime().has_collectibles() {
+            for lifetime in trace_entries(array.obj(self)).map(|entry| entry.method.lifetime()) {
+                if lifetime.is_collectible() && !lifetimes.contains(&lifetime) {
+                    lifetimes.push(lifetime);
+                }
+            }
+        }
+        if lifetimes.is_empty() {
+            return Ok(array);
+        }
+        let trace = self.new_array(self.runtime().types.object(), 1 + lifetimes.len())?;
+        trace.obj(self).set_reference_element(0, array);
+        for (index, lifetime) in (1..).zip(lifetimes) {
+            trace.obj(self).set_reference_element(index, self.keeper(lifetime));
+        }
+        Ok(trace)
     }
 
     /// A copy with room for just `spare` more frames.
@@ -99,20 +131,26 @@ impl Mutator {
 
     /// Moves `frames` to the end of the trace. Without memory for that, the trace stays as it was.
     pub(super) fn extend_trace(&mut self, exception: Handle, frames: &mut Vec<TraceEntry>, after_earlier_throw: bool) {
-        let field = self.runtime().exception_class().trace;
-        let mut array = self.root(exception.obj(self).reference(field));
-        let (count, words) = array.get(self).map_or((0, 0), |array| (array.element::<usize>(0), array.length()));
-        if words < 1 + 2 * (count + frames.len()) {
-            match self.copy_trace(array, frames.len() + count.max(2)) {
-                Ok(larger) => array = larger,
-                Err(thrown) => {
-                    self.catch(thrown);
-                    return;
-                }
-            }
-            exception.obj(self).set_reference(field, array);
+        if let Err(thrown) = self.append_frames(exception, frames, after_earlier_throw) {
+            self.catch(thrown);
         }
-        let array = array.obj(self);
+        frames.clear();
+    }
+
+    fn append_frames(
+        &mut self,
+        exception: Handle,
+        frames: &[TraceEntry],
+        after_earlier_throw: bool,
+    ) -> Result<(), Thrown> {
+        let field = self.runtime().exception_class().trace;
+        let old = self.root(exception.obj(self).reference(field).map(frames_in));
+        let (count, words) = old.get(self).map_or((0, 0), |array| (array.element::<usize>(0), array.length()));
+        // A collectible method goes into a copy, which is not seen until it has its keeper.
+        let in_place =
+            words > 2 * (count + frames.len()) && !frames.iter().any(|frame| frame.method.lifetime().is_collectible());
+        let target = if in_place { old } else { self.copy_trace(old, frames.len() + count.max(2))? };
+        let array = target.obj(self);
         if after_earlier_throw && count > 0 {
             array.set_element(2 * count, array.element::<usize>(2 * count) | ENDS_EARLIER_THROW);
         }
@@ -121,7 +159,11 @@ impl Mutator {
             array.set_element(2 + 2 * index, frame.il_offset as usize);
         }
         array.set_element(0, count + frames.len());
-        frames.clear();
+        if !in_place {
+            let trace = self.with_keepers(target)?;
+            exception.obj(self).set_reference(field, trace);
+        }
+        Ok(())
     }
 }
 

@@ -134,7 +134,10 @@ impl Mutator {
                 }
                 if std::mem::take(&mut is_first) && self.has_first_chance_handlers() {
                     flush(self, &mut passed);
-                    self.notify("OnFirstChanceException", exception);
+                    // What a handler throws is lost.
+                    if let Err(thrown) = self.raise_first_chance(exception) {
+                        self.catch(thrown);
+                    }
                 }
                 for (baseline, region) in self.clauses(&activation) {
                     let accepts = match region.kind {
@@ -229,17 +232,27 @@ impl Mutator {
         address.is_some_and(|address| unsafe { crate::memory::read::<usize>(address) } != 0)
     }
 
-    /// Raises one of `AppContext`'s events. What its handlers throw is lost.
-    fn notify(&mut self, raiser: &str, exception: Handle) {
-        if let Err(thrown) = self.call(self.runtime().core_method("System.AppContext", raiser, 1), &[exception.into()])
-        {
-            self.catch(thrown);
-        }
+    fn raise_first_chance(&mut self, exception: Handle) -> Result<(), Thrown> {
+        let runtime = self.runtime();
+        let handlers = self.static_reference(runtime.core_field("System.AppContext", "FirstChanceException"))?;
+        let Some(invoke) = handlers.get(self).and_then(|handlers| handlers.ty().find_method("Invoke", 2)) else {
+            return Ok(());
+        };
+        let domain = self.call_for_object(runtime.core_method("System.AppDomain", "get_CurrentDomain", 0), &[])?;
+        let event = self.construct(
+            "System.Runtime.ExceptionServices.FirstChanceExceptionEventArgs",
+            &["Exception"],
+            &[exception.into()],
+        )?;
+        self.call(invoke, &[handlers.into(), domain.into(), event.into()]).map(drop)
     }
 
     /// Tells the program and its user of an exception that will end the process.
     pub fn report_unhandled(&mut self, exception: Handle) {
-        self.notify("OnUnhandledException", exception);
+        let raise = self.runtime().core_method("System.AppContext", "OnUnhandledException", 1);
+        if let Err(thrown) = self.call(raise, &[exception.into()]) {
+            self.catch(thrown);
+        }
         let text = self.describe_exception(exception);
         let _ = writeln!(std::io::stderr(), "Unhandled exception. {text}");
     }

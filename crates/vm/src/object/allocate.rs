@@ -4,7 +4,7 @@ use cilica_abi::method_table::MethodTable;
 use cilica_abi::object::MAX_ARRAY_LENGTH;
 use cilica_abi::thread::Trap;
 use cilica_gc::{CollectionKind, Placement};
-use cilica_types::Type;
+use cilica_types::{Lifetime, Type};
 
 use super::{Handle, Immovable, Plain};
 use crate::exceptions::{OrThrow, Thrown};
@@ -25,10 +25,15 @@ impl Mutator {
         Ok(unsafe { self.root_address(address) })
     }
 
-    pub fn allocate_immovable(&mut self, ty: Type, length: usize) -> Result<Immovable, Thrown> {
-        let address = self.allocate_in(ty, length, Placement::Immortal)?.bits();
-        // SAFETY: that placement is pinned and a root for ever.
-        Ok(unsafe { Immovable::from_address(address) }.expect("a new object"))
+    /// An object that lasts as long as `owner`.
+    pub fn allocate_immovable(&mut self, ty: Type, length: usize, owner: Lifetime) -> Result<Immovable, Thrown> {
+        let object =
+            self.allocate_in(ty, length, if owner.is_collectible() { Placement::Pinned } else { Placement::Immortal })?;
+        if owner.is_collectible() {
+            self.keep_for(owner, object);
+        }
+        // SAFETY: it is pinned, and held for that long.
+        Ok(unsafe { Immovable::from_address(object.bits()) }.expect("a new object"))
     }
 
     /// A `T[]`, given `T`.
@@ -115,13 +120,22 @@ impl Mutator {
     fn collect_if(&mut self, decide: impl FnOnce(&Self) -> Option<CollectionKind>) {
         let runtime = self.runtime();
         let own = std::ptr::from_ref(self);
+        let mut was_full = false;
         let outcome = self.with_world_stopped(|threads| {
             let kind = decide(threads.iter().find(|&&thread| std::ptr::eq(thread, own))?)?;
+            was_full = kind != CollectionKind::Nursery;
+            if was_full {
+                // SAFETY: every thread is stopped.
+                unsafe { runtime.before_full_collection() };
+            }
             // SAFETY: every thread is stopped until this closure returns.
             Some(unsafe {
                 runtime.heap.collect(kind, |roots| threads.iter().for_each(|thread| thread.report_roots(roots)))
             })
         });
+        if was_full {
+            runtime.after_full_collection();
+        }
         if outcome.is_some_and(|outcome| outcome.finalizers_pending) {
             (runtime.bindings.start_finalizers)(self);
         }

@@ -22,7 +22,7 @@ pub struct Obj<'gc> {
     thread: &'gc Mutator,
 }
 
-/// An object that never moves and never dies.
+/// An object that never moves, and lives as long as the lifetime that it was made for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Immovable(NonZeroUsize);
 

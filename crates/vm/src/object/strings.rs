@@ -5,12 +5,14 @@ use std::sync::{Mutex, MutexGuard};
 
 use cilica_abi::object::STRING_CHARS;
 use cilica_gc::{HandleKind, Placement};
+use cilica_types::Lifetime;
 use hashbrown::{HashMap, HashTable};
 
 use super::{Handle, Immovable, Obj};
 use crate::exceptions::Thrown;
 use crate::runtime::Runtime;
 use crate::threads::mutator::Mutator;
+use crate::unloading::Collectible;
 
 #[derive(Default)]
 pub(crate) struct InternTable(Mutex<Interned>);
@@ -18,7 +20,7 @@ pub(crate) struct InternTable(Mutex<Interned>);
 #[derive(Default)]
 struct Interned {
     /// Those whose addresses code may hold. The keys are the characters of the strings themselves.
-    immovable: HashMap<&'static [u16], Immovable>,
+    immovable: HashMap<&'static [u16], Literal>,
     /// Those that `String.Intern` was given. A pinned string would stay in the nursery for ever, so one
     /// is pinned only if a literal turns out to equal it.
     movable: HashTable<cilica_gc::Handle>,
@@ -40,7 +42,7 @@ impl Interned {
     }
 
     fn find<'gc>(&self, thread: &'gc Mutator, chars: &[u16]) -> Option<Obj<'gc>> {
-        self.immovable.get(chars).map(|string| string.obj(thread)).or_else(|| self.find_movable(thread, chars))
+        self.immovable.get(chars).map(|literal| literal.string.obj(thread)).or_else(|| self.find_movable(thread, chars))
     }
 }
 
@@ -49,10 +51,56 @@ fn target(thread: &Mutator, handle: cilica_gc::Handle) -> Obj<'_> {
     unsafe { Obj::from_address(thread, handle.target()) }.expect("an interned string")
 }
 
+struct Literal {
+    string: Immovable,
+    /// While only collectible code uses it: the handle that holds it, and how often it was bound.
+    temporary: Option<(cilica_gc::Handle, u32)>,
+}
+
+impl Literal {
+    fn use_for(&mut self, user: Lifetime) -> Immovable {
+        match (Collectible::of(user), &mut self.temporary) {
+            (Some(collectible), Some((_, uses))) => {
+                *uses += 1;
+                collectible.owned().strings.push(self.string);
+            }
+            // The handle is never freed now.
+            _ => self.temporary = None,
+        }
+        self.string
+    }
+}
+
+/// # Safety
+/// The string must outlive the result.
+unsafe fn chars_of(string: Immovable) -> &'static [u16] {
+    // SAFETY: a string has its length, then its characters.
+    unsafe {
+        let length = crate::memory::read::<u32>(string.address() + cilica_abi::object::LENGTH as usize);
+        std::slice::from_raw_parts((string.address() + STRING_CHARS as usize) as *const u16, length as usize)
+    }
+}
+
 impl Runtime {
-    /// The interned string with these characters, if it has a fixed address.
-    pub fn interned(&self, chars: &[u16]) -> Option<Immovable> {
-        self.strings.lock().immovable.get(chars).copied()
+    /// The result lasts as long as `user`.
+    pub(crate) fn interned_for(&self, chars: &[u16], user: Lifetime) -> Option<Immovable> {
+        Some(self.strings.lock().immovable.get_mut(chars)?.use_for(user))
+    }
+
+    /// Undoes one use by a collectible lifetime.
+    pub(crate) fn release_literal(&self, string: Immovable) {
+        let table = &mut self.strings.lock().immovable;
+        // SAFETY: this use has kept the string in the table, which holds it.
+        let chars = unsafe { chars_of(string) };
+        if let Some((handle, uses)) = table.get_mut(chars).and_then(|entry| entry.temporary.as_mut()) {
+            *uses -= 1;
+            if *uses == 0 {
+                let handle = *handle;
+                table.remove(chars);
+                // SAFETY: only the entry had the handle.
+                unsafe { self.heap.free_handle(handle) };
+            }
+        }
     }
 }
 
@@ -71,32 +119,39 @@ impl Mutator {
 
     fn copy_string(&mut self, chars: &[u16], placement: Placement) -> Result<Handle, Thrown> {
         let string = self.allocate_in(self.runtime().types.string(), chars.len(), placement)?;
+        let first = (string.bits() + STRING_CHARS as usize) as *mut u16;
         // SAFETY: the string was made with room for these characters.
-        unsafe {
-            std::ptr::copy_nonoverlapping(
-                chars.as_ptr(),
-                (string.bits() + STRING_CHARS as usize) as *mut u16,
-                chars.len(),
-            )
-        };
+        unsafe { std::ptr::copy_nonoverlapping(chars.as_ptr(), first, chars.len()) };
         Ok(string)
     }
 
     pub fn intern(&mut self, chars: &[u16]) -> Result<Immovable, Thrown> {
-        if let Some(string) = self.runtime().interned(chars) {
+        self.intern_for(chars, self.runtime().types.permanent())
+    }
+
+    pub(crate) fn intern_for(&mut self, chars: &[u16], user: Lifetime) -> Result<Immovable, Thrown> {
+        if let Some(string) = self.runtime().interned_for(chars, user) {
             return Ok(string);
         }
-        let copy = self.copy_string(chars, Placement::Immortal)?;
-        let mut table = self.runtime().strings.lock();
-        let string = table.find_movable(self, chars).inspect(|string| {
-            // SAFETY: the string is alive. The handle is never freed, so it stays so and in place.
-            unsafe { self.runtime().heap.new_handle(HandleKind::Pinned, string.address()) };
+        let copy =
+            self.copy_string(chars, if user.is_collectible() { Placement::Pinned } else { Placement::Immortal })?;
+        let (heap, mut table) = (&self.runtime().heap, self.runtime().strings.lock());
+        let movable = table.find_movable(self, chars);
+        // SAFETY: in the table, the string stays alive and in place: by its placement, or by the handle below.
+        let string = unsafe { Immovable::from_address(movable.map_or(copy.bits(), Obj::address)) }.expect("a string");
+        // SAFETY: the string is alive, and this thread is in managed mode.
+        let hold = |kind| unsafe { heap.new_handle(kind, string.address()) };
+        // SAFETY: as for `string`.
+        let literal = table.immovable.entry(unsafe { chars_of(string) }).or_insert_with(|| {
+            if movable.is_some() {
+                hold(HandleKind::Pinned);
+            }
+            Literal {
+                string,
+                temporary: (user.is_collectible() && movable.is_none()).then(|| (hold(HandleKind::Strong), 0)),
+            }
         });
-        let string = string.unwrap_or(copy.obj(self));
-        // SAFETY: either way, the string is now immortal and immovable.
-        let (chars, string) =
-            unsafe { (&*std::ptr::from_ref(string.chars()), Immovable::from_address(string.address())) };
-        Ok(*table.immovable.entry(chars).or_insert(string.expect("a string")))
+        Ok(literal.use_for(user))
     }
 
     /// `String.IsInterned`.
@@ -107,6 +162,9 @@ impl Mutator {
     /// `String.Intern`: if there is no equal string yet, this very object becomes the one.
     pub fn intern_object<'gc>(&'gc self, string: Obj<'gc>) -> Obj<'gc> {
         let table = &mut *self.runtime().strings.lock();
+        if let Some(literal) = table.immovable.get_mut(string.chars()) {
+            literal.use_for(self.runtime().types.permanent());
+        }
         table.find(self, string.chars()).unwrap_or_else(|| {
             // SAFETY: an `Obj` is alive, and no collection runs while one exists.
             let handle = unsafe { self.runtime().heap.new_handle(HandleKind::Strong, string.address()) };

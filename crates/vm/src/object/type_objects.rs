@@ -35,7 +35,10 @@ impl Mutator {
         // CoreLib reads the method table of any type that it has an object for.
         runtime.prepare_type(ty).or_throw(self)?;
         let (class, handle_offset) = runtime.runtime_type_class();
-        let object = self.allocate_immovable(class, 0)?;
+        let object = self.allocate_immovable(class, 0, ty.lifetime())?;
+        if let Some(keeper) = self.keeper(ty.lifetime()) {
+            object.obj(self).set_reference(runtime.core_field_offset("System.RuntimeType", "m_keepalive"), keeper);
+        }
         object.obj(self).set(handle_offset, ty.handle());
         let _ = ty.exposed_object().compare_exchange(0, object.address(), Ordering::AcqRel, Ordering::Acquire);
         Ok(runtime.existing_type_object(ty).expect("just published"))

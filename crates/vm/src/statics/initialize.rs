@@ -3,13 +3,13 @@
 use std::sync::atomic::Ordering;
 use std::sync::{Condvar, Mutex};
 
-use cilica_gc::HandleKind;
 use cilica_types::Type;
 use hashbrown::HashMap;
 
 use crate::exceptions::Thrown;
 use crate::runtime::Runtime;
 use crate::threads::mutator::Mutator;
+use crate::unloading::{KeptObject, is_dead};
 
 /// A type's attachment once its constructor has finished.
 const INITIALIZED: usize = 1;
@@ -25,8 +25,8 @@ pub(super) struct Initializers {
 struct State {
     running: HashMap<Type, usize>,
     waiting: HashMap<usize, Type>,
-    /// A strong handle of the `TypeInitializationException`, which every later use throws again.
-    failed: HashMap<Type, cilica_gc::Handle>,
+    /// The `TypeInitializationException`, which every later use throws again.
+    failed: HashMap<Type, KeptObject>,
 }
 
 enum Turn {
@@ -34,7 +34,7 @@ enum Turn {
     Done,
     /// This thread is running the constructor, or a thread that waits for it is.
     Cycle,
-    Failed(cilica_gc::Handle),
+    Failed(KeptObject),
 }
 
 impl Initializers {
@@ -61,7 +61,11 @@ impl Initializers {
         }
     }
 
-    fn finish(&self, ty: Type, failure: Option<cilica_gc::Handle>) {
+    pub fn forget_dead(&self) {
+        self.state.lock().expect("poisoned").failed.retain(|ty, _| !is_dead(ty.lifetime()));
+    }
+
+    fn finish(&self, ty: Type, failure: Option<KeptObject>) {
         let mut state = self.state.lock().expect("poisoned");
         state.running.remove(&ty);
         match failure {
@@ -104,19 +108,17 @@ impl Mutator {
                 failure
             }
         };
-        // SAFETY: the handle is strong and never freed.
-        let exception = unsafe { self.root_address(failure.target()) };
+        let exception = failure.root(self);
         self.clear_trace(exception);
         Err(self.throw_object(exception))
     }
 
-    fn record_failure(&mut self, ty: Type, thrown: Thrown) -> cilica_gc::Handle {
+    fn record_failure(&mut self, ty: Type, thrown: Thrown) -> KeptObject {
         let cause = self.catch(thrown);
         let wrapped = self.new_string(&initializer_name(ty)).and_then(|name| {
             self.construct("System.TypeInitializationException", &["String", "Exception"], &[name.into(), cause.into()])
         });
         let exception = wrapped.unwrap_or_else(|thrown| self.catch(thrown));
-        // SAFETY: the exception is alive, and this thread is in managed mode.
-        unsafe { self.runtime().heap.new_handle(HandleKind::Strong, exception.bits()) }
+        self.keep_for(ty.lifetime(), exception)
     }
 }

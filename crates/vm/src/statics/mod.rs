@@ -1,4 +1,4 @@
-//! Where static fields live. Each gets its storage on first use: in the arena, or if it holds
+//! Where static fields live. Each gets its storage on first use: with its type, or if it holds
 //! references, in an immovable object, which the write barrier treats like any old one.
 
 pub(crate) mod initialize;
@@ -22,6 +22,12 @@ pub(crate) struct Statics {
     free_references: Mutex<std::ops::Range<usize>>,
     thread_static_count: AtomicUsize,
     initializers: initialize::Initializers,
+}
+
+impl Statics {
+    pub fn forget_dead(&self) {
+        self.initializers.forget_dead();
+    }
 }
 
 /// Sets a field's attachment to `value`, unless another thread got there first.
@@ -49,7 +55,7 @@ impl Runtime {
         let size = shape.size as usize;
         let layout =
             Layout::from_size_align(size, size.next_power_of_two().clamp(8, 16)).expect("a loaded type's size");
-        Ok(Some(publish(field, self.arena.zeroed(layout))))
+        Ok(Some(publish(field, field.lifetime().zeroed(layout))))
     }
 }
 
@@ -67,7 +73,10 @@ impl Mutator {
         }
         let ty = field.field_type().or_throw(self)?;
         let address = if ty.is_value_type() {
-            self.allocate_immovable(ty, 0)?.obj(self).data()
+            self.allocate_immovable(ty, 0, field.lifetime())?.obj(self).data()
+        } else if field.lifetime().is_collectible() {
+            let array = runtime.types.object().vector().or_throw(self)?;
+            self.allocate_immovable(array, 1, field.lifetime())?.obj(self).elements()
         } else {
             self.new_reference_slot()?
         };
@@ -81,7 +90,7 @@ impl Mutator {
             return Ok(8 * word);
         }
         let ty = runtime.types.object().vector().or_throw(self)?;
-        let first = self.allocate_immovable(ty, REFERENCES_PER_ARRAY)?.obj(self).elements();
+        let first = self.allocate_immovable(ty, REFERENCES_PER_ARRAY, runtime.types.permanent())?.obj(self).elements();
         *free() = first / 8 + 1..first / 8 + REFERENCES_PER_ARRAY;
         Ok(first)
     }

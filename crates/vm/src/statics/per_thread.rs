@@ -4,19 +4,22 @@ use std::cell::{Cell, RefCell};
 use std::sync::atomic::Ordering;
 
 use cilica_abi::object::{FIRST_FIELD, VECTOR_ELEMENTS};
-use cilica_types::{Field, LoadError, Type};
+use cilica_types::{Field, Lifetime, LoadError, Type};
 
 use crate::exceptions::Thrown;
 use crate::runtime::Runtime;
 use crate::threads::mutator::Mutator;
+use crate::unloading::Collectible;
 
 /// The value of a thread-static field's symbol. The `thread_static` helper reads the first two words.
 #[repr(C)]
 pub(crate) struct ThreadStatic {
+    /// Past the end of every table if the field is collectible: its lifetime then has the holders.
     index: usize,
     /// Of the value within its holder.
     offset: usize,
     holder: Type,
+    lifetime: Lifetime,
 }
 
 #[derive(Default)]
@@ -51,8 +54,13 @@ impl Runtime {
     pub(crate) fn thread_static(&self, field: Field) -> Result<&'static ThreadStatic, LoadError> {
         let ty = field.field_type()?;
         let (holder, offset) = if ty.is_value_type() { (ty, FIRST_FIELD) } else { (ty.vector()?, VECTOR_ELEMENTS) };
-        Ok(self.attached(field.attachment(), || ThreadStatic {
-            index: self.statics.thread_static_count.fetch_add(1, Ordering::Relaxed),
+        Ok(self.attached(field.lifetime(), field.attachment(), || ThreadStatic {
+            index: if field.lifetime().is_collectible() {
+                usize::MAX
+            } else {
+                self.statics.thread_static_count.fetch_add(1, Ordering::Relaxed)
+            },
+            lifetime: field.lifetime(),
             offset: offset as usize,
             holder,
         }))
@@ -61,8 +69,19 @@ impl Runtime {
 
 impl Mutator {
     pub(crate) fn thread_static_address(&mut self, field: &ThreadStatic) -> Result<usize, Thrown> {
+        let length = usize::from(field.offset == VECTOR_ELEMENTS as usize);
+        if let Some(collectible) = Collectible::of(field.lifetime) {
+            let key = (self.managed_id(), std::ptr::from_ref(field) as usize);
+            let known = collectible.owned().thread_statics.get(&key).copied();
+            let kept = match known {
+                Some(kept) => kept,
+                None => self.allocate(field.holder, length).map(|holder| self.keep_for(field.lifetime, holder))?,
+            };
+            collectible.owned().thread_statics.insert(key, kept);
+            return Ok(kept.root(self).bits() + field.offset);
+        }
         if self.statics.get(field.index) == 0 {
-            let holder = self.allocate(field.holder, usize::from(field.offset == VECTOR_ELEMENTS as usize))?;
+            let holder = self.allocate(field.holder, length)?;
             self.statics.set(field.index, holder.bits());
         }
         Ok(self.statics.get(field.index) + field.offset)

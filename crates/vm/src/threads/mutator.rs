@@ -17,6 +17,7 @@ use crate::runtime::Runtime;
 use crate::stack::StackRoot;
 use crate::statics::per_thread::ThreadStatics;
 use crate::transitions::{self, Resumption};
+use crate::unloading::Collectible;
 
 /// Whatever may collect takes `&mut Mutator`. While this thread is stopped or blocked, the thread
 /// that collects reads it; so all that either changes is in cells.
@@ -163,6 +164,11 @@ impl Mutator {
     /// # Safety
     /// This thread must be stopped, and stay so until the collection ends.
     pub(crate) unsafe fn report_roots(&self, roots: &mut Roots) {
+        if self.runtime.has_collectibles() {
+            // Inlined methods belong to lifetimes that their frame's own method needs.
+            let running = self.frames().filter_map(|frame| Collectible::of(frame.method()?.lifetime()));
+            running.for_each(|collectible| roots.pin(collectible.keeper()));
+        }
         // SAFETY: each address below is a word of this thread's stack or tables, of the kind given.
         let mut report = |slot: usize, kind: RootKind| unsafe { roots.report(slot, kind) };
         report(self.pending.as_ptr() as usize, RootKind::Ref);

@@ -26,6 +26,7 @@ use crate::runtime::Runtime;
 use crate::settings::{Settings, Tiers};
 use crate::threads::mutator::Mutator;
 use crate::transitions::Next;
+use crate::unloading::is_dead;
 
 /// After this many failed guesses, a method is compiled without any.
 const MOST_FAILED_GUESSES: u32 = 24;
@@ -130,6 +131,13 @@ impl Tiering {
         self.state.lock().expect("poisoned")
     }
 
+    pub fn forget_dead(&self) {
+        let mut state = self.lock();
+        state.methods.retain(|method, _| !is_dead(method.lifetime()));
+        state.queue.retain(|entry| !is_dead(entry.0.method.lifetime()));
+        self.bodies.lock().expect("poisoned").retain(|method, _| !is_dead(method.lifetime()));
+    }
+
     pub fn start_counting(&self, table: LinkTable) {
         table.call_countdown().store(self.thresholds.calls, Ordering::Relaxed);
         table.loop_countdown().store(self.thresholds.loop_turns, Ordering::Relaxed);
@@ -177,14 +185,19 @@ impl Runtime {
 
     fn work(&'static self) -> ! {
         loop {
-            let state = self.tiering.lock();
-            let mut state =
-                self.tiering.work_arrived.wait_while(state, |state| state.queue.is_empty()).expect("poisoned");
+            drop(self.tiering.work_arrived.wait_while(self.tiering.lock(), |state| state.queue.is_empty()));
+            let loaded = self.unloader.unloading.read().expect("poisoned");
+            let mut state = self.tiering.lock();
             // The most asked for; among equals the newest, since callers tick after their callees.
-            let next = (0..state.queue.len()).max_by_key(|&index| state.queue[index].1).expect("a job");
-            let (job, _) = state.queue.remove(next);
+            let next = (0..state.queue.len()).max_by_key(|&index| state.queue[index].1);
+            let job = next.map(|index| state.queue.remove(index).0);
             drop(state);
-            self.run(job, self.tiering.uses_profiles);
+            // What a dead method needs may be gone already.
+            if let Some(job) = job.filter(|job| !is_dead(job.method.lifetime())) {
+                self.run(job, self.tiering.uses_profiles);
+            }
+            drop(loaded);
+            self.unload_if_due();
         }
     }
 

@@ -17,7 +17,8 @@ use crate::memory::read;
 use crate::runtime::Runtime;
 use crate::threads::mutator::Mutator;
 
-pub(super) struct Process(pub &'static Runtime);
+/// With the lifetime of the code being compiled, which is told of nothing that it may outlive.
+pub(super) struct Process(pub &'static Runtime, pub cilica_types::Lifetime);
 
 /// # Safety
 /// `address` must hold a scalar of that size.
@@ -119,9 +120,9 @@ impl Observations for Process {
     }
 
     fn binding(&self, symbol: Symbol) -> Binding {
-        match self.0.existing_value(symbol) {
+        match self.0.existing_value(symbol, self.1) {
             Ok(Some(value)) => Binding::Bound(value as u64),
-            _ => Binding::Lazy(self.0.lazy_word(symbol).as_ptr() as u64),
+            _ => Binding::Lazy(self.0.lazy_word(symbol, self.1).as_ptr() as u64),
         }
     }
 
@@ -140,13 +141,13 @@ impl Observations for Process {
     }
 
     fn profiled_type(&self, handle: u64) -> Option<TypeId> {
-        ids::type_at(handle as usize).map(type_id)
+        ids::type_at(handle as usize).filter(|ty| self.1.may_refer_to(ty.lifetime())).map(type_id)
     }
 
     fn cell_target(&self, cell: u64) -> Option<CallTarget> {
         // SAFETY: the optimizer asks only about values that have been called as cells.
         let (method, kind) = unsafe { self.0.cell_method(cell as usize) }?;
-        (kind != CellKind::Dispatch)
+        (kind != CellKind::Dispatch && self.1.may_refer_to(method.lifetime()))
             .then_some(CallTarget { method: method_id(method), unboxes: kind == CellKind::Unboxing })
     }
 

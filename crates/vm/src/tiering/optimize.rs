@@ -35,6 +35,8 @@ impl Runtime {
 
     pub(super) fn optimize(&'static self, job: Job, speculate: bool) -> Option<&'static Code> {
         let started = Instant::now();
+        // The optimizer's thread has this already.
+        let _loaded = crate::Mutator::current().map(|_| self.unloader.unloading.read().expect("poisoned"));
         let body = self.shared_body(job.method)?;
         if job.replace_at.is_some_and(|op| body.ops[op.index()] != Op::LoopHead { replaceable: true }) {
             return None;
@@ -49,7 +51,7 @@ impl Runtime {
             speculate,
             stress_seed: self.settings.guard_stress.then(|| self.settings.stress_seed.wrapping_add(number)),
         };
-        let mut code = self.run_optimizer(&Process(self), &request).ok()?;
+        let mut code = self.run_optimizer(&Process(self, job.method.lifetime()), &request).ok()?;
         let bytes = std::mem::take(&mut code.code);
         let version = Optimized {
             code,
