@@ -80,9 +80,11 @@ fn check_instantiable(thread: &mut Mutator, ty: Type, will_construct: bool) -> R
     let is_unusual = ty.is_type_desc() || ty.is_array();
     let (exception, resource) = match () {
         () if ty.is_void() || ty.is_delegate() => (ARGUMENT, "NotSupported_Type"),
-        () if will_construct && (is_unusual || ty.is(Known::String)) => (MISSING, "Arg_NoDefCTorWithoutTypeName"),
+        () if will_construct && is_unusual => (MISSING, "Arg_NoDefCTorWithoutTypeName"),
         () if is_unusual => (ARGUMENT, "Argument_InvalidValue"),
-        () if ty.is(Known::String) => (ARGUMENT, "Argument_NoUninitializedStrings"),
+        () if ty.is(Known::String) => {
+            (if will_construct { MISSING } else { ARGUMENT }, "Argument_NoUninitializedStrings")
+        }
         () if ty.is_interface() => (if will_construct { MISSING } else { ACCESS }, "Acc_CreateInterface"),
         () if ty.is_abstract() => (if will_construct { MISSING } else { ACCESS }, "Acc_CreateAbst"),
         () if ty.contains_generic_parameters() => (ACCESS, "Acc_CreateGeneric"),
