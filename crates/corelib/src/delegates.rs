@@ -53,6 +53,15 @@ fn set_closed(thread: &Mutator, delegate: Handle, target: Handle, cell: usize) {
     delegate.set(DELEGATE_CELL as usize, cell);
 }
 
+/// Makes a delegate keep its method loaded. CoreLib replaces the keeper by the `MethodInfo`, which does too.
+fn hold_method(thread: &Mutator, delegate: Handle, method: Method) {
+    if let Some(keeper) = thread.keeper(method.lifetime()) {
+        delegate
+            .obj(thread)
+            .set_reference(thread.runtime().core_field_offset("System.Delegate", "_methodBase"), keeper);
+    }
+}
+
 fn set_open(thread: &mut Mutator, delegate: Handle, method: Method) -> Result<(), Thrown> {
     let runtime = thread.runtime();
     let thunk = runtime.environment.open_delegate_thunk(delegate.obj(thread).ty()).or_throw(thread)?;
@@ -73,6 +82,7 @@ fn construct(thread: &mut Mutator, delegate: Handle, target: Handle, cell: usize
         set_closed(thread, delegate, target, cell);
         return Ok(());
     };
+    hold_method(thread, delegate, method);
     let invoke = invoke_method(delegate.obj(thread).ty()).or_throw(thread)?;
     if argument_count(method) == invoke.param_count() {
         return set_open(thread, delegate, method);
@@ -151,6 +161,7 @@ fn bind(thread: &mut Mutator, delegate: Handle, target: Handle, method: Method, 
             set_closed(thread, delegate, target, cell);
         }
     }
+    hold_method(thread, delegate, method);
     Ok(true)
 }
 

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use cilica_jit_env::LateBody;
 use cilica_types::{Module, Type};
 use cilica_vm::{Handle, Mutator, Obj, OrThrow, RuntimeCall, Thrown, TraceEntry, runtime_calls};
 
@@ -49,7 +50,9 @@ fn stack_frames(thread: &mut Mutator, helper: Handle, needs_files: i32, exceptio
         thread.trace_of(exception)
     };
     frames.retain(|frame| {
-        !frame.method.is_synthetic() && frame.method.array_method().is_none() && !frame.method.is_runtime_implemented()
+        (!frame.method.is_synthetic() || LateBody::of(frame.method).is_some())
+            && frame.method.array_method().is_none()
+            && !frame.method.is_runtime_implemented()
     });
     let offset = |name: &str| runtime.core_field_offset("System.Diagnostics.StackFrameHelper", name);
     let mut column = |name: &str, element: &str| -> Result<Handle, Thrown> {

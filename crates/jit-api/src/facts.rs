@@ -184,6 +184,8 @@ pub struct MethodFacts {
     /// Virtual, and neither it nor its owner is sealed.
     pub overridable: bool,
     pub is_abstract: bool,
+    /// It has type arguments of its own.
+    pub is_generic: bool,
     pub intrinsic: Option<Intrinsic>,
 }
 

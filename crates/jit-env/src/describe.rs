@@ -59,6 +59,7 @@ pub(crate) fn method_facts(method: Method) -> Result<MethodFacts> {
         signature: signature_facts(method.signature()?, owner.is_value_type())?,
         overridable: is_overridable(method),
         is_abstract: method.is_abstract(),
+        is_generic: !method.type_arguments().is_empty(),
         intrinsic,
     })
 }

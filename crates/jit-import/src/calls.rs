@@ -295,9 +295,12 @@ impl Importer<'_> {
             method = target;
         }
         let Signature { parameters, has_this, .. } = method.signature;
-        let closable = parameters.first() == Some(&Storage::Scalar(Scalar::Ref)) && !method.is_abstract;
+        // Otherwise the target's type may not keep a collectible method loaded, and the runtime must.
+        let follows_target = has_this && !method.is_generic;
+        let closable =
+            follows_target && parameters.first() == Some(&Storage::Scalar(Scalar::Ref)) && !method.is_abstract;
         let closed_parameters = closable.then(|| (parameters.len() - 1) as u16);
-        self.push(I64, Value::Function { symbol: self.facts.function_pointer(method.id), closed_parameters, has_this });
+        self.push(I64, Value::Function { symbol: self.facts.function_pointer(method.id), closed_parameters });
         Ok(())
     }
 

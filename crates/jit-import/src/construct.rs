@@ -65,10 +65,10 @@ impl Importer<'_> {
         let (object, cell) = (self.operand_as(target, REF)?, self.operand_as(function, I64)?);
         let delegate = self.allocate_object(ty, false);
         match function.value {
-            Value::Function { symbol: Symbol::Method(_), closed_parameters: Some(count), has_this }
+            Value::Function { symbol: Symbol::Method(_), closed_parameters: Some(count) }
                 if u32::from(count) == parameter_count =>
             {
-                if has_this && !target.is_never_null() {
+                if !target.is_never_null() {
                     let present = self.skip_if(Condition::NotEqual, Scalar::Ref, object, Operand::Const(0));
                     self.call_library(LibraryMethod::ThrowNullDelegateTarget, &[], None)?;
                     self.place_label(present);

@@ -31,7 +31,6 @@ pub(crate) enum Value {
     Function {
         symbol: Symbol,
         closed_parameters: Option<u16>,
-        has_this: bool,
     },
     /// A `RuntimeTypeHandle`.
     TypeHandle(TypeFacts),
