@@ -16,8 +16,7 @@ pub(crate) const CALLS: &[RuntimeCall] = runtime_calls! {
     "GetEnvironmentStringsW" => get_block,
     "FreeEnvironmentStringsW" => free_block,
     "Environment_GetProcessorCount" => processor_count,
-    // Linux has no table of Win32 messages, and CoreLib then gives the code's number.
-    "FormatMessageW" => |_: &Mutator| 0,
+    "FormatMessageW" => format_message,
     "X86BaseCpuId" => cpu_id,
 };
 
@@ -79,6 +78,14 @@ fn free_block(_: &Mutator, block: *mut libc::c_void) -> bool {
     // SAFETY: CoreLib passes what `get_block` returned, once.
     unsafe { libc::free(block) };
     true
+}
+
+/// Returns the message's length. After zero, CoreLib gives the code's number instead.
+fn format_message(_: &Mutator, _flags: u32, _source: usize, code: i32, _language: u32, buffer: *mut u16, capacity: u32) -> usize {
+    let chars: Vec<u16> = win32::message(code).unwrap_or_default().encode_utf16().take(capacity as usize).collect();
+    // SAFETY: CoreLib passes a pinned buffer of `capacity` characters.
+    unsafe { buffer.copy_from_nonoverlapping(chars.as_ptr(), chars.len()) };
+    chars.len()
 }
 
 fn processor_count(_: &Mutator) -> usize {

@@ -179,6 +179,11 @@ impl Importer<'_> {
     pub fn leave(&mut self, target: u32) -> Result<()> {
         self.stack.clear();
         self.check_transfer(target, 0, true)?;
+        let exits = |range: Range<u32>| range.contains(&self.origin.il_offset) && !range.contains(&target);
+        if self.definition.clauses.iter().any(|clause| exits(handler_range(clause))) {
+            // An abort that the handler has caught is thrown again here.
+            self.emit(Op::Poll);
+        }
         let mut destination = self.flow_to(target, 0)?;
         for (index, clause) in self.definition.clauses.iter().enumerate().rev() {
             let range = try_range(clause);

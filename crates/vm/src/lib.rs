@@ -33,6 +33,7 @@ pub use exceptions::{OrThrow, Thrown};
 pub use object::{Handle, Immovable, Null, Obj, Reference};
 pub use runtime::{Runtime, StartError};
 pub use stack::Activation;
+pub use threads::abort::AbortPoint;
 pub use threads::mutator::Mutator;
 pub use transitions::CallFrame;
 pub use unloading::{Ending, KeptObject, is_dead};

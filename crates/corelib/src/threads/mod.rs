@@ -28,6 +28,8 @@ pub(crate) const CALLS: &[RuntimeCall] = runtime_calls! {
     "ThreadNative_Join" => join,
     "ThreadNative_Sleep" => sleep,
     "ThreadNative_Interrupt" => |_: &Mutator, target: NativeThread| target.0.parker.interrupt(),
+    "ThreadNative_Abort" => abort,
+    "ThreadNative_ResetAbort" => Mutator::reset_abort,
     "ThreadNative_GetThreadState" => thread_state,
     "ThreadNative_GetIsBackground" => |_: &Mutator, target: NativeThread| target.0.status().is_background,
     "ThreadNative_SetIsBackground" => |_: &Mutator, target: NativeThread, value: i32| target.0.set_background(value != 0),
@@ -179,6 +181,13 @@ fn sleep(thread: &mut Mutator, milliseconds: i32) -> Result<(), Thrown> {
         yield_processor(thread);
     }
     woken.or_throw(thread).map(drop)
+}
+
+/// A thread that aborts itself does so at once, wherever it is.
+fn abort(thread: &mut Mutator, NativeThread(target): NativeThread) -> Result<(), Thrown> {
+    thread.request_abort(target.managed_id);
+    target.parker.unpark();
+    if target.managed_id == thread.managed_id() { Err(thread.throw_abort()) } else { Ok(()) }
 }
 
 /// Returns a `ThreadState`.

@@ -1,11 +1,11 @@
-//! How a thread sleeps until something happens, its time is up, or it is interrupted. Collections do
+//! How a thread sleeps until something happens, its time is up, or it is interrupted or aborted. Collections do
 //! not wait for a sleeping thread.
 
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Condvar, Mutex};
 use std::time::Instant;
 
-use cilica_vm::{Mutator, Thrown};
+use cilica_vm::{AbortPoint, Mutator, Thrown};
 
 use super::record;
 
@@ -21,7 +21,7 @@ pub(crate) struct Parker {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Interruption {
     Allowed,
-    /// A request to interrupt waits for the next wait that allows it.
+    /// A request to interrupt or abort waits for the next wait that allows it.
     Deferred,
 }
 
@@ -30,6 +30,7 @@ pub(crate) enum Woken {
     Ready,
     TimedOut,
     Interrupted,
+    Aborted,
 }
 
 impl Woken {
@@ -38,6 +39,7 @@ impl Woken {
         match self {
             Self::Interrupted => Err(thread
                 .throw("System.Threading.ThreadInterruptedException", "Thread was interrupted from a waiting state.")),
+            Self::Aborted => Err(thread.throw_abort()),
             _ => Ok(self == Self::Ready),
         }
     }
@@ -63,7 +65,7 @@ impl Parker {
         self.waiting.load(SeqCst)
     }
 
-    /// Sleeps until `is_ready`, which must not touch the heap. The parker is the calling thread's.
+    /// Sleeps until `is_ready`. The parker is the calling thread's.
     pub fn wait(
         &self,
         thread: &mut Mutator,
@@ -71,23 +73,25 @@ impl Parker {
         interruption: Interruption,
         mut is_ready: impl FnMut() -> bool,
     ) -> Woken {
-        thread.blocking(|| {
-            let woken = loop {
-                if is_ready() {
-                    break Woken::Ready;
-                }
-                if interruption == Interruption::Allowed && self.take_interruption() {
-                    break Woken::Interrupted;
-                }
-                if deadline.is_some_and(|deadline| Instant::now() >= deadline) {
-                    break Woken::TimedOut;
-                }
-                self.waiting.store(true, SeqCst);
-                self.park(deadline);
-            };
-            self.waiting.store(false, SeqCst);
-            woken
-        })
+        let is_interruptible = interruption == Interruption::Allowed;
+        let woken = loop {
+            if is_ready() {
+                break Woken::Ready;
+            }
+            if is_interruptible && thread.is_abort_due(AbortPoint::Wait) {
+                break Woken::Aborted;
+            }
+            if is_interruptible && self.take_interruption() {
+                break Woken::Interrupted;
+            }
+            if deadline.is_some_and(|deadline| Instant::now() >= deadline) {
+                break Woken::TimedOut;
+            }
+            self.waiting.store(true, SeqCst);
+            thread.blocking(|| self.park(deadline));
+        };
+        self.waiting.store(false, SeqCst);
+        woken
     }
 
     fn park(&self, deadline: Option<Instant>) {

@@ -68,18 +68,18 @@ macro_rules! handlers {
 
 handlers! {
     fn on_poll(thread, _) {
-        thread.poll();
+        thread.poll_or_abort()?;
         Ok(Next::Continue)
     }
 
     fn on_call_tick(thread, _) {
-        thread.poll();
+        thread.poll_or_abort()?;
         thread.count_calls();
         Ok(Next::Continue)
     }
 
     fn on_loop_tick(thread, _) {
-        thread.poll();
+        thread.poll_or_abort()?;
         Ok(thread.count_loop_turns())
     }
 

@@ -64,7 +64,7 @@ impl Mutator {
             total =
                 total.and_then(|total| total.checked_mul(length as u32)).filter(|_| length as u32 <= MAX_ARRAY_LENGTH);
         }
-        let array = self.allocate(ty, total.map_or(isize::MAX as usize, |total| total as usize))?;
+        let array = self.allocate(ty, total.unwrap_or(u32::MAX).min(i32::MAX as u32) as usize)?;
         let bounds = cilica_abi::object::VECTOR_ELEMENTS as usize;
         for (index, &(lower, length)) in dimensions.iter().enumerate() {
             array.obj(self).set(bounds + 4 * index, length);
@@ -102,10 +102,10 @@ impl Mutator {
 
     #[cold]
     fn check_length(&mut self, handle: usize, length: isize) -> Result<(), Thrown> {
-        if length < 0 {
-            Err(self.throw_trap(Trap::Overflow))
-        } else if handle == self.runtime().types.string().handle() {
+        if length >= 0 && handle == self.runtime().types.string().handle() {
             Err(self.throw_out_of_memory())
+        } else if length < 0 || length > i32::MAX as isize {
+            Err(self.throw_trap(Trap::Overflow))
         } else if length > MAX_ARRAY_LENGTH as isize {
             Err(self.throw("System.OutOfMemoryException", "Array dimensions exceeded supported range."))
         } else {

@@ -1,5 +1,6 @@
 //! Threads that run managed code.
 
+pub(crate) mod abort;
 pub(crate) mod mutator;
 pub(crate) mod registry;
 pub(crate) mod signals;

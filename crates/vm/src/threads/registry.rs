@@ -12,6 +12,10 @@ use cilica_abi::thread::{MODE_MANAGED, MODE_NATIVE};
 use super::mutator::Mutator;
 use crate::memory::Mapping;
 
+/// The bits of a thread's poll word.
+const PAUSE: u32 = 1;
+pub(super) const ABORT: u32 = 2;
+
 pub(crate) struct Registry {
     /// Addresses of `Mutator`s. Held for the whole of a pause.
     threads: Mutex<Vec<usize>>,
@@ -67,7 +71,7 @@ impl Mutator {
 
     /// Waits for a pause to end, if one is wanted.
     pub fn poll(&mut self) {
-        if self.context.poll.load(Ordering::Acquire) != 0 {
+        if self.context.poll.load(Ordering::Acquire) & PAUSE != 0 {
             self.enter_managed_mode();
         }
     }
@@ -76,7 +80,7 @@ impl Mutator {
         loop {
             self.context.mode.store(MODE_MANAGED, Ordering::Relaxed);
             compiler_fence(Ordering::SeqCst);
-            if self.context.poll.load(Ordering::Acquire) == 0 {
+            if self.context.poll.load(Ordering::Acquire) & PAUSE == 0 {
                 return;
             }
             // Native code's caller may be about to read `errno`, which waiting can change.
@@ -96,6 +100,19 @@ impl Mutator {
         });
     }
 
+    /// Runs `work` on the thread with this id, if there is one. That thread keeps running.
+    pub(super) fn with_thread(&mut self, managed_id: u32, work: impl FnOnce(&Mutator)) {
+        let registry = &self.runtime().threads;
+        self.blocking(|| {
+            let addresses = registry.lock();
+            // SAFETY: a thread removes itself, under this lock, before its `Mutator` is freed.
+            let mut threads = addresses.iter().map(|&address| unsafe { &*(address as *const Mutator) });
+            if let Some(thread) = threads.find(|thread| thread.managed_id() == managed_id) {
+                work(thread);
+            }
+        });
+    }
+
     /// Runs `work` on all threads, this one included, while none of them runs managed code.
     pub fn with_world_stopped<R>(&mut self, work: impl FnOnce(&[&Mutator]) -> R) -> R {
         let registry = &self.runtime().threads;
@@ -104,13 +121,13 @@ impl Mutator {
             // SAFETY: a thread removes itself, under this lock, before its `Mutator` is freed.
             let threads: Vec<&Mutator> =
                 addresses.iter().map(|&address| unsafe { &*(address as *const Mutator) }).collect();
-            threads.iter().for_each(|thread| thread.context.poll.store(1, Ordering::Relaxed));
+            threads.iter().for_each(|thread| _ = thread.context.poll.fetch_or(PAUSE, Ordering::Relaxed));
             if threads.len() > 1 {
                 registry.fence_all_processors();
             }
             threads.iter().for_each(|thread| thread.wait_until_stopped());
             let result = work(&threads);
-            threads.iter().for_each(|thread| thread.context.poll.store(0, Ordering::Release));
+            threads.iter().for_each(|thread| _ = thread.context.poll.fetch_and(!PAUSE, Ordering::Release));
             result
         })
     }
