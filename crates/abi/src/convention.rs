@@ -110,7 +110,7 @@ impl Classifier {
             self.integers += 1;
             return ArgumentLocation::Register(register);
         }
-        ArgumentLocation::Stack(self.reserve(8, 8))
+        ArgumentLocation::Stack(self.reserve(scalar.size(), 8))
     }
 
     pub fn structure(&mut self, shape: &Shape) -> StructLocation {

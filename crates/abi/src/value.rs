@@ -18,6 +18,9 @@ pub enum Scalar {
     Ref,
     /// A managed pointer, which may point into an object or anywhere else.
     Byref,
+    /// Only ever a piece of a struct.
+    V128,
+    V256,
 }
 
 impl Scalar {
@@ -27,11 +30,18 @@ impl Scalar {
             Self::I16 | Self::U16 => 2,
             Self::I32 | Self::F32 => 4,
             Self::I64 | Self::F64 | Self::Ref | Self::Byref => 8,
+            Self::V128 => 16,
+            Self::V256 => 32,
         }
     }
 
+    /// Whether it goes in a floating-point register, as vectors do too.
     pub const fn is_float(self) -> bool {
-        matches!(self, Self::F32 | Self::F64)
+        matches!(self, Self::F32 | Self::F64 | Self::V128 | Self::V256)
+    }
+
+    pub const fn is_vector(self) -> bool {
+        matches!(self, Self::V128 | Self::V256)
     }
 
     pub const fn is_small(self) -> bool {
@@ -84,6 +94,13 @@ pub struct Shape {
 }
 
 impl Shape {
+    /// Of a struct that is just this.
+    pub fn of(scalar: Scalar) -> Self {
+        let piece = Piece { offset: 0, scalar };
+        let roots = scalar.root_kind().map(|_| piece).into_iter().collect();
+        Self { size: scalar.size(), align: scalar.size(), pieces: smallvec::smallvec![piece], roots }
+    }
+
     pub fn travels_in_memory(&self) -> bool {
         self.pieces.is_empty()
     }

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::TypeId;
 use crate::facts::{Storage, TypeFacts};
 use crate::slot_ir::{BinaryOp, Condition, UnaryOp};
+use crate::vector::{Lane, Operation};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Intrinsic {
@@ -85,8 +86,27 @@ pub enum Intrinsic {
         element: TypeFacts,
     },
 
+    Vector(VectorIntrinsic),
+
     /// Replaced only where the importer knows enough about the arguments.
     Foldable(Foldable),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum VectorIntrinsic {
+    Portable {
+        operation: Operation,
+        lane: Lane,
+        long: bool,
+    },
+    /// `(address)`, or `(address, index)` with lanes of this size.
+    Load {
+        stride: u8,
+    },
+    /// The same, after the vector.
+    Store {
+        stride: u8,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -14,6 +14,7 @@ pub mod profile;
 mod questions;
 pub mod recording;
 pub mod slot_ir;
+pub mod vector;
 
 pub use facts::Facts;
 pub use ids::{CompileError, FieldId, MethodId, StringId, Symbol, TypeId};

@@ -100,6 +100,10 @@ impl Body {
             Op::Binary { op, ty, to, left, right } => format!("{to} = {op:?}.{ty:?} {left}, {right}"),
             Op::Unary { op, ty, to, from } => format!("{to} = {op:?}.{ty:?} {from}"),
             Op::FusedMultiplyAdd { to, left, right, addend } => format!("{to} = fused {left} * {right} + {addend}"),
+            Op::Vector { op, to, operands, count } => {
+                let operands: Vec<_> = operands[..count.into()].iter().map(Slot::to_string).collect();
+                format!("{to} = {op} {}", operands.join(", "))
+            }
             Op::Convert { conversion, to, from } => format!("{to} = {conversion:?} {from}"),
             Op::Compare { to, test } => format!("{to} = {test}"),
             Op::TrapIf { test, trap } => format!("trap {trap:?} if {test}"),

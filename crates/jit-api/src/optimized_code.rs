@@ -138,7 +138,7 @@ pub struct RemovedObject {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum StateValue {
-    /// The low bits of what is there.
+    /// The low bits of what is there. The only kind of value that a vector can be.
     In(Location),
     Const(i64),
     /// The optimized frame's pointer plus this.

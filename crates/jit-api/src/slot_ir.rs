@@ -14,6 +14,7 @@ use cilica_abi::value::{Scalar, Shape};
 use serde::{Deserialize, Serialize};
 
 use crate::Symbol;
+use crate::vector::VectorOp;
 
 macro_rules! indices {
     ($($(#[$doc:meta])* $name:ident;)*) => {$(
@@ -370,6 +371,13 @@ pub enum Op {
         right: Slot,
         addend: Slot,
     },
+    /// On the first `count` operands. A vector is in a slot whose shape has it as its only piece.
+    Vector {
+        op: VectorOp,
+        to: Slot,
+        operands: [Slot; 3],
+        count: u8,
+    },
     Convert {
         conversion: Conversion,
         to: Slot,
@@ -537,6 +545,14 @@ impl Op {
 impl Body {
     pub fn slot_type(&self, slot: Slot) -> Ty {
         self.slots[slot.index()].ty
+    }
+
+    /// Of a slot that holds a scalar or a vector.
+    pub fn register_type(&self, slot: Slot) -> Scalar {
+        match self.slot_type(slot) {
+            Ty::Scalar(scalar) => scalar,
+            Ty::Struct(shape) => self.shape(shape).pieces[0].scalar,
+        }
     }
 
     pub fn shape(&self, shape: ShapeIndex) -> &Shape {

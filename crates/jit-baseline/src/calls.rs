@@ -15,6 +15,8 @@ use cilica_jit_x64::Width::{W32, W64};
 use crate::emitter::Emitter;
 use crate::objects::type_word;
 
+/// Carries no argument.
+const SPARE_VECTOR: Register = Register::xmm(15);
 const RAX: Register = Register::RAX;
 
 fn classifier(callee: Callee) -> Classifier {
@@ -122,6 +124,11 @@ impl Emitter<'_> {
                     let place = self.struct_operand(value);
                     for (piece, location) in pieces {
                         let field = place.offset(piece.offset as i32);
+                        if let (true, ArgumentLocation::Stack(offset)) = (piece.scalar.is_vector(), location) {
+                            self.asm.load_scalar(piece.scalar, SPARE_VECTOR, field);
+                            self.asm.store_scalar(piece.scalar, outgoing(offset), SPARE_VECTOR);
+                            continue;
+                        }
                         self.pass_scalar(location, |emitter, to| emitter.asm.load_scalar(piece.scalar, to, field));
                     }
                 }
@@ -205,8 +212,9 @@ impl Emitter<'_> {
         let register = match from {
             ArgumentLocation::Register(register) => register,
             ArgumentLocation::Stack(offset) => {
-                self.asm.load_scalar(scalar, RAX, incoming(offset));
-                RAX
+                let spare = if scalar.is_vector() { SPARE_VECTOR } else { RAX };
+                self.asm.load_scalar(scalar, spare, incoming(offset));
+                spare
             }
         };
         self.asm.store_scalar(scalar, to, register);

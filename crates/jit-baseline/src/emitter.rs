@@ -119,6 +119,7 @@ impl<'a> Emitter<'a> {
             Op::Binary { op, ty, to, left, right } => self.binary(op, ty, to, left, right),
             Op::Unary { op, ty, to, from } => self.unary(op, ty, to, from),
             Op::FusedMultiplyAdd { to, left, right, addend } => self.fused_multiply_add(to, left, right, addend),
+            Op::Vector { op, to, operands, count } => self.vector(op, to, &operands[..count.into()]),
             Op::Convert { conversion, to, from } => self.convert(conversion, to, from),
             Op::Compare { to, test } => {
                 let flag = self.compare(test);

@@ -18,6 +18,7 @@ mod listing;
 mod memory;
 mod objects;
 mod slots;
+mod vector;
 
 use cilica_jit_api::baseline_code::{BaselineCode, BaselineOptions};
 use cilica_jit_api::slot_ir::Body;

@@ -122,7 +122,7 @@ fn register_bits(value: i32, ty: Scalar) -> i64 {
         Scalar::I16 => (value as i16).into(),
         Scalar::U16 => (value as u16).into(),
         Scalar::I32 | Scalar::F32 => value,
-        Scalar::I64 | Scalar::F64 | Scalar::Ref | Scalar::Byref => return value.into(),
+        _ => return value.into(),
     };
     (value as u32).into()
 }

@@ -153,8 +153,13 @@ impl regalloc2::Function for Machine {
         self.root_kinds.len()
     }
 
-    fn spillslot_size(&self, _: RegClass) -> usize {
-        1
+    fn spillslot_size(&self, class: RegClass) -> usize {
+        if class == RegClass::Int { 1 } else { self.float_type().size() as usize / 8 }
+    }
+
+    /// Slots go down from the frame pointer, so the last has the lowest address.
+    fn multi_spillslot_named_by_last_slot(&self) -> bool {
+        true
     }
 
     fn is_block_cold(&self, block: Block) -> bool {

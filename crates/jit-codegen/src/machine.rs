@@ -8,6 +8,7 @@ use std::ops::Range;
 use cilica_abi::convention::Register;
 use cilica_abi::thread::Helper;
 use cilica_abi::value::{RootKind, Scalar};
+use cilica_jit_api::vector::VectorOp;
 use cilica_jit_ssa::{Condition, Exit, FrameSlotId, SiteId, StateId, TableId};
 use cilica_jit_x64::{Alu, BitCount, Bitwise, Flag, FloatOp, Precision, Rounding, Shift, Unary, Width};
 use regalloc2::{Block, Operand, PRegSet, VReg};
@@ -27,6 +28,8 @@ pub struct Machine {
     pub calls: Vec<Call>,
     /// The frame slots that the code names, by index.
     pub used_slots: Vec<bool>,
+    /// All floating-point registers are moved and spilled at this width.
+    pub widest_vector: Option<Scalar>,
     pub incoming_bytes: u32,
     pub outgoing_bytes: u32,
 }
@@ -96,7 +99,8 @@ impl Address {
 pub enum Source {
     /// A register or a spill slot.
     Operand(Arg),
-    /// An integer of any size. For a float instruction, bits that go into the constant pool.
+    /// An integer of any size. For a float instruction, bits that go into the constant pool;
+    /// for a vector, its number.
     Constant(i64),
     Memory(Address),
 }
@@ -275,6 +279,13 @@ pub enum Kind {
         to: Arg,
         from: Arg,
     },
+    /// As the assembler takes it.
+    Vector {
+        op: VectorOp,
+        to: Arg,
+        leading: [Option<Arg>; 2],
+        last: Source,
+    },
     /// Between the two kinds of register.
     Bits {
         width: Width,
@@ -378,7 +389,9 @@ pub enum Kind {
         index: Arg,
         table: TableId,
     },
-    Return,
+    Return {
+        long_vectors: bool,
+    },
     TailCall(u32),
     Exit(Exit),
     Unreachable,
@@ -417,7 +430,7 @@ impl Kind {
 
     /// Ends a block that has no successors.
     pub const fn is_final(&self) -> bool {
-        matches!(self, Self::Return | Self::TailCall(_) | Self::Exit(_) | Self::Unreachable)
+        matches!(self, Self::Return { .. } | Self::TailCall(_) | Self::Exit(_) | Self::Unreachable)
     }
 }
 
@@ -426,6 +439,7 @@ pub struct Call {
     /// Arguments that are made in their registers, and so need no allocation.
     pub made: SmallVec<[(Register, Made); 2]>,
     pub stack_bytes: u32,
+    pub passes_long_vectors: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -447,6 +461,10 @@ pub enum Made {
 }
 
 impl Machine {
+    pub fn float_type(&self) -> Scalar {
+        self.widest_vector.unwrap_or(Scalar::F64)
+    }
+
     pub fn operands_of(&self, instruction: &Instruction) -> &[Operand] {
         &self.operands[instruction.operands.start as usize..instruction.operands.end as usize]
     }

@@ -9,6 +9,7 @@ use cilica_types::{ArrayMethod, ElementType, Method, Result, Type};
 use crate::calls::bounded_rank;
 use crate::describe::{storage, type_facts};
 use crate::type_id;
+use crate::vectors::vector_method;
 
 type Recognizer = fn(Method, &str) -> Result<Option<Intrinsic>>;
 
@@ -43,9 +44,8 @@ pub(crate) fn recognize(method: Method) -> Result<Option<Intrinsic>> {
         "Interlocked" | "Volatile" | "Thread" | "Environment" => threading,
         "Math" | "MathF" | "Double" | "Single" => floating_point,
         "BitOperations" | "BinaryPrimitives" | "BitConverter" => bit_operation,
-        "Vector" | "Vector64" | "Vector128" | "Vector256" | "Vector512" => {
-            |_, name| Ok((name == "get_IsHardwareAccelerated").then_some(FALSE))
-        }
+        "Vector" | "Vector`1" | "Vector128" | "Vector128`1" | "Vector256" | "Vector256`1" => vector_method,
+        "Vector64" | "Vector512" => |_, name| Ok((name == "get_IsHardwareAccelerated").then_some(FALSE)),
         _ if method.is_static() && is_instruction_set(owner)? => |_, name| {
             Ok(Some(if name == "get_IsSupported" { FALSE } else { Intrinsic::Trap(Trap::PlatformNotSupported) }))
         },

@@ -11,6 +11,7 @@ mod native_shape;
 mod relations;
 mod stubs;
 mod trivial;
+mod vectors;
 
 pub use env::Env;
 pub use environment::{Environment, Implementation, implementation};

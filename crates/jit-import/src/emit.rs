@@ -194,6 +194,7 @@ pub(crate) fn destination(op: &mut Op) -> Option<&mut Slot> {
         | Op::Binary { to, .. }
         | Op::Unary { to, .. }
         | Op::FusedMultiplyAdd { to, .. }
+        | Op::Vector { to, .. }
         | Op::Convert { to, .. }
         | Op::Compare { to, .. }
         | Op::Load { to, .. }

@@ -76,6 +76,7 @@ impl Importer<'_> {
                 let owner = self.pop()?;
                 self.push_field(owner, offset, result)?;
             }
+            Intrinsic::Vector(vector) => self.expand_vector(vector, count, result)?,
             Intrinsic::BitCast => self.bit_cast(result)?,
 
             Intrinsic::Unary(op) => self.unary_operation(op)?,
@@ -252,7 +253,7 @@ impl Importer<'_> {
         Ok(())
     }
 
-    fn advance(&mut self, scale: i32, result: Ty) -> Result<()> {
+    pub fn advance(&mut self, scale: i32, result: Ty) -> Result<()> {
         let count = self.pop()?;
         let count = self.extend(count, false)?;
         let size = Entry::integer(I64, scale.unsigned_abs().into());

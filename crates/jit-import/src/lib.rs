@@ -27,6 +27,7 @@ mod memory;
 mod scan;
 mod stack;
 mod variables;
+mod vectors;
 
 use cilica_jit_api::slot_ir::Body;
 use cilica_jit_api::{CompileError, Facts, MethodId};

@@ -48,6 +48,7 @@ impl Function {
         let has_site = instruction.site.is_some();
         match instruction.op {
             Op::Const(_) | Op::FrameAddress { .. } | Op::ThreadContext => pure,
+            Op::Vector(_) => pure,
             Op::Unary(_) | Op::FusedMultiplyAdd | Op::Convert(_) | Op::Compare(_) | Op::Select(_) => pure,
             Op::Binary(_) if has_site => check,
             // A pointer computed too early could lie outside its object at a safepoint.

@@ -29,8 +29,13 @@ pub struct Function {
     /// The method's own cell, if known. A call to it may go straight to this code's entry, unless
     /// this is a replacement or has guards, whose failure retires it.
     pub own_cell: Option<u64>,
+    /// The vector constants other than zero, numbered from one.
+    pub vectors: Vec<VectorBits>,
     floating: HashMap<(Op, Scalar), Value>,
 }
+
+/// A value's bytes, with zeros beyond its type.
+pub type VectorBits = [u8; 32];
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Instruction {
@@ -131,6 +136,33 @@ impl Function {
             Op::Const(bits) => Some(bits),
             _ => None,
         }
+    }
+
+    /// A constant of any type.
+    pub fn as_bits(&self, value: Value) -> Option<VectorBits> {
+        let (constant, ty) = (self.as_constant(value)?, self.ty(value));
+        if ty.is_vector() {
+            return Some(self.vector_bits(constant));
+        }
+        let bytes = constant.to_le_bytes();
+        Some(std::array::from_fn(|at| if at < ty.size() as usize { bytes[at] } else { 0 }))
+    }
+
+    /// The vector constant with this number.
+    pub fn vector_bits(&self, number: i64) -> VectorBits {
+        (number as usize).checked_sub(1).map_or([0; 32], |index| self.vectors[index])
+    }
+
+    pub fn constant_of_bits(&mut self, ty: Scalar, mut bits: VectorBits) -> Value {
+        bits[ty.size() as usize..].fill(0);
+        if !ty.is_vector() || bits == [0; 32] {
+            return self.constant(ty, i64::from_le_bytes(std::array::from_fn(|at| bits[at])));
+        }
+        let index = self.vectors.iter().position(|known| *known == bits).unwrap_or_else(|| {
+            self.vectors.push(bits);
+            self.vectors.len() - 1
+        });
+        self.constant(ty, index as i64 + 1)
     }
 
     /// Of an instruction that has a result.

@@ -1,6 +1,6 @@
 //! The optimizer's IR: a reducible control-flow graph in SSA form, with block parameters.
 //!
-//! - Values are scalars: `I32`, `I64`, `F32`, `F64`, `Ref` or `Byref`. Structs have been taken apart
+//! - Values are scalars: `I32`, `I64`, `F32`, `F64`, `Ref`, `Byref` or a vector. Structs have been taken apart
 //!   or live in [`FrameSlot`]s. The upper half of an `I32`'s register is the back end's business.
 //! - There are no handlers and no exceptional edges. Whatever may throw has a [`Site`], and also a
 //!   [`FrameState`] if that site or one of its callers has a region.
@@ -29,7 +29,7 @@ pub use cilica_jit_api::optimized_code::{Guess, Site};
 pub use cilica_jit_api::slot_ir::{BinaryOp, Condition, Conversion, UnaryOp};
 pub use effects::{Effects, Writes};
 pub use flow::{Flow, Loop};
-pub use function::{BlockData, Edge, FrameSlot, Function, Instruction};
+pub use function::{BlockData, Edge, FrameSlot, Function, Instruction, VectorBits};
 pub use index::{Block, CallId, FrameSlotId, Id, LoopId, SiteId, StateId, Table, TableId, Value};
 pub use op::{AtomicOp, Call, Callee, Exit, Op, Passed};
 pub use state::{FrameState, Holder, StateEntry, StateValue};

@@ -1,6 +1,7 @@
 //! The operations. Brackets give the arguments. `I64`, `Ref` and `Byref` are *words*.
 
 use cilica_abi::thread::{Helper, Trap};
+use cilica_jit_api::vector::VectorOp;
 use smallvec::SmallVec;
 
 use crate::{BinaryOp, CallId, Condition, Conversion, FrameSlotId, Guess, MemoryAccess, Scalar, TableId, UnaryOp};
@@ -8,7 +9,8 @@ use crate::{BinaryOp, CallId, Condition, Conversion, FrameSlotId, Guess, MemoryA
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Op {
     /// Floats. An `I32` is sign-extended and an `F32`'s bits are zero-extended. A constant `Ref` or
-    /// `Byref` is null or never moves, so it is no root.
+    /// `Byref` is null or never moves, so it is no root. A vector is zero, or else numbered in its
+    /// function: see `Function::as_bits`.
     Const(i64),
     /// Floats. An `I64` or a `Byref`; no root.
     FrameAddress {
@@ -28,6 +30,8 @@ pub enum Op {
     Unary(UnaryOp),
     /// `[left, right, addend]`
     FusedMultiplyAdd,
+    /// Its operands, of which it may read less or more than their types cover; the rest is junk.
+    Vector(VectorOp),
     /// `[operand]`
     Convert(Conversion),
     /// `[word]`: the same bits as another kind of word. A real move, for the collector's sake.

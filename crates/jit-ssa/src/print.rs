@@ -98,6 +98,7 @@ impl Printer<'_> {
         };
         match op {
             Op::Binary(op) => words(op),
+            Op::Vector(op) => op.to_string().to_lowercase(),
             Op::Unary(op) => words(op),
             Op::Convert(conversion) => words(conversion),
             Op::Load(memory) => format!("load.{}", access(memory)),

@@ -112,6 +112,7 @@ fn is_well_typed(function: &Function, value: Value) -> bool {
         },
         (Op::Unary(_), &[operand], Some(ty)) => operand == ty,
         (Op::FusedMultiplyAdd, &[a, b, c], Some(ty)) => ty.is_float() && [a, b, c] == [ty; 3],
+        (Op::Vector(_), [_, ..], Some(ty)) => types.iter().chain([&ty]).all(|ty| ty.root_kind().is_none()),
         (Op::Convert(conversion), &[from], Some(to)) => match conversion {
             Conversion::Narrow(_) => matches!(from, I32 | I64) && to == I32,
             Conversion::SignExtend | Conversion::ZeroExtend => from == I32 && to == I64,

@@ -81,6 +81,11 @@ impl Assembler {
         self.vex(packed(0x11).long(true), from, UNUSED, to.into(), 0);
     }
 
+    pub(crate) fn load_whole(&mut self, long: bool, to: Register, from: Rm) {
+        let opcode = if matches!(from, Rm::Register(_)) { 0x28 } else { 0x10 };
+        self.vex(packed(opcode).long(long), to, UNUSED, from, 0);
+    }
+
     /// `vzeroupper`.
     pub fn zero_upper_lanes(&mut self) {
         self.data(&[0xC5, 0xF8, 0x77]);

@@ -13,6 +13,7 @@ mod integer;
 mod listing;
 mod operands;
 mod sequences;
+mod vector;
 
 pub use assembler::{Assembled, Assembler, Label, Skip};
 pub use cilica_abi::convention::Register;

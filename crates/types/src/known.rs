@@ -1,6 +1,7 @@
 //! The CoreLib types that the runtime treats specially.
 
 use crate::ElementType;
+use cilica_abi::value::Scalar;
 
 macro_rules! known_types {
     ($($namespace:literal { $($known:ident $name:literal $(= $element:ident)?),* $(,)? })*) => {
@@ -57,6 +58,7 @@ known_types! {
         IEnumerable "IEnumerable`1", ICollection "ICollection`1", IList "IList`1",
         IReadOnlyCollection "IReadOnlyCollection`1", IReadOnlyList "IReadOnlyList`1",
     }
+    "System.Numerics" { Vector "Vector`1" }
     "System.Runtime.ConstrainedExecution" { CriticalFinalizerObject "CriticalFinalizerObject" }
     "System.Runtime.InteropServices" { IDynamicInterfaceCastable "IDynamicInterfaceCastable" }
     "System.Runtime.Intrinsics" { Vector128 "Vector128`1", Vector256 "Vector256`1", Vector512 "Vector512`1" }
@@ -69,6 +71,15 @@ impl Known {
             self,
             Self::IEnumerable | Self::ICollection | Self::IList | Self::IReadOnlyCollection | Self::IReadOnlyList
         )
+    }
+
+    /// The register that holds the whole value. `Vector<T>` takes its size from this, not its fields.
+    pub(crate) const fn vector(self) -> Option<Scalar> {
+        match self {
+            Self::Vector128 => Some(Scalar::V128),
+            Self::Vector256 | Self::Vector => Some(Scalar::V256),
+            _ => None,
+        }
     }
 
     /// The alignment that the platform's ABI gives the native counterpart, where fields do not imply it.

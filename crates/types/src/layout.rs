@@ -32,13 +32,8 @@ type Slots = SmallVec<[Slot; 8]>;
 
 fn scalar_shape(scalar: Scalar) -> &'static Shape {
     use Scalar::{Byref, F32, F64, I8, I16, I32, I64, Ref, U8, U16};
-    static SHAPES: LazyLock<[Shape; 10]> = LazyLock::new(|| {
-        [I8, U8, I16, U16, I32, I64, F32, F64, Ref, Byref].map(|scalar| {
-            let piece = Piece { offset: 0, scalar };
-            let roots = scalar.root_kind().map(|_| piece).into_iter().collect();
-            Shape { size: scalar.size(), align: scalar.size(), pieces: smallvec![piece], roots }
-        })
-    });
+    static SHAPES: LazyLock<[Shape; 10]> =
+        LazyLock::new(|| [I8, U8, I16, U16, I32, I64, F32, F64, Ref, Byref].map(Shape::of));
     &SHAPES[scalar as usize]
 }
 
@@ -129,6 +124,8 @@ impl Type {
         if self.is_value_type() {
             extent.size = extent.size.max(1);
         }
+        let vector = definition.known.and_then(Known::vector);
+        extent.size = vector.map_or(extent.size, |vector| vector.size().into());
         extent.align = definition.known.and_then(Known::alignment).unwrap_or(extent.align);
         let repeats = if slots.len() == 1 { self.inline_array_length().unwrap_or(1) } else { 1 };
         if repeats == 0 || extent.size.saturating_mul(repeats.into()) > MAX_INSTANCE_SIZE {
@@ -152,7 +149,9 @@ impl Type {
             shape.roots.dedup();
         }
         let is_tightly_packed = placed.is_tightly_packed();
-        if self.is_value_type() {
+        if let Some(vector) = vector {
+            shape.pieces = Shape::of(vector).pieces;
+        } else if self.is_value_type() {
             let leaves = if is_tightly_packed || !has_significant_padding { placed.leaves() } else { None };
             shape.pieces = leaves.or_else(|| chunks(&shape)).unwrap_or_default();
         }

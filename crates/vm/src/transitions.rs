@@ -24,7 +24,7 @@ pub enum Next {
 #[repr(C, align(16))]
 pub(crate) struct SavedRegisters {
     pub integers: [usize; 16],
-    pub floats: [[usize; 2]; 16],
+    pub floats: [[usize; 4]; 16],
     pub exit: ExitRecord,
     /// Not zero if a call is under way, so that the argument registers hold what no map describes.
     pub awaiting_call: usize,
@@ -33,7 +33,7 @@ pub(crate) struct SavedRegisters {
 impl SavedRegisters {
     pub fn offset_of(register: Register) -> usize {
         let number = usize::from(register.number());
-        if register.is_float() { offset_of!(Self, floats) + 16 * number } else { 8 * number }
+        if register.is_float() { offset_of!(Self, floats) + 32 * number } else { 8 * number }
     }
 }
 

@@ -51,8 +51,9 @@ cilica_\name:
     mov [rsp + 8 + 8 * \n], r\n
 .endr
 .irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
-    vmovups [rsp + 8 + {saved_floats} + 16 * \n], xmm\n
+    vmovups [rsp + 8 + {saved_floats} + 32 * \n], ymm\n
 .endr
+    vzeroupper
     ret
 
 .Lrestore:
@@ -66,7 +67,7 @@ cilica_\name:
     mov r\n, [rsp + 8 + 8 * \n]
 .endr
 .irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
-    vmovups xmm\n, [rsp + 8 + {saved_floats} + 16 * \n]
+    vmovups ymm\n, [rsp + 8 + {saved_floats} + 32 * \n]
 .endr
     ret
 

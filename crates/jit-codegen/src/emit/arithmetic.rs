@@ -5,6 +5,7 @@ use cilica_abi::thread::Trap;
 use cilica_jit_ssa::{Exit, Scalar};
 use cilica_jit_x64::Width::{W32, W64};
 use cilica_jit_x64::{Alu, Flag, Precision, Rm, Shift, Unary, Width};
+use smallvec::SmallVec;
 
 use super::{Emitter, immediate};
 use crate::machine::{Address, Base, Kind, Source};
@@ -98,7 +99,7 @@ impl Emitter<'_> {
                 self.code.float(op, precision, self.register(to), self.register(left), right);
             }
             Kind::FloatMask { op, to, left, mask } => {
-                let mask = self.pooled(mask, true);
+                let mask = self.pooled(mask, 16);
                 self.code.bitwise(op, self.register(to), self.register(left), mask);
             }
             Kind::SquareRoot { precision, to, from } => {
@@ -120,6 +121,16 @@ impl Emitter<'_> {
             Kind::FloatToInteger { precision, width, unsigned, to, from } => {
                 self.code.float_to_integer(width, unsigned, self.register(to), precision, self.register(from));
             }
+            Kind::Vector { op, to, leading, last } => {
+                let last = match last {
+                    Source::Constant(number) => {
+                        self.pooled_bits(self.function.vector_bits(number), 16 << usize::from(op.long)).into()
+                    }
+                    _ => self.register_or_memory(last),
+                };
+                let leading: SmallVec<[_; 2]> = leading.into_iter().flatten().map(|arg| self.register(arg)).collect();
+                self.code.vector(op, self.register(to), &leading, last);
+            }
             Kind::Bits { width, to, from } => match (self.register(to), self.register(from)) {
                 (to, from) if to.is_float() => self.code.bits_to_float(width, to, from),
                 (to, from) => self.code.float_to_bits(width, to, from),
@@ -130,7 +141,7 @@ impl Emitter<'_> {
 
     fn float_operand(&mut self, source: Source) -> Rm {
         match source {
-            Source::Constant(bits) => self.pooled(bits, false).into(),
+            Source::Constant(bits) => self.pooled(bits, 8).into(),
             _ => self.register_or_memory(source),
         }
     }
@@ -138,8 +149,11 @@ impl Emitter<'_> {
     pub(super) fn constant(&mut self, scalar: Scalar, to: Register, bits: i64) {
         if bits == 0 {
             self.code.zero(to);
+        } else if scalar.is_vector() {
+            let from = self.pooled_bits(self.function.vector_bits(bits), scalar.size() as usize);
+            self.code.load_scalar(scalar, to, from);
         } else if to.is_float() {
-            let from = self.pooled(bits, false);
+            let from = self.pooled(bits, 8);
             self.code.load_float(Precision::of(scalar), to, from);
         } else {
             self.code.mov_immediate(to, if scalar == Scalar::I32 { i64::from(bits as u32) } else { bits });

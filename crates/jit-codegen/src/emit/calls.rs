@@ -3,6 +3,7 @@
 use cilica_abi::cell;
 use cilica_abi::convention::{CELL, Register, SCRATCH};
 use cilica_abi::thread::Stub;
+use cilica_jit_ssa::Scalar;
 use cilica_jit_x64::Width::W64;
 use cilica_jit_x64::{Alu, Flag, Mem};
 
@@ -94,11 +95,19 @@ impl Emitter<'_> {
             Target::Helper(helper) => self.code.mov(W64, CELL, Mem::thread(helper.offset())),
             Target::Itself => {}
         }
+        self.leave_vector_code(call.passes_long_vectors);
         for &(register, made) in &call.made {
             match made {
                 Made::Constant(scalar, bits) => self.constant(scalar, register, bits),
                 Made::Address(address) => self.load_address(W64, register, address),
             }
+        }
+    }
+
+    /// On some processors, native code is slow while the registers' upper halves are in use.
+    pub(super) fn leave_vector_code(&mut self, passes_long_vectors: bool) {
+        if self.machine.widest_vector == Some(Scalar::V256) && !passes_long_vectors {
+            self.code.zero_upper_lanes();
         }
     }
 

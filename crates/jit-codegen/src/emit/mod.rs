@@ -8,9 +8,9 @@ mod slow_paths;
 
 use cilica_abi::convention::{CELL, INCOMING_ARGUMENTS, Register, SCRATCH, THREAD};
 use cilica_jit_api::optimized_code::OptimizedCode;
-use cilica_jit_ssa::{Function, TableId};
+use cilica_jit_ssa::{Function, TableId, VectorBits};
 use cilica_jit_x64::Width::{W32, W64};
-use cilica_jit_x64::{self as x64, Alu, Assembler, Flag, Label, Mem, Precision, Rm, Width};
+use cilica_jit_x64::{self as x64, Alu, Assembler, Flag, Label, Mem, Rm, Width};
 
 use self::safepoints::Safepoints;
 use self::slow_paths::SlowPaths;
@@ -38,8 +38,8 @@ struct Emitter<'a> {
     slow_paths: SlowPaths<'a>,
     /// Each table's label and entries.
     jump_tables: Vec<(Label, Vec<Label>)>,
-    /// Words, each with whether it must fill a whole vector.
-    constants: Vec<(i64, bool, Label)>,
+    /// Each with the number of its bytes that are read.
+    constants: Vec<(VectorBits, usize, Label)>,
 }
 
 pub fn emit(
@@ -106,10 +106,11 @@ impl Emitter<'_> {
     }
 
     fn emit_move(&mut self, step: Move) {
+        let float = self.machine.float_type();
         match (self.place(step.to), self.place(step.from)) {
-            (Rm::Register(to), from) if to.is_float() => self.code.load_float(Precision::Double, to, from),
+            (Rm::Register(to), from) if to.is_float() => self.code.load_scalar(float, to, from),
             (Rm::Register(to), from) => self.code.mov(W64, to, from),
-            (Rm::Mem(to), Rm::Register(from)) if from.is_float() => self.code.store_float(Precision::Double, to, from),
+            (Rm::Mem(to), Rm::Register(from)) if from.is_float() => self.code.store_scalar(float, to, from),
             (Rm::Mem(to), Rm::Register(from)) => self.code.store(W64, to, from),
             (Rm::Mem(_), Rm::Mem(_)) => unreachable!("the allocator moves between slots through a register"),
         }
@@ -144,7 +145,8 @@ impl Emitter<'_> {
             Kind::Bind { to, word } => self.bind_word(self.register(to), word),
             Kind::Call(call) => self.call(&self.machine.calls[call as usize]),
             Kind::TailCall(call) => self.tail_call(&self.machine.calls[call as usize]),
-            Kind::Return => {
+            Kind::Return { long_vectors } => {
+                self.leave_vector_code(long_vectors);
                 self.epilogue();
                 self.code.ret();
             }
@@ -277,11 +279,16 @@ impl Emitter<'_> {
         index.map_or(Mem::at(base, displacement), |(index, scale)| Mem::indexed(base, index, scale, displacement))
     }
 
-    fn pooled(&mut self, bits: i64, vector: bool) -> Mem {
-        let known = self.constants.iter().find(|&&(other, wide, _)| (other, wide) == (bits, vector));
+    /// A word, followed by zeros up to `size` bytes.
+    fn pooled(&mut self, word: i64, size: usize) -> Mem {
+        self.pooled_bits(std::array::from_fn(|at| word.to_le_bytes().get(at).copied().unwrap_or(0)), size)
+    }
+
+    fn pooled_bits(&mut self, bits: VectorBits, size: usize) -> Mem {
+        let known = self.constants.iter().find(|&&(other, length, _)| (other, length) == (bits, size));
         let label = known.map(|&(.., label)| label).unwrap_or_else(|| {
             let label = self.code.label();
-            self.constants.push((bits, vector, label));
+            self.constants.push((bits, size, label));
             label
         });
         Mem::label(label)
@@ -289,12 +296,13 @@ impl Emitter<'_> {
 
     fn emit_data(&mut self) {
         if !self.constants.is_empty() || !self.jump_tables.is_empty() {
-            self.code.align(16, 15);
+            let largest = self.constants.iter().map(|&(_, size, _)| size as u32).max().unwrap_or(4);
+            self.code.align(largest, largest - 1);
         }
-        self.constants.sort_by_key(|&(_, vector, _)| !vector);
-        for &(bits, vector, label) in &self.constants {
+        self.constants.sort_by_key(|&(_, size, _)| std::cmp::Reverse(size));
+        for &(bits, size, label) in &self.constants {
             self.code.bind(label);
-            self.code.data(&u128::from(bits as u64).to_le_bytes()[..if vector { 16 } else { 8 }]);
+            self.code.data(&bits[..size]);
         }
         for (table, entries) in &self.jump_tables {
             self.code.bind(*table);

@@ -1,9 +1,10 @@
 //! Collects the safepoints, with just the sites that they name and one copy of each frame state.
 
-use cilica_jit_api::optimized_code::{self as code, Location, OptimizedCode, StateValue};
-use cilica_jit_ssa::{Function, Guess, Op, SiteId, StateId, Table};
+use cilica_jit_api::optimized_code::{self as code, Location, OptimizedCode, Part, StateValue};
+use cilica_jit_ssa::{Function, Guess, Op, Scalar, SiteId, StateId, Table};
 use cilica_jit_x64::{Assembled, Label};
 use hashbrown::HashMap;
+use smallvec::{SmallVec, smallvec};
 
 use super::Emitter;
 use crate::allocate::Place;
@@ -51,15 +52,41 @@ impl<'a> Safepoints<'a> {
         let (function, frame, states) = (self.function, self.frame, &mut self.result.states);
         *self.states.entry((id, places)).or_insert_with(|| {
             let mut places = places.iter();
-            states.push(function.states[id].locate(|value| match function[value].op {
+            let mut state = function.states[id].locate(|value| match function[value].op {
                 Op::Const(bits) => StateValue::Const(bits),
                 Op::FrameAddress { slot, offset } => {
                     StateValue::FrameAddress(frame.slot_offset(slot).wrapping_add(offset))
                 }
                 _ => StateValue::In(location(frame, *places.next().expect("each value has an operand"))),
-            }));
+            });
+            if function.states[id].values().any(|value| function.ty(value).is_vector()) {
+                split_vector_constants(function, &mut state);
+            }
+            states.push(state);
             states.len() as u32 - 1
         })
+    }
+}
+
+/// The runtime's constants are words.
+fn split_vector_constants(function: &Function, state: &mut code::FrameState) {
+    let split = |part: Part| -> SmallVec<[Part; 4]> {
+        let (StateValue::Const(number), true) = (part.value, part.scalar.is_vector()) else { return smallvec![part] };
+        let bits = function.vector_bits(number);
+        let word = |(offset, bytes): (u32, &[u8; 8])| Part {
+            offset,
+            scalar: Scalar::I64,
+            value: StateValue::Const(i64::from_le_bytes(*bytes)),
+        };
+        (part.offset..).step_by(8).zip(bits[..part.scalar.size() as usize].as_chunks().0).map(word).collect()
+    };
+    for activation in &mut state.activations {
+        let parts =
+            activation.parts.iter().flat_map(|&(slot, part)| split(part).into_iter().map(move |part| (slot, part)));
+        activation.parts = parts.collect();
+    }
+    for object in &mut state.objects {
+        object.parts = object.parts.iter().copied().flat_map(split).collect();
     }
 }
 

@@ -87,8 +87,9 @@ impl Selector<'_> {
             Callee::Cell if !tail && self.is_own_cell(args[0]) => Target::Itself,
             Callee::Cell => Target::Cell(self.source(args[0])),
         };
+        let passes_long_vectors = call.arguments.contains(&Passed::Scalar(Scalar::V256));
         let index = self.machine.calls.len() as u32;
-        self.machine.calls.push(Call { target, made, stack_bytes });
+        self.machine.calls.push(Call { target, made, stack_bytes, passes_long_vectors });
         if tail {
             return self.finish(Kind::TailCall(index));
         }
@@ -129,6 +130,6 @@ impl Selector<'_> {
         for (&value, register) in values.iter().zip(registers) {
             self.read_fixed(value, register);
         }
-        self.finish(Kind::Return);
+        self.finish(Kind::Return { long_vectors: values.iter().any(|&value| self.function.ty(value) == Scalar::V256) });
     }
 }

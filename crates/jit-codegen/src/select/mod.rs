@@ -14,6 +14,7 @@ mod control;
 mod floats;
 mod memory;
 mod operands;
+mod vectors;
 
 use cilica_jit_ssa::{Block, Flow, Function, Id, LoopId, Op, Table, Value, Writes};
 use regalloc2::{PRegSet, VReg};
@@ -189,6 +190,7 @@ impl<'a> Selector<'a> {
             Op::Unary(op) if is_float => self.float_unary(op, args[0]),
             Op::Unary(op) => self.unary(op, args[0]),
             Op::FusedMultiplyAdd => self.fused_multiply_add(args[0], args[1], args[2]),
+            Op::Vector(op) => self.vector(op, args),
             Op::Convert(conversion) => self.convert(conversion, args[0]),
             Op::Retype => self.retype(args[0]),
             Op::Compare(condition) => self.compare(condition, args[0], args[1]),

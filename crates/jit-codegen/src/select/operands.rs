@@ -12,6 +12,9 @@ use crate::machine::{Arg, Instruction, Kind, Safepoint, Source};
 impl Selector<'_> {
     pub(super) fn fresh(&mut self, ty: Scalar) -> VReg {
         self.machine.root_kinds.push(ty.root_kind());
+        if ty.is_vector() && self.machine.widest_vector != Some(Scalar::V256) {
+            self.machine.widest_vector = Some(ty);
+        }
         // A number that is too large is refused before allocation.
         let number = (self.machine.root_kinds.len() - 1).min(VReg::MAX);
         VReg::new(number, if ty.is_float() { RegClass::Float } else { RegClass::Int })
@@ -99,7 +102,8 @@ impl Selector<'_> {
     }
 
     pub(super) fn constant_or_register(&mut self, value: Value) -> Source {
-        self.function.as_constant(value).map_or_else(|| Source::Operand(self.read(value)), Source::Constant)
+        let constant = self.function.as_constant(value).filter(|_| !self.function.ty(value).is_vector());
+        constant.map_or_else(|| Source::Operand(self.read(value)), Source::Constant)
     }
 
     /// A register or memory operand, which may be a folded load.

@@ -38,6 +38,7 @@ fn uses(body: &Body, op: &Op) -> Uses {
         Op::FusedMultiplyAdd { to, left, right, addend } => {
             ([left, right, addend].map(|it| (Operand::Slot(it), Some(body.slot_type(to)))).into(), Some((to, None)))
         }
+        Op::Vector { to, operands, .. } => (operands.map(|it| (Operand::Slot(it), None)).into(), Some((to, None))),
         Op::Convert { conversion: Conversion::SignExtend | Conversion::ZeroExtend, to, from } => {
             (vec![(from, Some(I32))], Some((to, Some(WORD))))
         }

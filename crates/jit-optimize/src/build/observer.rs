@@ -115,7 +115,9 @@ impl Builder<'_, '_> {
         let (base, distance) = self.emitter.split_address(address);
         let Some(symbol) = self.symbol_of(base) else { return self.emitter.load(address, access) };
         let access = self.classified(base, access);
-        let offset = u32::try_from(i64::from(access.offset) + i64::from(distance)).ok().filter(|_| !access.volatile);
+        let offset = u32::try_from(i64::from(access.offset) + i64::from(distance))
+            .ok()
+            .filter(|_| !access.volatile && !access.scalar.is_vector());
         let runtime = self.observer.runtime;
         let constant = offset.and_then(|offset| {
             let field = if let Symbol::StaticAddress(field) = symbol { Some(field) } else { None };

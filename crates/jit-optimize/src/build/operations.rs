@@ -57,6 +57,7 @@ impl Builder<'_, '_> {
                 let result = self.emitter.pure(Op::FusedMultiplyAdd, ty, &operands);
                 self.set_value(to, result);
             }
+            Vector { op, to, operands, count } => self.vector(op, to, &operands[..count.into()]),
             Convert { conversion, to, from } => self.convert(conversion, to, from),
             Compare { to, test } => {
                 let verdict = self.comparison(test);

@@ -11,6 +11,7 @@ use smallvec::SmallVec;
 use super::activation::Home;
 use super::lessons::overlap;
 use super::state::Datum;
+use super::vectors::can_share;
 use super::{Builder, Lesson};
 use crate::emit::{Position, Verdict};
 
@@ -267,6 +268,11 @@ impl Builder<'_, '_> {
         {
             return Some(self.fit(self.state.variables[index], wanted.scalar));
         }
+        if wanted.scalar.is_vector() || touched.iter().any(|&index| self.variables[index].piece.scalar.is_vector()) {
+            return Some(touched.into_iter().fold(Datum::Undefined, |old, index| {
+                self.overlaid((wanted, old), (self.variables[index].piece, self.state.variables[index]))
+            }));
+        }
         let mut bits = self.emitter.constant(Scalar::I64, 0);
         for index in touched {
             let piece = self.variables[index].piece;
@@ -282,6 +288,8 @@ impl Builder<'_, '_> {
             let piece = self.variables[index].piece;
             let new = if same_bytes(piece, written) {
                 datum
+            } else if piece.scalar.is_vector() || written.scalar.is_vector() {
+                self.overlaid((piece, self.state.variables[index]), (written, datum))
             } else {
                 let mask = self.emitter.constant(Scalar::I64, (u64::MAX >> (64 - 8 * written.scalar.size())) as i64);
                 let mask = self.moved_bits(mask, written, piece);
@@ -310,7 +318,8 @@ impl Builder<'_, '_> {
         let is_root = |piece: Piece| piece.scalar.root_kind().is_some();
         let pieces = || touched.iter().map(|&index| self.variables[index].piece);
         let whole = touched.len() == 1 && pieces().all(|piece| same_bytes(piece, access));
-        if end(access) > body.size_of(body.slot_type(slot)) || !whole && pieces().chain([access]).any(is_root) {
+        let cuts = pieces().chain([access]).any(is_root) || !pieces().all(|piece| can_share(piece, access));
+        if end(access) > body.size_of(body.slot_type(slot)) || !whole && cuts {
             return None;
         }
         if let Ty::Struct(shape) = body.slot_type(slot)

@@ -10,6 +10,7 @@ mod evaluate;
 mod fold;
 mod knowledge;
 mod memory;
+mod vector;
 
 use cilica_abi::object::NULL_PAGE_SIZE;
 use cilica_jit_ssa::{

@@ -15,6 +15,7 @@ pub(crate) fn written_slot(body: &Body, op: &Op) -> Option<(Slot, bool)> {
         | Binary { to, .. }
         | Unary { to, .. }
         | FusedMultiplyAdd { to, .. }
+        | Vector { to, .. }
         | Convert { to, .. }
         | Compare { to, .. }
         | Load { to, .. }
@@ -73,6 +74,7 @@ pub(super) fn read_slots(body: &Body, op: &Op, mut read: impl FnMut(Slot)) {
         Binary { left, right, .. } => operands(&[left, right]),
         Compare { test, .. } | TrapIf { test, .. } | Branch { test, .. } => operands(&[test.left, test.right]),
         FusedMultiplyAdd { left, right, addend, .. } => operands(&[left, right, addend].map(named)),
+        Vector { operands: slots, .. } => operands(&slots.map(named)),
         Atomic { op: AtomicOp::CompareExchange { expected }, address, value, .. } => {
             operands(&[named(address), value, expected]);
         }

@@ -4,6 +4,7 @@
 //! Blocks that only lead to each other become one, unreachable ones go, and a branch to an exit
 //! becomes a check.
 
+use cilica_jit_api::vector::VectorBuilder;
 use cilica_jit_ssa::{
     BinaryOp, Block, Exit, Flow, FrameSlotId, Function, Guess, Id, Instruction, LoopId, Op, Scalar, StateId, Table,
     Value, Writes,
@@ -32,6 +33,7 @@ fn rewrite(old: &mut Function, expands_division: bool) {
     new.replacement_inputs = old.replacement_inputs.take();
     new.sites = std::mem::take(&mut old.sites);
     new.calls = old.calls.clone();
+    new.vectors = std::mem::take(&mut old.vectors);
     new.own_cell = old.own_cell;
     let mut emitter = Emitter::new(new);
     emitter.expands_division = expands_division;
@@ -169,6 +171,7 @@ impl Rewriter<'_> {
             (Op::Binary(op), _, &[left, right]) => emitter.binary(op, left, right),
             (Op::Unary(op), _, &[operand]) => emitter.unary(op, operand),
             (Op::Convert(conversion), Some(ty), &[operand]) => emitter.convert(conversion, ty, operand),
+            (Op::Vector(op), Some(ty), _) => emitter.vector(op, ty, &args),
             (Op::Retype, _, &[word]) => word,
             (Op::Compare(condition), _, &[left, right]) => {
                 let verdict = emitter.test(condition, left, right);

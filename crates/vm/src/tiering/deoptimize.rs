@@ -116,8 +116,12 @@ impl Rebuilder<'_> {
 
     fn store(&self, base: usize, part: &Part) {
         let bytes = self.value(part.value).to_le_bytes();
-        // SAFETY: the part lies within the slot or object at `base`.
-        unsafe { std::ptr::copy(bytes.as_ptr(), (base + part.offset as usize) as *mut u8, part.scalar.size() as usize) }
+        let from = match part.value {
+            StateValue::In(location) => self.frame.location_address(location) as *const u8,
+            _ => bytes.as_ptr(),
+        };
+        // SAFETY: the part lies within the slot or object at `base`. A vector always has a location.
+        unsafe { std::ptr::copy(from, (base + part.offset as usize) as *mut u8, part.scalar.size() as usize) }
     }
 
     fn fill(&self, draft: &FrameDraft, activation: &Activation) {

@@ -1,0 +1,39 @@
+//! Vector operations, which are single instructions already.
+
+use cilica_jit_api::vector::{Form, Instruction, VectorOp};
+use cilica_jit_ssa::{Scalar, Value};
+use smallvec::SmallVec;
+
+use super::Selector;
+use crate::machine::{Kind, Source};
+
+impl Selector<'_> {
+    pub(super) fn vector(&mut self, op: VectorOp, args: &[Value]) {
+        let (function, form) = (self.function, op.instruction.encoding().form);
+        let ty = function.ty(self.current);
+        // The low part of a register needs no instruction, since no user reads beyond its type.
+        if op.instruction == Instruction::Movaps && ty != Scalar::V256 {
+            let register = self.register(args[0]);
+            return self.rename(register, false);
+        }
+        // An instruction may read as much memory as its register has, and no lane of it is selected.
+        let length = if op.long { Scalar::V256 } else { Scalar::V128 };
+        let takes_memory = matches!(form, Form::Unary | Form::Binary | Form::Commutative | Form::Fused)
+            && !op.instruction.reads_memory_otherwise();
+        let in_memory = |value: Value| {
+            let whole = function.ty(value) == length || op.instruction.reads_half() && function.ty(value).is_vector();
+            takes_memory && whole && (self.is_foldable(value) || function[value].op.floats())
+        };
+        let mut args = SmallVec::<[Value; 3]>::from_slice(args);
+        if form == Form::Commutative && in_memory(args[0]) && !in_memory(args[1]) {
+            args.swap(0, 1);
+        }
+        let last = args.pop().expect("an operand");
+        let folds = in_memory(last);
+        let to = if form == Form::Fused { self.result_over(args.remove(0)) } else { self.result() };
+        let mut leading = [None; 2];
+        args.iter().zip(&mut leading).for_each(|(&value, operand)| *operand = Some(self.read(value)));
+        let last = if folds { self.source(last) } else { Source::Operand(self.read(last)) };
+        self.finish(Kind::Vector { op, to, leading, last });
+    }
+}

@@ -1,0 +1,79 @@
+//! The methods of `Vector128`, `Vector256` and `Vector<T>` that become vector operations.
+
+use cilica_abi::value::{Scalar, Shape};
+use cilica_jit_api::intrinsic::VectorIntrinsic;
+use cilica_jit_api::slot_ir::{BinaryOp, Comparison, Condition, Conversion, Op, Operand, Slot, Ty};
+use cilica_jit_api::vector::{Lanes, VectorBuilder, VectorOp};
+use smallvec::SmallVec;
+
+use crate::importer::{BYREF, I32, Importer, Result};
+
+impl VectorBuilder for Importer<'_> {
+    type Value = Slot;
+
+    fn vector(&mut self, op: VectorOp, ty: Scalar, operands: &[Slot]) -> Slot {
+        let ty = if ty.is_vector() { Ty::Struct(self.intern_shape(Shape::of(ty))) } else { Ty::Scalar(ty) };
+        let (count, operands) = (operands.len() as u8, std::array::from_fn(|at| operands[at.min(operands.len() - 1)]));
+        self.define(ty, |to| Op::Vector { op, to, operands, count })
+    }
+
+    fn integer(&mut self, ty: Scalar, bits: i64) -> Slot {
+        self.define(Ty::Scalar(ty), |to| match i32::try_from(bits) {
+            Ok(small) => Op::Move { to, from: Operand::Const(small) },
+            Err(_) => Op::Const { to, bits },
+        })
+    }
+
+    fn scalar_binary(&mut self, op: BinaryOp, left: Slot, right: Slot) -> Slot {
+        let (left, right) = (Operand::Slot(left), Operand::Slot(right));
+        self.define(I32, |to| Op::Binary { op, ty: Scalar::I32, to, left, right })
+    }
+
+    fn scalar_compare(&mut self, condition: Condition, left: Slot, right: Slot) -> Slot {
+        let test = Comparison { condition, ty: Scalar::I32, left: Operand::Slot(left), right: Operand::Slot(right) };
+        self.define(I32, |to| Op::Compare { to, test })
+    }
+
+    fn scalar_narrow(&mut self, to: Scalar, value: Slot) -> Slot {
+        self.conversion(Conversion::Narrow(to), I32, Operand::Slot(value))
+    }
+}
+
+impl Importer<'_> {
+    pub fn expand_vector(&mut self, intrinsic: VectorIntrinsic, count: usize, result: Ty) -> Result<()> {
+        match intrinsic {
+            VectorIntrinsic::Portable { operation, lane, long } => {
+                let operands = self.pop_slots(count)?;
+                let value = Lanes::new(self, lane, long).apply(operation, &operands);
+                self.push_vector_result(value, result);
+                Ok(())
+            }
+            VectorIntrinsic::Load { stride } => {
+                if count == 2 {
+                    self.advance(stride.into(), BYREF)?;
+                }
+                self.load_indirect(result)
+            }
+            VectorIntrinsic::Store { stride } => {
+                if count == 3 {
+                    self.advance(stride.into(), BYREF)?;
+                }
+                let value = self.top(2)?;
+                self.stack.swap(value, value + 1);
+                self.store_indirect(self.stack[value + 1].ty)
+            }
+        }
+    }
+
+    fn pop_slots(&mut self, count: usize) -> Result<SmallVec<[Slot; 4]>> {
+        let entries = (0..count).map(|_| self.pop()).collect::<Result<SmallVec<[_; 4]>>>()?;
+        entries.into_iter().rev().map(|entry| self.slot_of(entry)).collect()
+    }
+
+    /// Vectors of one length may differ in alignment, and so in shape.
+    fn push_vector_result(&mut self, value: Slot, result: Ty) {
+        let differs = matches!(result, Ty::Struct(_)) && self.body.slot_type(value) != result;
+        let value = if differs { self.load_part(result, value, 0) } else { value };
+        self.push_slot(value);
+    }
+}
