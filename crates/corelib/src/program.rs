@@ -117,7 +117,7 @@ struct WideStrings {
 }
 
 impl WideStrings {
-    fn new<'a>(texts: impl Iterator<Item = &'a String>) -> Self {
+    fn new<'a>(texts: impl Iterator<Item = &'a str>) -> Self {
         let strings: Vec<Vec<u16>> = texts.map(|text| text.encode_utf16().chain([0]).collect()).collect();
         Self { pointers: strings.iter().map(|string| string.as_ptr() as usize).collect(), _strings: strings }
     }
@@ -136,12 +136,9 @@ fn start(thread: &mut Mutator, command_line: &[String]) -> Result<Value, Thrown>
     provide_cast_table(thread)?;
     crate::assemblies::loading::install_hook(runtime);
 
-    let names = WideStrings::new(runtime.properties.iter().map(|property| &property.0));
-    let values = WideStrings::new(runtime.properties.iter().map(|property| &property.1));
-    let setup = runtime.core_method("System.AppContext", "Setup", 3);
-    thread.call(setup, &[names.from(0), values.from(0), runtime.properties.len().into()])?;
+    set_up_app_context(thread)?;
 
-    let words = WideStrings::new(command_line.iter());
+    let words = WideStrings::new(command_line.iter().map(String::as_str));
     let initialize = runtime.core_method("System.Environment", "InitializeCommandLineArgs", 3);
     let arguments = thread
         .call_for_object(initialize, &[words.pointers[0].into(), (command_line.len() - 1).into(), words.from(1)])?;
@@ -150,6 +147,24 @@ fn start(thread: &mut Mutator, command_line: &[String]) -> Result<Value, Thrown>
         thread.call(runtime.core_method("System.StartupHookProvider", "ManagedStartup", 1), &[0usize.into()])?;
     }
     Ok(arguments.into())
+}
+
+/// `AppContext.Setup` searches each value for its end. On the list of assemblies, that loop runs long
+/// enough to wake the optimizer, so long values are passed as strings afterwards.
+fn set_up_app_context(thread: &mut Mutator) -> Result<(), Thrown> {
+    let runtime = thread.runtime();
+    let is_long = |value: &str| value.len() > 64;
+    let names = WideStrings::new(runtime.properties.iter().map(|(name, _)| name.as_str()));
+    let values = WideStrings::new(runtime.properties.iter().map(|(_, value)| if is_long(value) { "" } else { value }));
+    let setup = runtime.core_method("System.AppContext", "Setup", 3);
+    thread.call(setup, &[names.from(0), values.from(0), runtime.properties.len().into()])?;
+
+    let set_data = runtime.core_method("System.AppContext", "SetData", 2);
+    for (name, value) in runtime.properties.iter().filter(|(_, value)| is_long(value)) {
+        let arguments = [thread.new_string(name)?.into(), thread.new_string(value)?.into()];
+        thread.call(set_data, &arguments)?;
+    }
+    Ok(())
 }
 
 /// CoreLib probes a cast cache before it asks the runtime. Ours is on each type, so its table stays
@@ -182,7 +197,17 @@ fn raise_process_exit(thread: &mut Mutator) -> i32 {
     let runtime = thread.runtime();
     let program = runtime.extension::<Program>();
     if !program.is_exiting.swap(true, Ordering::AcqRel) {
-        thread.call_thread_root(runtime.core_method("System.AppContext", "OnProcessExit", 0), &[]);
+        // `AppContext`'s method calls the other two. Between them it closes the event sources, which
+        // would first set up tracing if the program never used it.
+        let traces = runtime.is_initialized(runtime.core_type("System.Diagnostics.Tracing.EventSource"));
+        let owners: &[_] = if traces {
+            &["System.AppContext"]
+        } else {
+            &["System.Runtime.Loader.AssemblyLoadContext", "System.AppDomain"]
+        };
+        for owner in owners {
+            thread.call_thread_root(runtime.core_method(owner, "OnProcessExit", 0), &[]);
+        }
     }
     program.exit_code.load(Ordering::Relaxed)
 }

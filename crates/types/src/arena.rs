@@ -6,7 +6,7 @@ use std::ptr::{self, NonNull};
 use std::sync::atomic::{AtomicPtr, AtomicUsize};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-const LARGEST_CHUNK: usize = 256 * 1024;
+const LARGEST_CHUNK: usize = 128 * 1024;
 /// Enough for a small `DynamicMethod`.
 const SMALLEST_CHUNK: usize = 2 * 1024;
 const CHUNK_ALIGN: usize = 16;
@@ -56,6 +56,9 @@ impl Arena {
             state.chunks.push(chunk.clone());
             if is_large {
                 return start;
+            }
+            if self.is_permanent {
+                populate(&chunk);
             }
             state.free = chunk;
         }
@@ -175,6 +178,14 @@ impl Drop for Arena {
 unsafe fn drop_at<T>(address: usize) {
     // SAFETY: the caller's promise.
     unsafe { ptr::with_exposed_provenance_mut::<T>(address).drop_in_place() }
+}
+
+/// Has the system provide a chunk's pages in one go, which is cheaper than a fault for each.
+fn populate(chunk: &Range<usize>) {
+    const PAGE_SIZE: usize = 4096;
+    let start = chunk.start.next_multiple_of(PAGE_SIZE);
+    // SAFETY: the range is ours, and this advice changes no byte. An older kernel just refuses it.
+    unsafe { libc::madvise(ptr::without_provenance_mut(start), chunk.end - start, libc::MADV_POPULATE_WRITE) };
 }
 
 fn chunk_layout(size: usize) -> Layout {

@@ -1,22 +1,27 @@
-//! Executable memory. It is a memory file, written with `pwrite` and mapped only for execution, so
-//! no page is ever writable and executable, and none counts twice in the resident size. Looking up
-//! an address takes no lock, so that a signal handler can do it.
+//! Executable memory. It is a memory file with one view for writing and one for execution, so no
+//! page is ever both. Looking up an address takes no lock, so that a signal handler can do it.
 
 use std::fs::File;
 use std::io;
 use std::os::fd::FromRawFd;
-use std::os::unix::fs::FileExt;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering};
+
+use cilica_jit_x64::PAGE_SIZE;
 
 use super::Code;
 use crate::memory::Mapping;
 
 const CAPACITY: usize = 512 << 20;
 
+/// The file grows by this much, which is also what the kernel maps in one fault.
+const STEP: usize = 64 << 10;
+
 struct CodeFile {
     file: File,
     text: Mapping,
+    writable: Mapping,
+    length: AtomicUsize,
 }
 
 impl CodeFile {
@@ -31,16 +36,37 @@ impl CodeFile {
         Ok(Self {
             file,
             text: Mapping::new(CAPACITY, libc::PROT_READ | libc::PROT_EXEC, libc::MAP_SHARED, descriptor)?,
+            writable: Mapping::new(CAPACITY, libc::PROT_READ | libc::PROT_WRITE, libc::MAP_SHARED, descriptor)?,
+            length: AtomicUsize::new(0),
         })
     }
 
-    /// Returns the address that the bytes have.
+    /// Returns the address that the bytes have. The caller holds its space's lock.
     fn write(&self, offset: usize, bytes: &[u8]) -> io::Result<usize> {
         if offset + room_for(bytes.len()) > CAPACITY {
             return Err(io::ErrorKind::OutOfMemory.into());
         }
-        self.file.write_all_at(bytes, offset as u64)?;
+        self.grow_to(offset + bytes.len())?;
+        // SAFETY: the range is within the view and the file, and no code that may run lies in it.
+        unsafe { ((self.writable.start + offset) as *mut u8).copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
         Ok(self.text.start + offset)
+    }
+
+    fn grow_to(&self, end: usize) -> io::Result<()> {
+        let (old, new) = (self.length.load(Ordering::Relaxed), end.next_multiple_of(STEP));
+        if new <= old {
+            return Ok(());
+        }
+        self.file.set_len(new as u64)?;
+        self.length.store(new, Ordering::Relaxed);
+        let advise = |range: std::ops::Range<usize>, advice| {
+            // SAFETY: the range is within a shared view, so the advice loses no data. It may be ignored.
+            unsafe { libc::madvise((self.writable.start + range.start) as *mut _, range.len(), advice) }
+        };
+        // Finished pages would count twice in the resident size, and new ones would each take a fault.
+        advise(0..old.saturating_sub(PAGE_SIZE as usize), libc::MADV_DONTNEED);
+        advise(old..new, libc::MADV_POPULATE_WRITE);
+        Ok(())
     }
 
     fn offset_of(&self, pc: usize) -> Option<usize> {
