@@ -65,6 +65,19 @@ pub const INTEGER_RESULTS: [Register; 4] = [Register::RAX, Register::RDX, Regist
 /// The first stack argument, from the callee's frame pointer.
 pub const INCOMING_ARGUMENTS: i32 = 16;
 
+/// A call from C, as the transition saves it for the stub that knows its signature.
+#[repr(C, align(16))]
+pub struct IncomingCall {
+    pub integers: [usize; 6],
+    pub floats: [u64; 8],
+    /// The address of the first stack argument.
+    pub stack: usize,
+    /// For `rax` and `rdx`.
+    pub integer_results: [usize; 2],
+    /// For `xmm0` and `xmm1`.
+    pub float_results: [u64; 2],
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Convention {
     Managed,

@@ -208,6 +208,7 @@ fn method_of(thread: &Mutator, delegate: Obj<'_>) -> Option<Method> {
     let called = in_cell(DELEGATE_CELL)?;
     match delegate.get::<usize>(DELEGATE_OPEN_CELL as usize) {
         0 => Some(called),
+        _ if crate::interop::function_pointers::wrapped_function(delegate).is_some() => None,
         word if invoke_method(delegate.ty()).is_ok_and(|invoke| invoke.raw() == word) => None,
         _ => in_cell(DELEGATE_OPEN_CELL),
     }

@@ -131,7 +131,15 @@ impl Resolver<'_> {
                 tokens.insert(token, referent);
             }
         }
-        Ok(SyntheticBody { il, max_stack, locals, zeroes_locals: zeroes_locals != 0, clauses, tokens })
+        Ok(SyntheticBody {
+            il,
+            max_stack,
+            locals,
+            zeroes_locals: zeroes_locals != 0,
+            clauses,
+            tokens,
+            ..SyntheticBody::default()
+        })
     }
 
     fn read_clauses(&mut self, count: u32) -> Result<Vec<Clause>, Thrown> {

@@ -9,9 +9,8 @@ mod emit;
 mod environment;
 mod exceptions;
 mod gc;
-mod last_error;
+mod interop;
 mod math;
-mod native_imports;
 mod objects;
 mod program;
 mod reflection;
@@ -46,7 +45,12 @@ pub const BINDINGS: Bindings = Bindings {
         delegates::CALLS,
         dynamic_methods::CALLS,
         exceptions::CALLS,
-        last_error::CALLS,
+        interop::last_error::CALLS,
+        interop::libraries::CALLS,
+        interop::function_pointers::CALLS,
+        interop::structures::CALLS,
+        interop::stub_helpers::CALLS,
+        interop::hresults::CALLS,
         program::CALLS,
         objects::CALLS,
         environment::CALLS,
@@ -64,7 +68,7 @@ pub const BINDINGS: Bindings = Bindings {
         tracing::CALLS,
     ],
     start_finalizers: gc::finalizer::start_finalizers,
-    forget_dead: native_imports::forget_dead,
+    forget_dead: interop::forget_dead,
     prepare_synthetic_method: dynamic_methods::capture_body,
-    resolve_native_import: native_imports::resolve,
+    resolve_native_import: interop::libraries::resolve_import,
 };

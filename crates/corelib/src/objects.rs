@@ -30,7 +30,7 @@ const SUFFICIENT_STACK: usize = 192 << 10;
 #[derive(Default)]
 struct HashCodes(AtomicU32);
 
-fn assign_hash_code(thread: &Mutator, object: Handle) -> u32 {
+pub(crate) fn assign_hash_code(thread: &Mutator, object: Handle) -> u32 {
     let Some(object) = object.get(thread) else { return 0 };
     let assigned = &thread.extension::<HashCodes>().0;
     let count = assigned.load(Relaxed).wrapping_add(1);

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, AtomicI32, Ordering};
 use cilica_types::{Known, LoadError, Method, Module, TypeSystem};
 use cilica_vm::{Mutator, OrThrow, RecordingWriter, Runtime, RuntimeCall, StartError, Thrown, Value, runtime_calls};
 
-use crate::native_imports::NativeLibraries;
+use crate::interop::libraries::NativeLibraries;
 
 pub(crate) const CALLS: &[RuntimeCall] = runtime_calls! {
     "Environment::get_ExitCode" => |thread: &Mutator| thread.runtime().extension::<Program>().exit_code.load(Ordering::Relaxed),

@@ -1,4 +1,5 @@
 //! Compiles single C# files with the SDK's compiler, and keeps the results under `target/`, keyed by content.
+//! A `NAME.c` beside `NAME.cs` becomes `libNAME.so` beside the assembly.
 
 use crate::{run, runtime_command, target_directory};
 use anyhow::{Context, Result, ensure};
@@ -7,6 +8,7 @@ use std::ffi::OsString;
 use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::time::Duration;
 
 const RUNTIME_CONFIG: &str =
@@ -51,7 +53,8 @@ impl Compiler {
         let text = fs::read(source).with_context(|| format!("cannot read {}", source.display()))?;
         let file_name = Path::new(source.file_name().context("the source has no name")?).with_extension("dll");
         let mut key = DefaultHasher::new();
-        (text, &file_name, build.flags(), libraries, &self.sdk.directory).hash(&mut key);
+        let native_text = fs::read(source.with_extension("c")).ok();
+        (text, native_text, &file_name, build.flags(), libraries, &self.sdk.directory).hash(&mut key);
         let cache = target_directory().join("programs");
         let folder = cache.join(format!("{:016x}", key.finish()));
         let assembly = folder.join(&file_name);
@@ -85,8 +88,20 @@ impl Compiler {
             outcome.stdout_text(),
             outcome.stderr
         );
+        compile_native_library(&source.with_extension("c"), assembly)?;
         Ok(fs::write(assembly.with_extension("runtimeconfig.json"), RUNTIME_CONFIG)?)
     }
+}
+
+/// Uses the C compiler that Rust links with.
+fn compile_native_library(source: &Path, assembly: &Path) -> Result<()> {
+    let Some(name) = source.file_stem().filter(|_| source.is_file()) else { return Ok(()) };
+    let library = assembly.with_file_name(format!("lib{}.so", name.display()));
+    let mut command = Command::new("cc");
+    command.args(["-shared", "-fPIC", "-pthread", "-w", "-o"]).arg(library).arg(source);
+    let outcome = run(&mut command, Duration::from_secs(300))?;
+    ensure!(outcome.exit_code == Some(0), "{} does not compile:\n{}", source.display(), outcome.stderr);
+    Ok(())
 }
 
 /// The quotes keep the compiler from splitting the path at commas and semicolons.

@@ -199,6 +199,8 @@ pub struct CallSite {
 pub enum CallConvention {
     Managed,
     Native { transition: bool },
+    /// Through this stub, which takes the function's address after the arguments.
+    Marshalled(MethodId),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

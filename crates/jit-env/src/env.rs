@@ -13,6 +13,7 @@ use cilica_types::{InModule, LoadError, Member, Method, SignatureReader};
 use smallvec::SmallVec;
 
 use crate::describe::{field_facts, method_facts, signature_facts, storage, type_facts};
+use crate::stubs::marshal::{self, Block};
 use crate::stubs::{Referent, SyntheticBody};
 use crate::{Environment, calls, describe, field_id, ids, method_id, method_of, relations, stubs, type_id, type_of};
 
@@ -93,7 +94,7 @@ impl<'a> Env<'a> {
             definition.zeroes_locals = body.init_locals;
             self.source.replace(Source::Metadata(locals));
         } else {
-            let body = stubs::body_of(method)?;
+            let body = stubs::body_of(method, self.environment)?;
             definition.il = Cow::Owned(body.il.clone());
             definition.clauses = body.clauses.iter().map(describe::clause).collect();
             (definition.max_stack, definition.local_count) = (body.max_stack, body.locals.len() as u32);
@@ -181,7 +182,9 @@ impl Facts for Env<'_> {
             Source::Metadata(locals) => self.answer(|| read_local(method_of(scope), locals[index as usize])),
             Source::Synthetic(body) => {
                 let local = body.locals[index as usize];
-                Some(Local { storage: storage(local.ty), pinned: local.is_pinned })
+                let block = body.native.blocks.iter().find(|block| block.0 == index as usize);
+                let storage = block.map_or_else(|| storage(local.ty), |block| Storage::Struct(block.1.id()));
+                Some(Local { storage, pinned: local.is_pinned })
             }
         }
     }
@@ -217,6 +220,11 @@ impl Facts for Env<'_> {
     }
 
     fn signature_token(&self, scope: MethodId, token: u32) -> Option<CallSite> {
+        if let Source::Synthetic(body) = &*self.source.borrow()
+            && let Some(site) = &body.native.call
+        {
+            return Some(site.clone());
+        }
         let scope = method_of(scope);
         self.answer(|| {
             let signature = match self.synthetic(scope, token)? {
@@ -224,12 +232,10 @@ impl Facts for Env<'_> {
                 Some(Referent::Signature(signature)) => signature,
                 Some(_) => return Err(bad_token(scope, token)),
             };
-            let convention = if signature.convention.is_unmanaged() {
-                CallConvention::Native { transition: !signature.suppresses_gc_transition }
-            } else {
-                CallConvention::Managed
-            };
-            Ok(CallSite { signature: signature_facts(&signature, false)?, convention })
+            if signature.convention.is_unmanaged() {
+                return marshal::indirect_call(signature, scope, self.environment);
+            }
+            Ok(CallSite { signature: signature_facts(&signature, false)?, convention: CallConvention::Managed })
         })
     }
 
@@ -249,11 +255,11 @@ impl Facts for Env<'_> {
     }
 
     fn shape(&self, ty: TypeId) -> Option<Shape> {
-        self.answer(|| Ok(type_of(ty).shape()?.clone()))
+        Block::from_id(ty).map(Block::shape).or_else(|| self.answer(|| Ok(type_of(ty).shape()?.clone())))
     }
 
     fn native_shape(&self, ty: TypeId) -> Option<Shape> {
-        self.answer(|| crate::native_shape::classify(type_of(ty)))
+        Block::from_id(ty).or_else(|| self.answer(|| Ok(Block::of_type(type_of(ty))?))).map(Block::shape)
     }
 
     fn vector_of(&self, element: TypeId) -> Option<TypeId> {

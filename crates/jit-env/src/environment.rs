@@ -8,7 +8,7 @@ use cilica_jit_api::{StringId, Symbol};
 use cilica_types::{Method, Result, Signature, Type, TypeSystem};
 
 use crate::stubs::Thunk;
-use crate::{field_id, field_of, method_id, method_of, type_id, type_of};
+use crate::{MarshalStub, field_id, field_of, method_id, method_of, type_id, type_of};
 
 /// Where a method's code comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,12 +36,13 @@ pub fn implementation(method: Method) -> Implementation {
 pub struct Environment {
     types: &'static TypeSystem,
     thunks: Mutex<HashMap<Thunk, Method>>,
+    marshal_stubs: Mutex<HashMap<MarshalStub, Method>>,
     library: [OnceLock<Method>; LibraryMethod::COUNT],
 }
 
 impl Environment {
     pub fn new(types: &'static TypeSystem) -> Self {
-        Self { types, thunks: Mutex::default(), library: Default::default() }
+        Self { types, thunks: Mutex::default(), marshal_stubs: Mutex::default(), library: Default::default() }
     }
 
     pub fn literal(&self, id: StringId) -> Vec<u16> {
@@ -102,6 +103,23 @@ impl Environment {
     /// Drops the thunks of lifetimes that are about to be freed.
     pub fn forget(&self, is_dead: fn(cilica_types::Lifetime) -> bool) {
         self.thunks.lock().unwrap_or_else(PoisonError::into_inner).retain(|_, method| !is_dead(method.lifetime()));
+        self.marshal_stubs
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .retain(|_, method| !is_dead(method.lifetime()));
+    }
+
+    pub fn marshal_stub(&self, stub: MarshalStub) -> Result<Method> {
+        let stubs = || self.marshal_stubs.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(&method) = stubs().get(&stub) {
+            return Ok(method);
+        }
+        let method = stub.declare(self)?;
+        Ok(*stubs().entry(stub).or_insert(method))
+    }
+
+    pub(crate) fn types(&self) -> &'static TypeSystem {
+        self.types
     }
 
     fn thunk(&self, thunk: Thunk) -> Result<Method> {

@@ -113,6 +113,12 @@ impl Importer<'_> {
         let callee = match (site.convention, target.value) {
             (CallConvention::Managed, Value::Function { symbol: Symbol::Method(method), .. }) => self.direct(method),
             (CallConvention::Managed, _) => Callee::Indirect(self.slot_as(target, I64)?),
+            (CallConvention::Marshalled(stub), _) => {
+                let (mut signature, callee) = (site.signature, self.direct(stub));
+                signature.parameters.push(Storage::Scalar(Scalar::I64));
+                self.stack.push(target);
+                return self.emit_call(callee, &signature);
+            }
             (CallConvention::Native { transition }, _) => {
                 let address = self.slot_as(target, I64)?;
                 return self.call_native(address, transition, &site.signature);

@@ -5,7 +5,7 @@
 
 use std::mem::offset_of;
 
-use cilica_abi::convention::Register;
+use cilica_abi::convention::{IncomingCall, Register};
 use cilica_abi::thread::{self as context, ExitRecord, Stub, ThreadContext};
 use cilica_abi::{cell, method_table, object};
 
@@ -174,6 +174,11 @@ std::arch::global_asm!(
     managed_cell = const offset_of!(ManagedCall, cell),
     managed_stack = const offset_of!(ManagedCall, stack),
     managed_stack_words = const offset_of!(ManagedCall, stack_words),
+    incoming_size = const size_of::<IncomingCall>(),
+    incoming_floats = const offset_of!(IncomingCall, floats),
+    incoming_stack = const offset_of!(IncomingCall, stack),
+    incoming_results = const offset_of!(IncomingCall, integer_results),
+    incoming_float_results = const offset_of!(IncomingCall, float_results),
     entry_exit = const ENTRY_EXIT,
     entry_call = const ENTRY_CALL,
     resume_stack_pointer = const offset_of!(Resumption, stack_pointer),

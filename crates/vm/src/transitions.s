@@ -284,13 +284,35 @@ label adaptor_returned
 
 // Called by a native-entry thunk with the NativeEntry in r10, as a C function.
 function native_entry
-    save_all
+    .cfi_startproc
+    push rbp
+    .cfi_def_cfa_offset 16
+    .cfi_offset rbp, -16
+    mov rbp, rsp
+    .cfi_def_cfa_register rbp
+    sub rsp, {incoming_size}
+    mov [rsp], rdi
+    mov [rsp + 8], rsi
+    mov [rsp + 16], rdx
+    mov [rsp + 24], rcx
+    mov [rsp + 32], r8
+    mov [rsp + 40], r9
+.irp n, 0, 1, 2, 3, 4, 5, 6, 7
+    vmovsd [rsp + {incoming_floats} + 8 * \n], xmm\n
+.endr
+    lea rax, [rbp + 16]
+    mov [rsp + {incoming_stack}], rax
     mov rdi, r10
     mov rsi, rsp
-    lea rdx, [rbp + 16]
     call {on_native_entry}
-    restore_all
+    mov rax, [rsp + {incoming_results}]
+    mov rdx, [rsp + {incoming_results} + 8]
+    vmovsd xmm0, [rsp + {incoming_float_results}]
+    vmovsd xmm1, [rsp + {incoming_float_results} + 8]
+    leave
+    .cfi_def_cfa rsp, 8
     ret
+    .cfi_endproc
 
 function unbox_and_call
     add rdi, 8

@@ -9,6 +9,7 @@ mod measure;
 mod micro;
 mod options;
 mod replay;
+mod signatures;
 mod startup;
 mod toolchain;
 
@@ -31,6 +32,7 @@ Tasks:
   replay              Record each benchmark's compilations and replay them
   fuzz                Compare generated programs on dotnet and in every mode
   reduce              Cut down a generated program that fails
+  signatures          Compare generated native signatures on dotnet and in every mode
   sdk                 Print the root of the .NET SDK, or fail if there is none
 
 Every other task builds cilica, and installs the .NET SDK if it finds none.
@@ -38,10 +40,10 @@ Every other task builds cilica, and installs the .NET SDK if it finds none.
 Options:
   NAME...        Only programs whose names contain one of these (matrix, bench, replay)
   --binary PATH  Use this cilica and build none
-  --mode MODE    Only this mode; may be repeated (matrix, fuzz, reduce)
-  --runs N       Runs of each program (bench, startup), or programs to generate (fuzz)
+  --mode MODE    Only this mode; may be repeated (matrix, fuzz, reduce, signatures)
+  --runs N       Runs of each program (bench, startup), or how many to generate (fuzz, signatures)
   --scale N      Size of the benchmarks' work; the default is 10 (bench, replay)
-  --seed N       Seed of the first generated program (fuzz, reduce)";
+  --seed N       Seed of the first generated program (fuzz, reduce, signatures)";
 
 fn main() -> ExitCode {
     match dispatch(std::env::args_os().skip(1)) {
@@ -67,6 +69,7 @@ fn dispatch(mut arguments: impl Iterator<Item = OsString>) -> Result<()> {
         "startup" => startup::run,
         "replay" => replay::run,
         "fuzz" => fuzz::run,
+        "signatures" => signatures::run,
         "reduce" => fuzz::reduce,
         "help" | "-h" | "--help" => {
             println!("{USAGE}");

@@ -126,7 +126,7 @@ fn register_dependency(thread: &mut Mutator, ty: TypeArgument, _object: usize, a
 }
 
 /// Zero for the default context, until managed code has asked for it.
-fn managed_context(context: LoadContext) -> usize {
+pub(crate) fn managed_context(context: LoadContext) -> usize {
     context.attachment().load(Ordering::Acquire)
 }
 

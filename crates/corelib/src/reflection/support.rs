@@ -196,12 +196,17 @@ pub(crate) fn return_method(thread: &mut Mutator, method: Method, result: Handle
     Ok(())
 }
 
-/// Throws a CoreLib exception whose message is one of CoreLib's resource strings.
-pub(crate) fn refuse<T>(thread: &mut Mutator, exception: &str, resource: &str) -> Result<T, Thrown> {
+/// One of CoreLib's resource strings.
+pub(crate) fn resource_text(thread: &mut Mutator, resource: &str) -> Result<String, Thrown> {
     let key = thread.new_string(resource)?;
     let message =
         thread.call_for_object(thread.runtime().core_method("System.SR", "GetResourceString", 1), &[key.into()])?;
-    let message = message.get(thread).map_or_else(|| resource.to_owned(), Obj::text);
+    Ok(message.get(thread).map_or_else(|| resource.to_owned(), Obj::text))
+}
+
+/// Throws a CoreLib exception whose message is one of CoreLib's resource strings.
+pub(crate) fn refuse<T>(thread: &mut Mutator, exception: &str, resource: &str) -> Result<T, Thrown> {
+    let message = resource_text(thread, resource)?;
     Err(if exception.starts_with("System.Argument") {
         thread.throw_argument(exception, None, &message)
     } else {

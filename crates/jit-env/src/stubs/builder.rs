@@ -1,8 +1,10 @@
 //! Writes a stub's IL.
 
-use cilica_metadata::Opcode;
+use cilica_jit_api::facts::CallSite;
+use cilica_metadata::{Clause, ClauseKind, Opcode};
 use cilica_types::{Field, Local, Member, Method, Signature, Type};
 
+use super::marshal::Block;
 use super::{Referent, SyntheticBody};
 
 #[derive(Default)]
@@ -72,6 +74,33 @@ impl Builder {
     pub fn local(&mut self, ty: Type, is_pinned: bool) -> usize {
         self.body.locals.push(Local { ty, is_pinned });
         self.body.locals.len() - 1
+    }
+
+    /// A stub has one such call, so it needs no token.
+    pub fn call_native(&mut self, site: CallSite) -> &mut Self {
+        self.body.native.call = Some(site);
+        self.with_operand(Opcode::Calli, &[0; 4])
+    }
+
+    /// A local of native bytes. `placeholder` only fills its place among the typed locals.
+    pub fn block(&mut self, block: Block, placeholder: Type) -> usize {
+        let index = self.local(placeholder, false);
+        self.body.native.blocks.push((index, block));
+        index
+    }
+
+    /// Ends the handler that follows `leave`, the last instruction of a `try` block from `start`. If the handler is
+    /// empty, takes the `leave` back.
+    pub fn end_finally(&mut self, start: usize, leave: Pending) {
+        let handler = leave.0;
+        if self.here() == handler {
+            return self.body.il.truncate(handler - 5);
+        }
+        let end = self.op(Opcode::Endfinally).arrive(leave).here();
+        let [try_offset, try_length, handler_offset, handler_length] =
+            [start, handler - start, handler, end - handler].map(|value| value as u32);
+        let kind = ClauseKind::Finally;
+        self.body.clauses.push(Clause { kind, try_offset, try_length, handler_offset, handler_length });
     }
 
     pub fn here(&self) -> usize {

@@ -2,12 +2,13 @@
 
 mod accessor;
 mod builder;
-mod native;
+pub(crate) mod marshal;
 mod thunks;
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
+use cilica_jit_api::facts::CallSite;
 use cilica_jit_api::{StringId, Symbol};
 use cilica_metadata::Clause;
 use cilica_types::{LoadError, Local, Member, Method, Module, Signature};
@@ -15,6 +16,7 @@ use cilica_types::{LoadError, Local, Member, Method, Module, Signature};
 pub(crate) use thunks::Thunk;
 pub use thunks::invoke_method;
 
+use crate::Environment;
 use crate::env::{Failure, Result};
 
 /// IL with a token table of its own.
@@ -26,6 +28,16 @@ pub struct SyntheticBody {
     pub zeroes_locals: bool,
     pub clauses: Vec<Clause>,
     pub tokens: BTreeMap<u32, Referent>,
+    pub native: NativeParts,
+}
+
+/// What a marshalling stub has that no managed type describes.
+#[derive(Clone, Debug, Default)]
+pub struct NativeParts {
+    /// By local number.
+    pub(crate) blocks: Vec<(usize, marshal::Block)>,
+    /// The stub's call, whose arguments are native already.
+    pub(crate) call: Option<CallSite>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -61,13 +73,16 @@ impl LateBody {
     }
 }
 
-pub(crate) fn body_of(method: Method) -> Result<Arc<SyntheticBody>> {
+pub(crate) fn body_of(method: Method, environment: &Environment) -> Result<Arc<SyntheticBody>> {
     if let Some(body) = LateBody::of(method).and_then(|late| late.body.get()) {
         return Ok(body.clone());
     }
+    if let Some(stub) = method.payload().and_then(|payload| payload.downcast_ref::<marshal::MarshalStub>()) {
+        return Ok(Arc::new(stub.body(method, environment)?));
+    }
     let body = match method.payload().and_then(|payload| payload.downcast_ref::<Thunk>()) {
         Some(thunk) => thunk.body()?,
-        None if method.is_pinvoke() => native::import_stub(method)?,
+        None if method.is_pinvoke() => marshal::import_body(method, environment)?,
         None if method.owner().is_delegate() && method.is_constructor() => thunks::delegate_constructor(method)?,
         None if method.array_method().is_some() => {
             return Err(Failure::Unsupported(format!("calling {method} other than by `newobj`")));

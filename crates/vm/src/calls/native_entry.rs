@@ -1,80 +1,147 @@
-//! Calls from C into `UnmanagedCallersOnly` methods.
+//! Calls from C into managed code: the function pointers of delegates and of `UnmanagedCallersOnly` methods.
+//!
+//! A function pointer is a thunk that names a [`NativeEntry`] and jumps to the one transition. That saves the argument
+//! registers for the entry's IL stub, which alone knows the signature.
 
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Mutex, OnceLock, PoisonError};
 
-use cilica_abi::convention::{Classifier, Convention, INTEGER_ARGUMENTS, Register};
+use cilica_abi::convention::IncomingCall;
 use cilica_abi::thread::MODE_NATIVE;
+use cilica_gc::HandleKind;
+use cilica_jit_env::MarshalStub;
 use cilica_types::Method;
 
-use super::stubs::Registers;
 use crate::exceptions::{OrThrow, Thrown, fatal};
+use crate::object::Obj;
 use crate::runtime::Runtime;
 use crate::threads::mutator::Mutator;
 use crate::transitions::{self, ManagedCall};
 
-pub(crate) struct NativeEntry {
+const THUNK_SIZE: usize = 16;
+/// Installing code takes a system call, so thunks are made ahead.
+const THUNKS_AT_ONCE: usize = 32;
+
+#[repr(C)]
+pub struct NativeEntry {
+    /// First, for the thunk to jump through.
+    transition: usize,
     runtime: &'static Runtime,
-    cell: usize,
-    stack_words: usize,
+    thunk: AtomicUsize,
+    /// The stub's.
+    cell: AtomicUsize,
+    /// Weak. A method's entry has none.
+    delegate: OnceLock<cilica_gc::Handle>,
+}
+
+#[derive(Default)]
+struct UnusedEntries(Mutex<&'static [NativeEntry]>);
+
+impl NativeEntry {
+    /// What C calls.
+    pub fn address(&self) -> usize {
+        self.thunk.load(Ordering::Relaxed)
+    }
+
+    /// None once it has been collected.
+    pub fn delegate<'gc>(&self, thread: &'gc Mutator) -> Option<Obj<'gc>> {
+        // SAFETY: a handle's target is null or alive, and the borrow of the thread keeps collections away.
+        unsafe { Obj::from_address(thread, self.delegate.get()?.target()) }
+    }
+
+    /// `cell` is that of the delegate type's entry stub.
+    pub fn bind_delegate(&self, cell: usize, delegate: Obj<'_>) {
+        let heap = &self.runtime.heap;
+        self.cell.store(cell, Ordering::Release);
+        // SAFETY: a handle may be made null.
+        let handle = self.delegate.get_or_init(|| unsafe { heap.new_handle(HandleKind::WeakTrackingResurrection, 0) });
+        // SAFETY: the handle is never freed, and an `Obj` is alive.
+        unsafe { heap.set_handle_target(*handle, delegate.address()) };
+    }
+
+    #[inline(always)]
+    fn run(&self, thread: &mut Mutator, incoming: *mut IncomingCall) {
+        thread.enter_managed_mode();
+        let delegate = self.delegate.get().map(|handle| handle.target());
+        if delegate == Some(0) {
+            thread.fail_fast(format_args!("Process terminated.\nA callback was made on a garbage collected delegate."));
+        }
+        let mut call =
+            ManagedCall { cell: self.cell.load(Ordering::Acquire), is_thread_root: true, ..ManagedCall::default() };
+        (call.integers[0], call.integers[1]) = (incoming as usize, delegate.unwrap_or(0));
+        // The exception has been reported as unhandled: it cannot pass through native frames.
+        if thread.enter(&mut call).is_err() {
+            std::process::abort();
+        }
+        thread.context.mode.store(MODE_NATIVE, Ordering::Release);
+    }
+}
+
+impl Runtime {
+    /// An entry with nothing to call yet. It lasts as long as the runtime.
+    pub fn new_native_entry(&'static self) -> &'static NativeEntry {
+        let mut unused = self.extension::<UnusedEntries>().0.lock().unwrap_or_else(PoisonError::into_inner);
+        if unused.is_empty() {
+            *unused = self.install_entries();
+        }
+        unused.split_off_first().expect("just refilled")
+    }
+
+    fn install_entries(&'static self) -> &'static [NativeEntry] {
+        let entries: &[NativeEntry; THUNKS_AT_ONCE] =
+            self.types.permanent().keep(std::array::from_fn(|_| NativeEntry {
+                transition: transitions::native_entry(),
+                runtime: self,
+                thunk: AtomicUsize::new(0),
+                cell: AtomicUsize::new(0),
+                delegate: OnceLock::new(),
+            }));
+        let mut code = [[0xCC; THUNK_SIZE]; THUNKS_AT_ONCE];
+        for (thunk, entry) in code.iter_mut().zip(entries) {
+            // mov r10, entry; jmp [r10]
+            let entry = (std::ptr::from_ref(entry) as usize).to_le_bytes();
+            thunk[..13].copy_from_slice(&[&[0x49, 0xBA][..], &entry, &[0x41, 0xFF, 0x22]].concat());
+        }
+        let name =
+            self.core_method("System.Runtime.InteropServices.Marshal", "GetFunctionPointerForDelegateInternal", 1);
+        let start = self.install_thunk(name, code.as_flattened()).start;
+        for (thunk, entry) in (start..).step_by(THUNK_SIZE).zip(entries) {
+            entry.thunk.store(thunk, Ordering::Relaxed);
+        }
+        entries
+    }
 }
 
 impl Mutator {
-    /// A C function pointer to a static method whose parameters and result are scalars, for which
-    /// the two conventions agree.
+    /// The C function pointer of an `UnmanagedCallersOnly` method.
     pub fn native_entry(&mut self, method: Method) -> Result<usize, Thrown> {
         let runtime = self.runtime();
         let known = &runtime.record(method).native_entry;
         if known.load(Ordering::Acquire) == 0 {
-            let signature = method.signature().or_throw(self)?;
-            let mut classifier = Classifier::new(Convention::Native);
-            for ty in signature.params.iter() {
-                let Some(scalar) = ty.scalar() else {
-                    return Err(self.throw_unsupported(&format!("passing a {ty} from native code to {method}")));
-                };
-                classifier.scalar(scalar);
-            }
-            if !signature.ret.is_void() && signature.ret.scalar().is_none() {
-                return Err(self.throw_unsupported(&format!("returning a struct to native code from {method}")));
-            }
-            let stack_words = classifier.stack_bytes() as usize / 8;
-            let entry = method.lifetime().keep(NativeEntry { runtime, cell: runtime.cell(method), stack_words });
-            // mov r10, entry; mov r11, transition; jmp r11
-            let words = [std::ptr::from_ref(entry) as usize, transitions::native_entry()].map(usize::to_le_bytes);
-            let thunk = [&[0x49, 0xBA][..], &words[0], &[0x49, 0xBB], &words[1], &[0x41, 0xFF, 0xE3]].concat();
-            let start = runtime.install_thunk(method, &thunk).start;
-            let _ = known.compare_exchange(0, start, Ordering::AcqRel, Ordering::Acquire);
+            let stub = runtime.environment.marshal_stub(MarshalStub::MethodEntry(method)).or_throw(self)?;
+            let entry = runtime.new_native_entry();
+            entry.cell.store(runtime.cell(stub), Ordering::Release);
+            let _ = known.compare_exchange(0, entry.address(), Ordering::AcqRel, Ordering::Acquire);
         }
         Ok(known.load(Ordering::Acquire))
     }
 }
 
-pub(crate) extern "C" fn on_native_entry(entry: &NativeEntry, registers: Registers, stack: usize) {
-    let mut call = ManagedCall {
-        integers: INTEGER_ARGUMENTS.map(|register| registers.get(register)),
-        floats: std::array::from_fn(|index| registers.get(Register::xmm(index as u8)) as u64),
-        cell: entry.cell,
-        stack,
-        stack_words: entry.stack_words,
-        is_thread_root: true,
-    };
-    let mut run = |thread: &mut Mutator| thread.enter(&mut call).unwrap_or_else(|_| std::process::abort());
+pub(crate) extern "C" fn on_native_entry(entry: &NativeEntry, incoming: *mut IncomingCall) {
     // SAFETY: the current thread's mutator is alive, and idle while its thread is in native code.
     let current = Mutator::current().map(|mut thread| unsafe { thread.as_mut() });
-    let result = match current.filter(|thread| std::ptr::eq(thread.runtime(), entry.runtime)) {
-        Some(thread) if thread.context.mode.load(Ordering::Relaxed) == MODE_NATIVE => {
-            thread.enter_managed_mode();
-            let result = run(thread);
-            thread.context.mode.store(MODE_NATIVE, Ordering::Release);
-            result
-        }
+    match current.filter(|thread| std::ptr::eq(thread.runtime(), entry.runtime)) {
+        Some(thread) if thread.context.mode.load(Ordering::Relaxed) == MODE_NATIVE => entry.run(thread, incoming),
         Some(_) => {
             fatal(format_args!("Invalid Program: attempted to call a UnmanagedCallersOnly method from managed code."))
         }
-        None => entry
-            .runtime
-            .attach(entry.runtime.new_managed_id(), run)
-            .unwrap_or_else(|error| fatal(format_args!("cannot attach a native thread: {error}"))),
-    };
-    registers.set(Register::RAX, result.word());
-    registers.set(Register::xmm(0), result.floats[0] as usize);
+        None => enter_foreign_thread(entry, incoming),
+    }
+}
+
+#[cold]
+fn enter_foreign_thread(entry: &NativeEntry, incoming: *mut IncomingCall) {
+    if let Err(error) = entry.runtime.adopt_thread(|thread| entry.run(thread, incoming)) {
+        fatal(format_args!("cannot attach a native thread: {error}"));
+    }
 }

@@ -227,9 +227,7 @@ impl Mutator {
         let runtime = self.runtime();
         let find = || runtime.core_field("System.AppContext", "FirstChanceException");
         let field = *runtime.extension::<FirstChanceHandlers>().0.get_or_init(find);
-        let address = runtime.existing_static_address(field).ok().flatten();
-        // SAFETY: that is the field's storage.
-        address.is_some_and(|address| unsafe { crate::memory::read::<usize>(address) } != 0)
+        self.is_static_set(field)
     }
 
     fn raise_first_chance(&mut self, exception: Handle) -> Result<(), Thrown> {

@@ -108,3 +108,12 @@ impl Mutator {
         Ok(())
     }
 }
+
+impl Mutator {
+    /// Whether a static reference field is not null. It initializes and allocates nothing.
+    pub fn is_static_set(&self, field: Field) -> bool {
+        let address = self.runtime().existing_static_address(field).ok().flatten();
+        // SAFETY: that is the field's storage.
+        address.is_some_and(|address| unsafe { crate::memory::read::<usize>(address) } != 0)
+    }
+}

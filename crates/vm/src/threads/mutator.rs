@@ -47,6 +47,7 @@ pub(crate) const THREAD_STATIC_COUNT: usize = offset_of!(Mutator, statics.count)
 thread_local! {
     /// For code that is not handed the thread: signal handlers, callbacks from C, the loader's hooks.
     static CURRENT: Cell<Option<NonNull<Mutator>>> = const { Cell::new(None) };
+    static ADOPTED: Cell<Option<Attachment>> = const { Cell::new(None) };
 }
 
 impl Runtime {
@@ -57,7 +58,28 @@ impl Runtime {
 
     /// Lets the current thread run managed code during `work`.
     pub fn attach<R>(&'static self, managed_id: u32, work: impl FnOnce(&mut Mutator) -> R) -> std::io::Result<R> {
-        let mut thread = Mutator {
+        let mut attachment = self.new_attachment(managed_id)?;
+        // SAFETY: the mutator lives until the attachment is dropped.
+        let thread = unsafe { attachment.thread.as_mut() };
+        thread.enter_managed_mode();
+        Ok(work(thread))
+    }
+
+    /// Attaches a thread that native code started, for the rest of its life: it keeps one `Thread` object and one set
+    /// of thread statics from call to call. `work` starts and ends in native mode.
+    pub(crate) fn adopt_thread(&'static self, work: impl FnOnce(&mut Mutator)) -> std::io::Result<()> {
+        let mut attachment = self.new_attachment(self.new_managed_id())?;
+        // SAFETY: the mutator lives until the attachment is dropped.
+        work(unsafe { attachment.thread.as_mut() });
+        // A thread that another runtime has, or that is already ending, is let go at once.
+        if attachment.outer.is_none() {
+            let _ = ADOPTED.try_with(|adopted| adopted.set(Some(attachment)));
+        }
+        Ok(())
+    }
+
+    fn new_attachment(&'static self, managed_id: u32) -> std::io::Result<Attachment> {
+        let thread = Mutator {
             context: ThreadContext {
                 mode: MODE_NATIVE.into(),
                 managed_id: managed_id.into(),
@@ -77,27 +99,34 @@ impl Runtime {
             extensions: Extensions::default(),
             _signal_stack: SignalStack::install()?,
         };
-        let pointer = NonNull::from(&mut thread);
-        let address = pointer.as_ptr() as usize;
-        // SAFETY: the mutator stays in this frame until it has been detached.
-        let thread = unsafe { &mut *pointer.as_ptr() };
-        {
-            let mut threads = self.threads.lock();
-            // SAFETY: as above.
-            unsafe { self.heap.attach(&thread.context.heap) };
-            threads.push(address);
-        }
-        let outer = CURRENT.replace(Some(pointer));
-        thread.enter_managed_mode();
-
-        let result = work(thread);
-
-        thread.context.mode.store(MODE_NATIVE, Ordering::Release);
-        CURRENT.set(outer);
         let mut threads = self.threads.lock();
-        threads.retain(|&other| other != address);
-        self.heap.detach(&thread.context.heap);
-        Ok(result)
+        let thread = Box::leak(Box::new(thread));
+        // SAFETY: the mutator stays where it is until it has been detached.
+        unsafe { self.heap.attach(&thread.context.heap) };
+        let thread = NonNull::from(thread);
+        threads.push(thread.as_ptr() as usize);
+        Ok(Attachment { thread, outer: CURRENT.replace(Some(thread)) })
+    }
+}
+
+/// Owns the current thread's mutator, and detaches it when dropped.
+struct Attachment {
+    thread: NonNull<Mutator>,
+    outer: Option<NonNull<Mutator>>,
+}
+
+impl Drop for Attachment {
+    fn drop(&mut self) {
+        // SAFETY: nothing on this thread uses the mutator any more.
+        let thread = unsafe { self.thread.as_ref() };
+        thread.context.mode.store(MODE_NATIVE, Ordering::Release);
+        CURRENT.set(self.outer);
+        let mut threads = thread.runtime.threads.lock();
+        threads.retain(|&other| other != self.thread.as_ptr() as usize);
+        thread.runtime.heap.detach(&thread.context.heap);
+        // SAFETY: it came from a box, and no other thread can find it now. The lock keeps collections away while its
+        // extensions free their handles.
+        drop(unsafe { Box::from_raw(self.thread.as_ptr()) });
     }
 }
 
