@@ -1,6 +1,6 @@
 //! Generates expressions. Each is parenthesized or primary, and has exactly the type asked for.
 
-use super::generator::{Generator, Variable, struct_literal};
+use super::generator::{Generator, SUBSCRIPT, Variable, struct_literal};
 use super::types::{INT, Number, Type};
 
 /// The most statements that one call site may cause to run.
@@ -59,19 +59,26 @@ impl Generator {
             }
             18..20 => Some(format!("Opaque({})", self.expression(kind, depth))),
             20..22 => Some(format!("(({kind})(object){})", self.expression(kind, depth))),
+            26..28 if !matches!(kind, Type::Node | Type::Array(_)) => Some(format!(
+                "(({} ? {} : ({kind}?)null) ?? {})",
+                self.condition(0),
+                self.expression(kind, depth),
+                self.leaf(kind)
+            )),
             22..26 => self.place(kind).map(|place| format!("({place} = {})", self.expression(kind, depth))),
             _ => None,
         };
         general.unwrap_or_else(|| match kind {
             Type::Number(number) => format!("(({number})({}))", self.arithmetic(number, depth)),
             Type::Bool => self.condition(depth),
+            Type::Node if self.chance(20) => format!("({}.Next = {})", self.leaf(kind), self.expression(kind, depth)),
             Type::Node if self.chance(30) => format!("({0}.Next ?? {0})", self.leaf(kind)),
             Type::Node => format!("NewNode({} & {})", self.expression(INT, depth), self.pick(&[7, 11, 14, 15])),
             _ => self.construct(kind, |this, part| this.expression(part, depth.min(1))),
         })
     }
 
-    fn leaf(&mut self, kind: Type) -> String {
+    pub fn leaf(&mut self, kind: Type) -> String {
         if kind == INT && !self.counters.is_empty() && self.chance(30) {
             return self.counter();
         }
@@ -133,13 +140,13 @@ impl Generator {
             }
             _ => self.random.u32(..4).to_string(),
         };
-        Variable { name: name.replace("[]", &format!("[{subscript}]")), kind: *kind }
+        Variable { name: name.replace(SUBSCRIPT, &subscript), kind: *kind }
     }
 
-    /// An element's subscript is left empty.
+    /// An element's subscript is still to be filled in.
     fn places(&self) -> Vec<Variable> {
         let mut places = Vec::new();
-        for variable in &self.variables {
+        for variable in self.variables.iter().chain(self.sequences.iter().map(|sequence| &sequence.element)) {
             self.add_places(variable.name.clone(), variable.kind, &mut places);
         }
         places
@@ -147,7 +154,7 @@ impl Generator {
 
     fn add_places(&self, name: String, kind: Type, places: &mut Vec<Variable>) {
         match kind {
-            Type::Array(element) => self.add_places(format!("{name}[]"), Type::Number(element), places),
+            Type::Array(element) => self.add_places(format!("{name}[{SUBSCRIPT}]"), Type::Number(element), places),
             Type::Node => {
                 NODE_FIELDS.iter().for_each(|(field, kind)| self.add_places(format!("{name}.{field}"), *kind, places))
             }

@@ -19,6 +19,26 @@ pub struct Variable {
     pub kind: Type,
 }
 
+/// An array, span or row of a two-dimensional array.
+#[derive(Clone)]
+pub struct Sequence {
+    /// An element, with [`SUBSCRIPT`] for its index.
+    pub element: Variable,
+    pub length: String,
+}
+
+pub const SUBSCRIPT: char = '#';
+
+impl Sequence {
+    pub fn named(name: &str, kind: Type) -> Sequence {
+        Sequence { element: Variable { name: format!("{name}[{SUBSCRIPT}]"), kind }, length: format!("{name}.Length") }
+    }
+
+    pub fn at(&self, index: &str) -> String {
+        self.element.name.replace(SUBSCRIPT, index)
+    }
+}
+
 /// What surrounds the statement being generated.
 #[derive(Clone, Copy)]
 pub struct Context {
@@ -36,6 +56,8 @@ pub struct Generator {
     /// A method calls only earlier ones, so every program ends.
     pub methods: Vec<Method>,
     pub variables: Vec<Variable>,
+    /// Those that are not also variables.
+    pub sequences: Vec<Sequence>,
     /// Loop counters, which may be read but not assigned.
     pub counters: Vec<String>,
     pub context: Context,
@@ -50,6 +72,7 @@ pub fn program(seed: u64) -> String {
         structs: Vec::new(),
         methods: Vec::new(),
         variables: Vec::new(),
+        sequences: Vec::new(),
         counters: Vec::new(),
         context: Context { result: INT, repeats: 1, nesting: 0, may_break: false, may_return: true },
         cost: 0,
@@ -102,11 +125,13 @@ impl Generator {
     /// What `contents` declares, and its changes to the context, end with the block.
     pub fn block(&mut self, header: &str, contents: impl FnOnce(&mut Self)) {
         let (context, variables, counters) = (self.context, self.variables.len(), self.counters.len());
+        let sequences = self.sequences.len();
         self.line(&format!("{header} {{"));
         self.context.nesting += 1;
         contents(self);
         self.context = context;
         self.variables.truncate(variables);
+        self.sequences.truncate(sequences);
         self.counters.truncate(counters);
         self.line("}");
     }
@@ -165,6 +190,13 @@ impl Generator {
         let size = self.pick(&[0, 1, 2, 4, 6, 10]);
         (0..size / 2 + 1).for_each(|_| self.local());
         (0..size).for_each(|_| self.statement());
+        for sequence in self.sequences.clone() {
+            self.line(&format!(
+                "for (int i = 0; i < {}; i++) {}",
+                sequence.length,
+                sequence.element.kind.mix(&sequence.at("i"))
+            ));
+        }
         for variable in self.variables.clone().split_off(globals) {
             if self.chance(60) {
                 self.line(&variable.kind.mix(&variable.name));

@@ -6,6 +6,7 @@
 
 mod expression;
 mod generator;
+mod loops;
 mod reducer;
 mod statement;
 mod types;

@@ -43,7 +43,7 @@ static class Support
     {
         Mix(node == null);
         if (node == null) return;
-        Mix((long)node.A + node.D); Mix(node.B); Mix(node.C); node.Inner.MixFields();
+        Mix((long)node.A + node.D); Mix(node.B); Mix(node.C); node.Inner.MixFields(); Mix(node.Next?.B ?? 0L);
     }
 
     [MethodImpl(MethodImplOptions.NoInlining)]
@@ -74,7 +74,7 @@ static class Support
     public static T[] Fill<T>(Func<T> next)
     {
         if (isWild && Below(16) == 0) return null;
-        var values = new T[isWild ? Below(12) : 8];
+        var values = new T[isWild ? Below(24) : 3 + 64 / Unsafe.SizeOf<T>()];
         for (int i = 0; i < values.Length; i++) values[i] = next();
         return values;
     }

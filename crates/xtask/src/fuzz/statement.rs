@@ -6,9 +6,6 @@ use super::types::{INT, Type};
 const MOST_NESTING: u32 = 6;
 const MOST_REPEATS: u32 = 100;
 
-/// The most turns of any one loop; no generated array is longer.
-const TURNS: u32 = 12;
-
 const EXCEPTIONS: [&str; 6] = [
     "Exception",
     "ArithmeticException",
@@ -39,11 +36,13 @@ impl Generator {
                 self.line(&self.methods[index].result.mix(&call));
             }
             66..69 => self.alias(),
+            69..75 => self.sequence(),
+            75..83 if self.context.repeats < MOST_REPEATS => self.kernel(),
             _ => self.assignment(),
         }
     }
 
-    fn statements(&mut self) {
+    pub fn statements(&mut self) {
         (0..self.random.u32(1..4)).for_each(|_| self.statement());
     }
 
@@ -114,34 +113,6 @@ impl Generator {
                     this.line("break;");
                 });
             }
-        });
-    }
-
-    fn loop_statement(&mut self) {
-        let arrays: Vec<Variable> =
-            self.variables.iter().filter(|variable| matches!(variable.kind, Type::Array(_))).cloned().collect();
-        let array = self.random.choice(arrays).filter(|_| self.chance(75));
-        let limit = match &array {
-            Some(array) => format!("{}.Length", array.name),
-            None if self.chance(50) => self.random.u32(1..9).to_string(),
-            None => format!("({} & 7)", self.expression(INT, 0)),
-        };
-        let counter = self.fresh_name('i');
-        let header = match self.random.u32(..10) {
-            0..2 => format!("for (int {counter} = {limit} - 1; {counter} >= 0; {counter}--)"),
-            2 => format!("for (int {counter} = 1; {counter} <= {limit}; {counter} += 2)"),
-            _ => format!("for (int {counter} = 0; {counter} < {limit}; {counter}++)"),
-        };
-        self.block(&header, |this| {
-            this.context.repeats *= TURNS;
-            this.context.may_break = true;
-            this.counters.push(counter.clone());
-            if let Some(Variable { name, kind: Type::Array(element) }) = array {
-                let (kind, subscripted) = (Type::Number(element), format!("{name}[{counter}]"));
-                // Declaring the element as a variable makes the loop's body use it often.
-                this.variables.extend(std::iter::repeat_n(Variable { name: subscripted, kind }, 4));
-            }
-            this.statements();
         });
     }
 

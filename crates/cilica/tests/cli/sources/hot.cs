@@ -20,7 +20,7 @@ static class Program
 
     static void Main()
     {
-        long sum = Cold() + AtOnce();
+        long sum = Cold() * Cold() * Cold() + AtOnce();
         for (int round = 0; round < 20; round++)
         {
             for (int i = 0; i < 50_000; i++) sum += Hot(i) + Never(i);
