@@ -41,6 +41,13 @@ impl Method {
     pub fn format_instantiation(self, format: NameFormat) -> String {
         fmt::from_fn(|f| write_arguments(f, self.type_arguments(), format)).to_string()
     }
+
+    /// `Owner.Name(Int32, System.String)`, as the traces of fatal errors spell it. Loads no type.
+    pub fn frame_name(self) -> String {
+        let name = format!("{}.{}{}", self.owner(), self.name(), self.format_instantiation(NameFormat::NAMESPACE));
+
+        format!("{name}({})", describe_signature(self.module(), self.signature_blob()).1)
+    }
 }
 
 impl Display for Type {
@@ -144,12 +151,18 @@ pub(crate) fn definition_name(ty: Type) -> String {
 
 /// `Void Owner.Name(Int32, System.String)`, from a signature whose types may not load.
 pub(crate) fn describe_reference(module: Module, name: &str, signature: &[u8]) -> String {
+    let (ret, params) = describe_signature(module, signature);
+    format!("{ret} {name}({params})")
+}
+
+/// The return type, and the list of parameters.
+fn describe_signature(module: Module, signature: &[u8]) -> (String, String) {
     let mut blob = Blob::new(signature);
     let count = blob.method_header().map_or(0, |header| header.param_count);
     let mut next = || blob.skip_type().ok().and_then(|bytes| describe_type(module, &mut Blob::new(bytes), 0));
     let ret = next().unwrap_or_default();
     let params: Vec<_> = (0..count).map(|_| next().unwrap_or_else(|| "?".into())).collect();
-    format!("{ret} {name}({})", params.join(", "))
+    (ret, params.join(", "))
 }
 
 fn describe_type(module: Module, blob: &mut Blob<'_>, depth: u32) -> Option<String> {

@@ -177,7 +177,7 @@ pub(crate) fn print_folded(out: &mut dyn Write, activations: impl Iterator<Item 
         let repeats = |period: usize| rest.chunks(period).take_while(|&chunk| chunk == &rest[..period]).count();
         let cycles = (1..=LONGEST_CYCLE.min(rest.len())).map(|period| (period, repeats(period)));
         let (period, count) = cycles.into_iter().find(|&(_, count)| count > 3).unwrap_or((1, 1));
-        let lines: String = rest[..period].iter().map(|method| format!("   at {method}\n")).collect();
+        let lines: String = rest[..period].iter().map(|method| format!("   at {}\n", method.frame_name())).collect();
         let _ = if count > 1 {
             write!(out, "Repeated {count} times:\n{RULE}\n{lines}{RULE}\n")
         } else {

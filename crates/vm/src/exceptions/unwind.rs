@@ -264,7 +264,7 @@ impl Mutator {
             text.ok().and_then(|text| unsafe { crate::Obj::from_address(self, text.word()) }).map(crate::Obj::text);
         text.unwrap_or_else(|| {
             let frames: String =
-                self.trace_of(exception).iter().map(|entry| format!("\n   at {}", entry.method)).collect();
+                self.trace_of(exception).iter().map(|entry| format!("\n   at {}", entry.method.frame_name())).collect();
             format!("{}{frames}", exception.obj(self).ty())
         })
     }
