@@ -26,6 +26,8 @@ pub const DELEGATE_TARGET: u32 = 8;
 pub const DELEGATE_CELL: u32 = 24;
 /// `System.Delegate._methodPtrAux`: the real target of an open delegate, otherwise zero.
 pub const DELEGATE_OPEN_CELL: u32 = 32;
+/// `System.MulticastDelegate._invocationCount`: zero if the delegate has one managed target.
+pub const DELEGATE_INVOCATION_COUNT: u32 = 48;
 
 /// The bytes an object takes, header included.
 pub const fn allocation_size(base_size: u32, component_size: u16, length: u32) -> usize {

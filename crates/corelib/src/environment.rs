@@ -81,7 +81,15 @@ fn free_block(_: &Mutator, block: *mut libc::c_void) -> bool {
 }
 
 /// Returns the message's length. After zero, CoreLib gives the code's number instead.
-fn format_message(_: &Mutator, _flags: u32, _source: usize, code: i32, _language: u32, buffer: *mut u16, capacity: u32) -> usize {
+fn format_message(
+    _: &Mutator,
+    _flags: u32,
+    _source: usize,
+    code: i32,
+    _language: u32,
+    buffer: *mut u16,
+    capacity: u32,
+) -> usize {
     let chars: Vec<u16> = win32::message(code).unwrap_or_default().encode_utf16().take(capacity as usize).collect();
     // SAFETY: CoreLib passes a pinned buffer of `capacity` characters.
     unsafe { buffer.copy_from_nonoverlapping(chars.as_ptr(), chars.len()) };

@@ -79,9 +79,11 @@ pub struct Definition {
     /// Inner clauses come first.
     pub clauses: Vec<Clause>,
     pub synchronized: bool,
-    /// Entering the method runs its owner's static constructor.
-    pub initializes_owner: bool,
+    pub initializes: Initializers,
 }
+
+/// The types whose static constructors must have started first, in order: a module's, then a class's.
+pub type Initializers = [Option<TypeId>; 2];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Local {
@@ -156,8 +158,7 @@ pub struct FieldFacts {
     pub id: FieldId,
     pub storage: Storage,
     pub location: FieldLocation,
-    /// The type whose static constructor must have started before this access.
-    pub initializes: Option<TypeId>,
+    pub initializes: Initializers,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -183,7 +184,6 @@ pub struct MethodFacts {
     pub signature: Signature,
     /// Virtual, and neither it nor its owner is sealed.
     pub overridable: bool,
-    pub is_abstract: bool,
     /// It has type arguments of its own.
     pub is_generic: bool,
     pub intrinsic: Option<Intrinsic>,
@@ -198,7 +198,9 @@ pub struct CallSite {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum CallConvention {
     Managed,
-    Native { transition: bool },
+    Native {
+        transition: bool,
+    },
     /// Through this stub, which takes the function's address after the arguments.
     Marshalled(MethodId),
 }

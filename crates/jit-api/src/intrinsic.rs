@@ -19,6 +19,9 @@ pub enum Intrinsic {
     Identity,
     /// The field at this offset from the only argument.
     GetField(u32),
+    FieldAddress(u32),
+    /// Stores the arguments after the first at these offsets from it; the second may be absent.
+    SetFields([u32; 2]),
     /// The same bits as another type of the same size.
     BitCast,
 

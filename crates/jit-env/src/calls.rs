@@ -24,8 +24,8 @@ pub(crate) fn construction(constructor: Method) -> Result<Construction> {
         }
         None if owner.is_delegate() => Construction::Delegate { parameter_count: invoke_method(owner)?.param_count() },
         None if owner.is_abstract() => {
-            let message = format_args!("Instances of the abstract class '{owner}' cannot be created.");
-            return Err(LoadError::new(LoadErrorKind::MissingMethod, message).into());
+            let message = "Instances of abstract classes cannot be created.";
+            return Err(LoadError::new(LoadErrorKind::InvalidOperation, message).into());
         }
         None => Construction::Object { finalizable: owner.has_finalizer() },
     })

@@ -1,10 +1,11 @@
 //! Types, fields and methods in the importer's terms.
 
 use cilica_abi::value::Scalar;
+use cilica_jit_api::TypeId;
 use cilica_jit_api::facts::*;
-use cilica_types::{CallingConvention, Field, Known, LoadError, LoadErrorKind, Method, Type};
+use cilica_types::{CallingConvention, Field, Known, LoadError, LoadErrorKind, Method, Module, Type};
 
-use crate::env::{Failure, Result};
+use crate::env::Result;
 use crate::{field_id, ids, intrinsics, method_id, trivial, type_id};
 
 #[inline]
@@ -32,7 +33,7 @@ pub(crate) fn type_facts(ty: Type) -> TypeFacts {
 
 pub(crate) fn signature_facts(signature: &cilica_types::Signature, of_value_type: bool) -> Result<Signature> {
     if signature.convention == CallingConvention::VarArg {
-        return Err(Failure::Unsupported("the vararg calling convention".into()));
+        return Err(LoadError::new(LoadErrorKind::InvalidProgram, "Vararg calling convention not supported.").into());
     }
     let mut facts = Signature { has_this: signature.has_this, ..Signature::default() };
     if signature.has_this {
@@ -58,20 +59,34 @@ pub(crate) fn method_facts(method: Method) -> Result<MethodFacts> {
         owner: type_id(owner),
         signature: signature_facts(method.signature()?, owner.is_value_type())?,
         overridable: is_overridable(method),
-        is_abstract: method.is_abstract(),
         is_generic: !method.type_arguments().is_empty(),
         intrinsic,
     })
 }
 
 /// II.10.5.3.1. A class's other instance methods can rely on a constructor having run.
-pub(crate) fn initializes_owner(method: Method) -> bool {
+fn initializes_owner(method: Method) -> bool {
     let owner = method.owner();
     owner.has_class_constructor()
         && !owner.is_before_field_init()
         && !method.is_class_constructor()
         && !method.is_synthetic()
         && (method.is_static() || owner.is_value_type() || owner.is_interface() || method.is_constructor())
+}
+
+/// `<Module>`, if it has a constructor, which runs before any of the module's code or statics are used.
+fn module_initializer(module: Module) -> cilica_types::Result<Option<TypeId>> {
+    if module.is_corelib() {
+        return Ok(None);
+    }
+    Ok(Some(module.global_type()?).filter(|globals| globals.has_class_constructor()).map(type_id))
+}
+
+pub(crate) fn entry_initializers(method: Method) -> cilica_types::Result<Initializers> {
+    let owner = type_id(method.owner());
+    let module = if method.is_synthetic() { None } else { module_initializer(method.module())? };
+    let is_initializer = module == Some(owner) && method.is_class_constructor();
+    Ok([module.filter(|_| !is_initializer), initializes_owner(method).then_some(owner)])
 }
 
 pub(crate) fn instance_offset(field: Field) -> cilica_types::Result<u32> {
@@ -86,13 +101,19 @@ pub(crate) fn field_facts(field: Field, scope: Method) -> Result<FieldFacts> {
             let message = format_args!("Field not found: '{owner}.{}'.", field.name());
             return Err(LoadError::new(LoadErrorKind::MissingField, message).into());
         }
+        _ if field.field_type()?.is_byref_like() || field.field_type()?.is_byref() => {
+            return Err(LoadError::type_load(owner, owner.module(), " because a static field is byref-like").into());
+        }
         _ if field.has_rva() => FieldLocation::Mapped,
         _ if field.is_thread_static() => FieldLocation::ThreadStatic,
         _ => constant_static(field).unwrap_or(FieldLocation::Static),
     };
     let is_stored = matches!(location, FieldLocation::Static | FieldLocation::ThreadStatic | FieldLocation::Mapped);
     let has_started = || scope.owner() == owner && (scope.is_class_constructor() || initializes_owner(scope));
-    let initializes = (is_stored && owner.has_class_constructor() && !has_started()).then(|| type_id(owner));
+    let initializes = [
+        if is_stored && owner.module() != scope.module() { module_initializer(owner.module())? } else { None },
+        (is_stored && owner.has_class_constructor() && !has_started()).then(|| type_id(owner)),
+    ];
     Ok(FieldFacts { id: field_id(field), storage: storage(field.field_type()?), location, initializes })
 }
 

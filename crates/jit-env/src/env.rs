@@ -80,7 +80,7 @@ impl<'a> Env<'a> {
             zeroes_locals: false,
             clauses: Vec::new(),
             synchronized: method.is_synchronized(),
-            initializes_owner: describe::initializes_owner(method),
+            initializes: describe::entry_initializers(method)?,
             method: facts,
         };
         if definition.method.intrinsic.is_some_and(|intrinsic| intrinsic.always_expands()) {
@@ -191,6 +191,9 @@ impl Facts for Env<'_> {
 
     fn type_token(&self, scope: MethodId, token: u32) -> Option<TypeFacts> {
         self.answer(|| match self.member(scope, token)? {
+            Member::Type(ty) if ty.contains_generic_parameters() => {
+                Err(LoadError::type_load(ty, ty.module(), " because it lacks its type arguments").into())
+            }
             Member::Type(ty) => Ok(type_facts(ty)),
             _ => Err(bad_token(method_of(scope), token)),
         })
@@ -255,7 +258,9 @@ impl Facts for Env<'_> {
     }
 
     fn shape(&self, ty: TypeId) -> Option<Shape> {
-        Block::from_id(ty).map(Block::shape).or_else(|| self.answer(|| Ok(type_of(ty).shape()?.clone())))
+        Block::from_id(ty).map(Block::shape).or_else(|| {
+            self.answer(|| Ok(type_of(ty).validate_definition().and_then(|()| type_of(ty).shape())?.clone()))
+        })
     }
 
     fn native_shape(&self, ty: TypeId) -> Option<Shape> {

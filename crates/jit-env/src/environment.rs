@@ -122,6 +122,12 @@ impl Environment {
         self.types
     }
 
+    /// What a `Symbol::Constrained` calls.
+    pub fn constrained_target(&self, ty: Type, method: Method) -> Result<Method> {
+        let target = ty.resolve_constrained(method)?;
+        if target.is_static() || target.owner() == ty { Ok(target) } else { self.thunk(Thunk::Boxing(ty, target)) }
+    }
+
     fn thunk(&self, thunk: Thunk) -> Result<Method> {
         // Loading the signature may run managed code, so it comes before the lock.
         let (name, owner, signature) = thunk.declaration()?;

@@ -29,6 +29,14 @@ impl Importer<'_> {
         Ok(())
     }
 
+    /// `pop`. Only a test, cast or unboxing excuses the box of a byref-like value.
+    pub fn drop_value(&mut self) -> Result<()> {
+        match self.pop()?.value {
+            Value::Boxed { ty, value } if ty.category == Category::ByrefLike => self.allocate_box(ty, value).map(drop),
+            _ => Ok(()),
+        }
+    }
+
     pub fn underlying(&self, ty: TypeFacts) -> Result<Underlying> {
         resolved(self.facts.underlying_type(ty.id))
     }

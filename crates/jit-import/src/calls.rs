@@ -1,10 +1,10 @@
 //! Calls of every kind.
 
-use cilica_abi::object::{DELEGATE_CELL, DELEGATE_TARGET, FIRST_FIELD};
+use cilica_abi::object::{DELEGATE_CELL, DELEGATE_INVOCATION_COUNT, DELEGATE_OPEN_CELL, DELEGATE_TARGET, FIRST_FIELD};
 use cilica_abi::thread::Helper;
 use cilica_abi::value::Scalar;
 use cilica_jit_api::facts::*;
-use cilica_jit_api::slot_ir::{Argument, Callee, List, Op, Operand, Slot, Ty};
+use cilica_jit_api::slot_ir::{Argument, Callee, Condition, List, Op, Operand, Slot, Ty};
 use cilica_jit_api::{MethodId, Symbol};
 use cilica_metadata::Opcode;
 
@@ -43,9 +43,6 @@ impl Importer<'_> {
         }
         if is_virtual && method.overridable {
             return self.call_virtual(method, resolved(self.facts.virtual_call(method.id))?);
-        }
-        if method.is_abstract {
-            return self.invalid("`call` names an abstract method");
         }
         if is_virtual {
             self.check_receiver(receiver)?;
@@ -135,7 +132,26 @@ impl Importer<'_> {
         let delegate = self.slot_as(self.stack[receiver], REF)?;
         let cell = self.load_field(I64, delegate, DELEGATE_CELL);
         self.stack[receiver] = Entry::slot(REF, self.load_field(REF, delegate, DELEGATE_TARGET));
-        self.emit_call(Callee::Indirect(cell), signature)
+        let arguments = self.pop_arguments(&signature.parameters)?;
+        if self.replaces_frame(signature) {
+            self.tail_call_delegate(delegate, cell, arguments);
+            return Ok(());
+        }
+        self.finish_call(Callee::Indirect(cell), arguments, signature)
+    }
+
+    /// Passes over an open delegate's thunk, whose frame would stay on the stack.
+    fn tail_call_delegate(&mut self, delegate: Slot, cell: Slot, arguments: List) {
+        let arguments = self.with_result_pointer(arguments);
+        let open_cell = self.load_field(I64, delegate, DELEGATE_OPEN_CELL);
+        let is_closed = self.skip_if(Condition::Equal, Scalar::I64, Operand::Slot(open_cell), Operand::Const(0));
+        let count = Operand::Slot(self.load_field(I64, delegate, DELEGATE_INVOCATION_COUNT));
+        let is_multicast = self.skip_if(Condition::NotEqual, Scalar::I64, count, Operand::Const(0));
+        let without_target = List { start: arguments.start + 1, len: arguments.len - 1 };
+        self.emit(Op::TailCall { callee: Callee::Indirect(open_cell), arguments: without_target });
+        self.place_label(is_closed);
+        self.place_label(is_multicast);
+        self.end_block(Op::TailCall { callee: Callee::Indirect(cell), arguments });
     }
 
     /// `jmp`.
@@ -153,10 +169,15 @@ impl Importer<'_> {
         Ok(())
     }
 
-    fn tail_call(&mut self, callee: Callee, mut arguments: List) {
+    fn with_result_pointer(&mut self, mut arguments: List) -> List {
         if let Some(pointer) = self.result_pointer {
             self.append_argument(&mut arguments, BYREF, Operand::Slot(pointer));
         }
+        arguments
+    }
+
+    fn tail_call(&mut self, callee: Callee, arguments: List) {
+        let arguments = self.with_result_pointer(arguments);
         self.end_block(Op::TailCall { callee, arguments });
     }
 
@@ -165,6 +186,7 @@ impl Importer<'_> {
         self.prefixes.tail
             && self.stack.is_empty()
             && self.lock.is_none()
+            && !self.allocates_on_stack
             && signature.result == self.definition.method.signature.result
             && self.decode(self.next).is_ok_and(|next| next.opcode == Opcode::Ret)
             && !self.is_within_clause()
@@ -193,11 +215,15 @@ impl Importer<'_> {
 
     /// Takes the arguments from the stack and leaves the result there.
     pub fn emit_call(&mut self, callee: Callee, signature: &Signature) -> Result<()> {
-        let mut arguments = self.pop_arguments(&signature.parameters)?;
+        let arguments = self.pop_arguments(&signature.parameters)?;
         if self.replaces_frame(signature) {
             self.tail_call(callee, arguments);
             return Ok(());
         }
+        self.finish_call(callee, arguments, signature)
+    }
+
+    fn finish_call(&mut self, callee: Callee, mut arguments: List, signature: &Signature) -> Result<()> {
         match signature.result.map(|storage| self.ty(storage)).transpose()? {
             None => self.emit(Op::Call { to: None, callee, arguments }),
             Some(ty) if self.travels_in_memory(ty) => {
@@ -303,8 +329,7 @@ impl Importer<'_> {
         let Signature { parameters, has_this, .. } = method.signature;
         // Otherwise the target's type may not keep a collectible method loaded, and the runtime must.
         let follows_target = has_this && !method.is_generic;
-        let closable =
-            follows_target && parameters.first() == Some(&Storage::Scalar(Scalar::Ref)) && !method.is_abstract;
+        let closable = follows_target && parameters.first() == Some(&Storage::Scalar(Scalar::Ref));
         let closed_parameters = closable.then(|| (parameters.len() - 1) as u16);
         self.push(I64, Value::Function { symbol: self.facts.function_pointer(method.id), closed_parameters });
         Ok(())

@@ -58,7 +58,7 @@ impl Importer<'_> {
         match opcode {
             Nop | Break | Volatile | Readonly | Tail | Constrained | Unaligned | No => Ok(()),
             Dup => self.duplicate(),
-            Pop => self.pop().map(drop),
+            Pop => self.drop_value(),
 
             Ldarg0 | Ldarg1 | Ldarg2 | Ldarg3 => self.load_variable(Name::Argument(counted_from(Ldarg0))),
             Ldloc0 | Ldloc1 | Ldloc2 | Ldloc3 => self.load_variable(Name::Local(counted_from(Ldloc0))),

@@ -1,20 +1,22 @@
 //! Instance and static fields, and class initialization.
 
 use cilica_abi::thread::Helper;
-use cilica_jit_api::facts::{FieldFacts, FieldLocation};
+use cilica_jit_api::Symbol;
+use cilica_jit_api::facts::{FieldFacts, FieldLocation, Initializers};
 use cilica_jit_api::slot_ir::{Op, Operand, Place, Slot, Ty};
-use cilica_jit_api::{Symbol, TypeId};
 use cilica_metadata::Opcode;
 
 use crate::importer::{BYREF, I64, Importer, REF, Result};
 use crate::stack::{Entry, Value};
 
 impl Importer<'_> {
-    pub fn initialize_class(&mut self, ty: TypeId) {
-        if !self.initialized.contains(&ty) {
-            self.initialized.push(ty);
-            let symbol = self.symbol(Symbol::ClassInitialized(ty));
-            self.emit(Op::InitializeClass { symbol });
+    pub fn initialize(&mut self, types: Initializers) {
+        for ty in types.into_iter().flatten() {
+            if !self.initialized.contains(&ty) {
+                self.initialized.push(ty);
+                let symbol = self.symbol(Symbol::ClassInitialized(ty));
+                self.emit(Op::InitializeClass { symbol });
+            }
         }
     }
 
@@ -52,6 +54,10 @@ impl Importer<'_> {
     pub fn instance_field_address(&mut self, field: FieldFacts) -> Result<()> {
         let owner = self.pop()?;
         let FieldLocation::Instance { offset } = field.location else { return self.static_field_address(field) };
+        self.push_field_address(owner, offset)
+    }
+
+    pub fn push_field_address(&mut self, owner: Entry, offset: u32) -> Result<()> {
         let (base, start, checked) = match owner.value {
             Value::SlotAddress { slot, offset: start } => {
                 self.push(owner.ty, Value::SlotAddress { slot, offset: start + offset });
@@ -81,9 +87,7 @@ impl Importer<'_> {
     }
 
     fn static_address(&mut self, field: FieldFacts) -> Result<Entry> {
-        if let Some(owner) = field.initializes {
-            self.initialize_class(owner);
-        }
+        self.initialize(field.initializes);
         match field.location {
             FieldLocation::Instance { .. } => self.invalid("a static field is expected"),
             FieldLocation::ThreadStatic => {

@@ -144,11 +144,13 @@ impl Importer<'_> {
         Ok(())
     }
 
+    pub fn is_within_handler(&self) -> bool {
+        self.in_filter || self.definition.clauses.iter().any(|it| handler_range(it).contains(&self.origin.il_offset))
+    }
+
     pub fn is_within_clause(&self) -> bool {
-        let at = &self.origin.il_offset;
-        self.definition.clauses.iter().any(|clause| {
-            try_range(clause).contains(at) || handler_range(clause).contains(at) || filter_range(clause).contains(at)
-        })
+        self.is_within_handler()
+            || self.definition.clauses.iter().any(|it| try_range(it).contains(&self.origin.il_offset))
     }
 
     /// The rules of I.12.4.2.8 for going from the current instruction to `target`.

@@ -80,6 +80,8 @@ pub(crate) struct Importer<'a> {
     pub variables: SmallVec<[Variable; 16]>,
     pub result_pointer: Option<Slot>,
     pub lock: Option<Lock>,
+    /// The method has a `localloc`.
+    pub allocates_on_stack: bool,
 
     pub blocks: Vec<Block>,
     pub clauses: Vec<ClauseState>,
@@ -130,6 +132,7 @@ impl<'a> Importer<'a> {
             variables: SmallVec::new(),
             result_pointer: None,
             lock: None,
+            allocates_on_stack: false,
             blocks: Vec::new(),
             clauses: Vec::new(),
             labels: Vec::new(),
@@ -176,9 +179,7 @@ impl<'a> Importer<'a> {
     }
 
     fn enter_method(&mut self) -> Result<()> {
-        if self.definition.initializes_owner {
-            self.initialize_class(self.definition.method.owner);
-        }
+        self.initialize(self.definition.initializes);
         if self.definition.synchronized {
             self.take_lock()?;
         }

@@ -27,6 +27,7 @@ impl Importer<'_> {
             }
             _ => {}
         }
+        self.mark_stack_in_use();
         for (position, &parameter) in (first..).zip(&signature.parameters) {
             self.stack[position] = self.as_declared(self.stack[position], parameter)?;
         }
@@ -77,6 +78,21 @@ impl Importer<'_> {
                 self.push_field(owner, offset, result)?;
             }
             Intrinsic::Vector(vector) => self.expand_vector(vector, count, result)?,
+            Intrinsic::FieldAddress(offset) => {
+                let owner = self.pop()?;
+                self.push_field_address(owner, offset)?;
+            }
+            Intrinsic::SetFields(offsets) => {
+                // The values wait on the stack, where the earlier stores cannot change them.
+                let owner = self.top(count)?;
+                for (position, (&parameter, offset)) in (owner + 1..).zip(signature.parameters[1..].iter().zip(offsets))
+                {
+                    let (ty, value) =
+                        (self.ty(parameter)?, std::mem::replace(&mut self.stack[position], Entry::integer(I32, 0)));
+                    self.store(self.stack[owner], offset, ty, value)?;
+                }
+                self.discard(count)?;
+            }
             Intrinsic::BitCast => self.bit_cast(result)?,
 
             Intrinsic::Unary(op) => self.unary_operation(op)?,

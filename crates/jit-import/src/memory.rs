@@ -161,6 +161,9 @@ impl Importer<'_> {
         if !self.stack.is_empty() {
             return self.invalid("the stack holds more than the size at `localloc`");
         }
+        if self.is_within_handler() {
+            return self.invalid("`localloc` is inside a handler or filter");
+        }
         let size = self.extend(size, true)?;
         let (size, zeroed) = (self.operand_as(size, I64)?, self.definition.zeroes_locals);
         self.push_op(I64, |to| Op::StackAllocate { to, size, zeroed });

@@ -45,7 +45,7 @@ impl Importer<'_> {
                 }
                 Operand::Switch(targets) => starts.extend(targets.iter().map(|to| (to, to <= offset, offset))),
                 Operand::Variable(index) => self.note_variable_use(instruction.opcode, index),
-                _ => {}
+                _ => self.allocates_on_stack |= instruction.opcode == Opcode::Localloc,
             }
             offset = instruction.next;
         }

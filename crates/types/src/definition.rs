@@ -1,5 +1,7 @@
 //! What all instantiations of a TypeDef share, and all that a type's identity needs from metadata.
 
+use std::sync::atomic::AtomicBool;
+
 use cilica_abi::method_table::{collector_flags, flags as table_flags};
 use cilica_metadata::flags::{field, generic_param, method, type_def};
 use cilica_metadata::signature::{TypeHead, kind};
@@ -37,6 +39,7 @@ pub(crate) struct Definition {
     pub default_constructor: u32,
     pub typical: Once<TypeData>,
     pub virtuals: Once<&'static [Virtual]>,
+    pub is_validated: AtomicBool,
 }
 
 impl PartialEq for Definition {
@@ -137,6 +140,7 @@ impl Definition {
             default_constructor: 0,
             typical: Once::default(),
             virtuals: Once::default(),
+            is_validated: false.into(),
         };
         for parameter in metadata.generic_params_of(definition.token()) {
             definition.generic_count += 1;

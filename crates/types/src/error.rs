@@ -16,6 +16,9 @@ pub enum LoadErrorKind {
     EntryPointNotFound,
     /// An interface method has several default implementations, none the most specific.
     AmbiguousImplementation,
+    /// Code names something that loads, but cannot be used that way.
+    InvalidOperation,
+    InvalidProgram,
     /// An assembly had to be bound, and [`crate::LoadHook::may_bind`] said no.
     WouldBind,
     /// Managed code that the [`crate::LoadHook`] ran has thrown. The runtime holds the exception.
@@ -33,6 +36,8 @@ impl LoadErrorKind {
             Self::FileLoad | Self::WouldBind | Self::Thrown => ("System.IO", "FileLoadException"),
             Self::BadImageFormat => ("System", "BadImageFormatException"),
             Self::EntryPointNotFound => ("System", "EntryPointNotFoundException"),
+            Self::InvalidOperation => ("System", "InvalidOperationException"),
+            Self::InvalidProgram => ("System", "InvalidProgramException"),
             Self::AmbiguousImplementation => ("System.Runtime", "AmbiguousImplementationException"),
         }
     }

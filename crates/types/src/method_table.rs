@@ -90,6 +90,7 @@ impl Type {
 
     /// Threads that race here store equivalent values.
     fn fill_table(self) -> Result<()> {
+        self.validate_definition()?;
         let table = &self.0.table;
         if let Some(parent) = self.parent()? {
             parent.complete()?;

@@ -160,7 +160,7 @@ impl Type {
         Ok(None)
     }
 
-    /// The body of the type's own first MethodImpl for a method that has this name and is wanted.
+    /// The body of the type's own MethodImpl for a method that has this name and is wanted.
     pub(crate) fn explicit_override(
         self,
         name: &str,
@@ -171,12 +171,22 @@ impl Type {
             Some(own) => Ok(own),
             None => definition.module.resolve_method(token, self.context()),
         };
+        let mut matches = smallvec::SmallVec::<[_; 2]>::new();
         for row in definition.method_impls_named(name) {
             if is_wanted(resolve(row.declaration())?)? {
-                return resolve(row.body()).map(Some);
+                matches.push(row);
             }
         }
-        Ok(None)
+        if matches.len() > 1 {
+            // Interfaces that collide in this instantiation rank as the definition lists them.
+            let typical = definition.typical()?;
+            let interfaces = typical.interfaces()?;
+            matches.sort_by_cached_key(|row| {
+                let declarer = definition.module.resolve_named_owner(row.declaration(), typical.context()).ok();
+                interfaces.iter().position(|&interface| Some(interface) == declarer)
+            });
+        }
+        matches.first().map(|row| resolve(row.body())).transpose()
     }
 
     /// The override of `Object.Finalize`, if there is one.

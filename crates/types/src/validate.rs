@@ -1,11 +1,74 @@
-//! Finds at once the faults in a type that loading on demand would find only when they matter.
+//! Rules that a definition can break and still be laid out and dispatched on. They are checked once,
+//! when a type is first completed, and not at all for the class library, whose start-up they would slow.
 
-use cilica_metadata::flags::method;
+use std::sync::atomic::Ordering::Relaxed;
 
-use crate::{LoadError, LoadErrorKind, Method, Result, Type};
+use cilica_metadata::flags::{generic_param, method, type_def};
+use cilica_metadata::signature::TypeHead;
+use cilica_metadata::{Blob, Table, Token};
+
+use crate::definition::Definition;
+use crate::{InModule, Known, LoadError, LoadErrorKind, Method, Module, Result, Type, TypeKind};
+
+const MAX_MEMBERS: usize = u16::MAX as usize;
+
+impl Module {
+    fn is_in_class_library(self) -> bool {
+        let directory = |module: Self| module.path().and_then(std::path::Path::parent);
+        self.is_corelib() || directory(self) == directory(self.system().corelib())
+    }
+}
+
+impl Definition {
+    fn validate(&'static self) -> Result<()> {
+        if self.is_validated.load(Relaxed) {
+            return Ok(());
+        }
+        if !self.module.is_in_class_library() {
+            let ty = self.typical()?;
+            self.validate_form()?;
+            ty.validate_implementations(|method| self.may_implement(method))?;
+            ty.validate_overrides()?;
+            ty.validate_override_targets()?;
+            if self.is_variant {
+                ty.methods().filter(|method| method.is_virtual()).try_for_each(Method::validate_variance)?;
+            }
+        }
+        self.is_validated.store(true, Relaxed);
+        Ok(())
+    }
+
+    fn validate_form(&self) -> Result<()> {
+        let layout = |definition: &Self| definition.attributes & type_def::LAYOUT_MASK;
+        if layout(self) == type_def::EXPLICIT_LAYOUT && self.generic_count != 0 {
+            return Err(self.error(" because generic types cannot have explicit layout"));
+        }
+        let is_root = |parent: &Self| matches!(parent.known, Some(Known::Object | Known::ValueType | Known::Enum));
+        let parent_is_auto = self.parent.is_some_and(|it| layout(it) == type_def::AUTO_LAYOUT && !is_root(it));
+        if layout(self) != type_def::AUTO_LAYOUT && parent_is_auto {
+            return Err(self.error(" because the format is invalid"));
+        }
+        let metadata = self.metadata();
+        if metadata.fields_of(self.row).count() > MAX_MEMBERS || self.generic_count as usize > MAX_MEMBERS {
+            return Err(self.error(" because it has too many fields or type parameters"));
+        }
+        let parent = metadata.type_def(self.row).in_module(self.module)?.extends();
+        if let Some(specification) = metadata.type_spec(parent.row()).ok().filter(|_| parent.is(Table::TypeSpec))
+            && matches!(Blob::new(specification.signature()).type_head(), Ok(TypeHead::Var(_)))
+        {
+            return Err(self.error(" because it derives from a formal type parameter"));
+        }
+        Ok(())
+    }
+
+    /// Cheap, and true of every method that has an implementation here.
+    fn may_implement(&self, method: Method) -> bool {
+        self.virtuals_named(method.name()).next().is_some() || self.method_impls_named(method.name()).next().is_some()
+    }
+}
 
 impl Type {
-    /// Completes the type, and checks its overrides, its constraints, and that it implements all it must.
+    /// Completes a type that was built at run time, with every check that loading would make or skip.
     pub fn validate(self) -> Result<()> {
         self.complete()?;
         for related in self.parent()?.into_iter().chain(self.declared_interfaces()?) {
@@ -18,7 +81,7 @@ impl Type {
             }
         }
         self.validate_explicit_overrides()?;
-        if self.is_abstract() { Ok(()) } else { self.validate_implementations() }
+        self.validate_implementations(|_| false)
     }
 
     fn validate_explicit_overrides(self) -> Result<()> {
@@ -42,25 +105,132 @@ impl Type {
         Ok(())
     }
 
-    fn validate_implementations(self) -> Result<()> {
-        let mut owners = self.interfaces()?.to_vec();
-        let mut next = Some(self);
-        while let Some(class) = next {
-            owners.extend(class.is_abstract().then_some(class));
-            next = class.parent()?;
+    fn validate_implementations(self, is_excused: impl Fn(Method) -> bool) -> Result<()> {
+        if self.is_abstract() {
+            return Ok(());
         }
-        for required in owners.into_iter().flat_map(Self::methods).filter(|it| it.is_abstract() && !it.is_final()) {
-            let is_missing = match self.find_implementation(required) {
-                // Faults of default implementations are reported by the calls that meet them.
-                Err(error) if error.kind() == LoadErrorKind::AmbiguousImplementation => false,
-                found => found?.is_none_or(|method| method.is_abstract() && !method.owner().is_interface()),
+        let mut ancestors = Vec::new();
+        let mut next = self.parent()?;
+        while let Some(ancestor) = next.filter(|ancestor| ancestor.is_abstract()) {
+            ancestors.push(ancestor);
+            next = ancestor.parent()?;
+        }
+        // The nearest concrete ancestor answers for the interfaces that it has.
+        let settled = next.map_or(Ok(&[][..]), Self::interfaces)?;
+        for &declarer in self.interfaces()?.iter().filter(|it| !settled.contains(it)).chain(&ancestors) {
+            for method in declarer.methods().filter(|method| method.is_abstract() && !is_excused(*method)) {
+                let is_missing = match self.find_implementation(method) {
+                    // A default implementation may be ambiguous, or abstract again, until it is called.
+                    Ok(found) if declarer.is_interface() => found.is_none(),
+                    Ok(found) => found.is_none_or(Method::is_abstract),
+                    Err(error) if error.kind() == LoadErrorKind::AmbiguousImplementation => false,
+                    Err(error) => return Err(error),
+                };
+                if is_missing && !method.is_final() {
+                    let (name, assembly) = (method.name(), self.module().assembly_name());
+                    let message = format_args!(
+                        "Method '{name}' in type '{self}' from assembly '{assembly}' does not have an implementation."
+                    );
+                    return Err(LoadError::new(LoadErrorKind::TypeLoad, message));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Makes the checks of completion, for a type whose values are used without that.
+    #[inline]
+    pub fn validate_definition(self) -> Result<()> {
+        self.definition().map_or(Ok(()), Definition::validate)
+    }
+
+    fn validate_override_targets(self) -> Result<()> {
+        let (module, mut filled) = (self.module(), Vec::new());
+        for row in module.metadata().method_impls_of(self.token()) {
+            if module.resolve_named_owner(row.declaration(), self.context())?.is_interface() {
+                continue;
+            }
+            let declared = module.resolve_method(row.declaration(), self.context())?;
+            let slot = declared.vtable_slot()?;
+            let clashes = |&(other, body): &(Option<u32>, Token)| {
+                (other == slot && body != row.body())
+                    || (declared.owner() == self && body == declared.token() && body != row.body())
             };
-            if is_missing {
-                let (name, assembly) = (required.name(), self.module().assembly_name());
-                let message = format_args!(
-                    "Method '{name}' in type '{self}' from assembly '{assembly}' does not have an implementation."
-                );
-                return Err(LoadError::new(LoadErrorKind::TypeLoad, message));
+            if filled.iter().any(clashes) {
+                return Err(self.error(format_args!(" because it overrides '{}' more than once", declared.name())));
+            }
+            filled.push((slot, row.body()));
+        }
+        Ok(())
+    }
+
+    /// II.9.9: a generic override may not ask more of its type arguments.
+    fn validate_overrides(self) -> Result<()> {
+        let Some(definition) = self.definition().filter(|_| !self.is_interface()) else { return Ok(()) };
+        let is_generic = |signature| Blob::new(signature).method_header().is_ok_and(|it| it.generic_count != 0);
+        for row in definition.method_rows().filter(|row| is_generic(row.signature())) {
+            let method = self.method_at(row.row());
+            if method.generic_count() as usize > MAX_MEMBERS {
+                return Err(self.error(format_args!(" because '{}' has too many type parameters", method.name())));
+            }
+            let Some(slot) = method.vtable_slot()?.filter(|&slot| slot < definition.first_slot) else { continue };
+            let inherited = self.slot_declaration(slot)?;
+            let is_constrained = |parameter: &Type| match parameter.kind() {
+                TypeKind::Parameter(it) => {
+                    it.constraints().map(|all| all.iter().any(|ty| !ty.is(Known::Object) && !ty.is(Known::ValueType)))
+                }
+                _ => Ok(false),
+            };
+            for (own, other) in method.type_arguments().iter().zip(inherited.type_arguments()) {
+                if is_constrained(own)? && !is_constrained(other)? {
+                    return Err(
+                        self.error(format_args!(" because '{}' adds constraints to what it overrides", method.name()))
+                    );
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// II.9.7: whether it may appear where values flow out, in, or both.
+    fn is_valid_at(self, flows_out: bool, flows_in: bool) -> Result<bool> {
+        let variance = |ty: Self| match ty.kind() {
+            TypeKind::Parameter(parameter) => parameter.attributes() & generic_param::VARIANCE_MASK,
+            _ => 0,
+        };
+        if let Some(element) = self.element() {
+            return if self.is_array() {
+                element.is_valid_at(flows_out, flows_in)
+            } else {
+                element.is_valid_at(true, true)
+            };
+        }
+        for (&argument, &parameter) in self.type_arguments().iter().zip(self.generic_definition()?.type_arguments()) {
+            let is_valid = match variance(parameter) {
+                generic_param::COVARIANT => argument.is_valid_at(flows_out, flows_in)?,
+                generic_param::CONTRAVARIANT => argument.is_valid_at(flows_in, flows_out)?,
+                _ => argument.is_valid_at(true, true)?,
+            };
+            if !is_valid {
+                return Ok(false);
+            }
+        }
+        Ok(match variance(self) {
+            generic_param::COVARIANT => !flows_in,
+            generic_param::CONTRAVARIANT => !flows_out,
+            _ => true,
+        })
+    }
+}
+
+impl Method {
+    fn validate_variance(self) -> Result<()> {
+        let signature = self.signature()?;
+        for (ty, is_result) in signature.params.iter().map(|&ty| (ty, false)).chain([(signature.ret, true)]) {
+            if !ty.is_valid_at(is_result, !is_result)? {
+                let reason =
+                    format_args!(" because '{}' uses a variant type parameter in the wrong position", self.name());
+                return Err(self.owner().error(reason));
             }
         }
         Ok(())

@@ -12,6 +12,8 @@ pub(crate) enum Thunk {
     Invoke(Signature),
     OpenDelegate(Type),
     Multicast(Type),
+    /// Calls a method that the value type inherits, on a box of the value that `this` points at.
+    Boxing(Type, Method),
 }
 
 pub fn invoke_method(delegate: Type) -> Result<Method> {
@@ -30,6 +32,7 @@ impl Thunk {
             }
             Self::OpenDelegate(ty) => ("OpenThunk", ty, *invoke_method(ty)?.signature()?),
             Self::Multicast(ty) => ("MulticastThunk", ty, *invoke_method(ty)?.signature()?),
+            Self::Boxing(ty, target) => ("BoxingThunk", ty, *target.signature()?),
         })
     }
 
@@ -38,6 +41,10 @@ impl Thunk {
             Self::Invoke(target) => invoke(target),
             Self::OpenDelegate(ty) => open_delegate(ty),
             Self::Multicast(ty) => multicast(ty),
+            Self::Boxing(ty, target) => {
+                let (mut il, rest) = (Builder::default(), 1..target.param_count() as usize + 1);
+                Ok(il.argument(0).typed(Ldobj, ty).typed(Box, ty).arguments(rest).call(target).finish())
+            }
         }
     }
 }

@@ -47,7 +47,7 @@ fn import_all(module: Module) {
             }
             match import(&environment, method) {
                 Ok(body) if calls_only_itself(method, &body) => failures.push(format!("{method}: calls itself")),
-                Err(reason) if !reason.contains("vararg") => failures.push(format!("{method}: {reason}")),
+                Err(reason) if !reason.contains("Vararg") => failures.push(format!("{method}: {reason}")),
                 _ => {}
             }
         }

@@ -60,7 +60,9 @@ impl Runtime {
             }
             Symbol::Method(method) => Some(self.cell(ids::method(method))),
             Symbol::Dispatch(method) => Some(self.dispatch_cell(ids::method(method))),
-            Symbol::Constrained(ty, method) => Some(self.cell(ids::ty(ty).resolve_constrained(ids::method(method))?)),
+            Symbol::Constrained(ty, method) => {
+                Some(self.cell(self.environment.constrained_target(ids::ty(ty), ids::method(method))?))
+            }
             Symbol::MethodHandle(method) => Some(ids::method(method).raw()),
             Symbol::FieldHandle(field) => Some(ids::field(field).raw()),
             Symbol::StaticAddress(field) => self.existing_static_address(ids::field(field))?,

@@ -63,6 +63,7 @@ throwing_helpers! {
     }
 
     fn rethrow(thread, exception, _) {
+        let exception = thread.as_exception(exception).unwrap_or_else(|thrown| thread.catch(thrown));
         thread.dispatch(exception, Trace::ExtendFromCaller)
     }
 
@@ -92,6 +93,23 @@ impl Mutator {
         } else {
             self.construct("System.Runtime.CompilerServices.RuntimeWrappedException", &["Object"], &[object.into()])
         }
+    }
+
+    /// Handlers see the object that was thrown, unless their assembly asks for exceptions only.
+    fn as_seen_by(&self, method: cilica_types::Method, exception: Handle) -> Handle {
+        const NAMESPACE: &str = "System.Runtime.CompilerServices";
+        let ty = exception.obj(self).ty();
+        if ty.name() != "RuntimeWrappedException" || !ty.module().is_corelib() {
+            return exception;
+        }
+        // The attribute's only property is `WrapNonExceptionThrows`, so its value ends the blob.
+        let assembly = cilica_types::Token::new(cilica_metadata::Table::Assembly, 1);
+        let attribute = method.module().attribute_arguments(assembly, NAMESPACE, "RuntimeCompatibilityAttribute");
+        if attribute.is_some_and(|blob| blob.rest().last() == Some(&1)) {
+            return exception;
+        }
+        let offset = self.runtime().core_field_offset(&format!("{NAMESPACE}.{}", ty.name()), "_wrappedException");
+        exception.obj(self).reference(offset).map_or(exception, |thrown| self.root(thrown))
     }
 
     fn dispatch(&mut self, exception: Handle, trace: Trace) -> Next {
@@ -140,12 +158,13 @@ impl Mutator {
                     }
                 }
                 for (baseline, region) in self.clauses(&activation) {
+                    let exception_here = self.as_seen_by(activation.method, exception);
                     let accepts = match region.kind {
                         RegionKind::Cleanup { .. } => continue,
                         RegionKind::Catch(symbol) => {
                             self.bind_slot(baseline.table, baseline.layout, symbol.0).and_then(|handle| {
                                 let ty = crate::ids::type_at(handle).expect("a catch type");
-                                self.runtime().is_instance(exception.obj(self).ty(), ty).or_throw(self)
+                                self.runtime().is_instance(exception_here.obj(self).ty(), ty).or_throw(self)
                             })
                         }
                         RegionKind::Filter(start) => {
@@ -156,7 +175,7 @@ impl Mutator {
                                 baseline,
                                 start,
                                 slot: region.exception,
-                                exception,
+                                exception: exception_here,
                             };
                             filter.run(self)
                         }
@@ -191,6 +210,8 @@ impl Mutator {
                             continue;
                         }
                     };
+                    let exception =
+                        if progress.is_some() { exception } else { self.as_seen_by(activation.method, exception) };
                     self.land(&frame, activation.depth, baseline, region, exception, progress);
                     return Next::Resume;
                 }

@@ -100,8 +100,10 @@ impl Observations for Process {
         let (_, arguments) = method.shared_form();
         let exact = |&symbol: &Symbol| {
             Some(match self.0.environment.substitute(symbol, arguments).ok()? {
-                symbol @ Symbol::Constrained(ty, method) => ids::ty(ty)
-                    .resolve_constrained(ids::method(method))
+                symbol @ Symbol::Constrained(ty, method) => self
+                    .0
+                    .environment
+                    .constrained_target(ids::ty(ty), ids::method(method))
                     .map_or(symbol, |target| Symbol::Method(method_id(target))),
                 symbol => symbol,
             })
