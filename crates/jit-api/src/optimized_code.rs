@@ -97,6 +97,8 @@ pub enum Guess {
     Target,
     /// A check moved ahead of its loop, or merged with another, passes.
     HoistedCheck,
+    /// An array that a loop reads is not one that it writes.
+    Disjoint,
     /// Added for testing. The code stays in use.
     Stress,
 }

@@ -73,7 +73,7 @@ impl Function {
             Op::Bind { initializes: true, .. } => Effects { exits: true, collects: true, unique: false, ..opaque },
             Op::Bind { .. } => Effects { collects: true, ..check },
             Op::NullCheck | Op::ExitIf(..) => check,
-            Op::StackAllocate { .. } | Op::KeepAlive | Op::ResumePoint => fixed,
+            Op::StackAllocate { .. } | Op::KeepAlive | Op::ResumePoint { .. } => fixed,
             Op::Call(call) => match self.calls[call].callee {
                 Callee::Helper(Helper::RemainderF32 | Helper::RemainderF64) => Effects { unique: true, ..guarded },
                 Callee::Helper(helper) if helper.is_leaf() => opaque,

@@ -100,7 +100,10 @@ pub enum Op {
     KeepAlive,
     /// In a loop's preheader: the site and state for a `Guess::HoistedCheck` guard placed here or
     /// later in the block. Absent where that guess is not allowed. Never reaches the back end.
-    ResumePoint,
+    ResumePoint {
+        /// `Guess::Disjoint` is allowed too.
+        disjoint: bool,
+    },
 
     /// `[target, arguments...]`, without the target for a helper. Has no value itself.
     Call(CallId),

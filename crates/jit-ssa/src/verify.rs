@@ -146,7 +146,9 @@ fn is_well_typed(function: &Function, value: Value) -> bool {
                     Passed::Memory { .. } => word(ty),
                 })
         }
-        (Op::Fence { .. } | Op::Poll | Op::ResumePoint | Op::Jump | Op::Exit(_) | Op::Unreachable, [], None) => true,
+        (Op::Fence { .. } | Op::Poll | Op::ResumePoint { .. } | Op::Jump | Op::Exit(_) | Op::Unreachable, [], None) => {
+            true
+        }
         _ => false,
     }
 }

@@ -43,7 +43,7 @@ impl Instruction {
         matches!(self, Self::Insertps | Self::Movlhps)
     }
 
-    /// It reads at most 128 bits of its last operand, even in its 256-bit form.
+    /// It reads only as much of its last operand as it needs, which is at most half of its length.
     pub const fn reads_half(self) -> bool {
         use Instruction::*;
         let Encoding { map, opcode, .. } = self.encoding();

@@ -238,7 +238,7 @@ impl<'a> Selector<'a> {
             Op::Return => self.return_values(args),
             Op::Exit(exit) => self.finish_safepoint(Kind::Exit(exit), false),
             Op::Unreachable => self.finish(Kind::Unreachable),
-            Op::Fence { full: false } | Op::KeepAlive | Op::ResumePoint | Op::Result(_) => {}
+            Op::Fence { full: false } | Op::KeepAlive | Op::ResumePoint { .. } | Op::Result(_) => {}
             Op::Const(_) | Op::FrameAddress { .. } | Op::ThreadContext | Op::Parameter => {
                 unreachable!("{:?} is in no block's instructions", value.index())
             }

@@ -21,8 +21,9 @@ impl Selector<'_> {
         let takes_memory = matches!(form, Form::Unary | Form::Binary | Form::Commutative | Form::Fused)
             && !op.instruction.reads_memory_otherwise();
         let in_memory = |value: Value| {
-            let whole = function.ty(value) == length || op.instruction.reads_half() && function.ty(value).is_vector();
-            takes_memory && whole && (self.is_foldable(value) || function[value].op.floats())
+            let whole = function.ty(value) == length || op.instruction.reads_half();
+            let pooled = function[value].op.floats() && function.ty(value).is_vector();
+            takes_memory && whole && (self.is_foldable(value) || pooled)
         };
         let mut args = SmallVec::<[Value; 3]>::from_slice(args);
         if form == Form::Commutative && in_memory(args[0]) && !in_memory(args[1]) {

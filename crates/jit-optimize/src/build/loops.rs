@@ -47,7 +47,7 @@ impl Builder<'_, '_> {
         let initial = self.values_of(&varying);
         if self.may_guess(Guess::HoistedCheck) {
             let at = self.restarting_position();
-            self.emitter.append(Op::ResumePoint, None, &[], at);
+            self.emitter.append(Op::ResumePoint { disjoint: self.may_guess(Guess::Disjoint) }, None, &[], at);
         }
         let (header, parameters) = self.emitter.begin_loop(initial);
         self.emitter.forget_memory();

@@ -7,11 +7,11 @@
 //! An element's index is never negative. So if every turn computes it, its values are exactly one
 //! slope apart, whatever wraps on the way, and the address can be stepped in 64 bits.
 
-use cilica_jit_ssa::BinaryOp::{Add, Multiply, ShiftLeft, Subtract};
+use cilica_jit_ssa::BinaryOp::{Add, Multiply, Subtract};
 use cilica_jit_ssa::{Block, Condition, Conversion, Flow, Function, Instruction, Op, Scalar, Value};
 use hashbrown::HashMap;
 
-use super::induction::{Affine, ExitTest, Induction, Polynomial};
+use super::induction::{Affine, ExitTest, Indexing, Induction, Polynomial, indexing};
 use super::predicate::extend;
 use super::ranges::Ranges;
 use super::scope::Scope;
@@ -79,22 +79,15 @@ fn instructions(scope: &Scope) -> Vec<(Value, bool)> {
     scope.flow.loop_blocks(scope.id).iter().flat_map(of_block).collect()
 }
 
-/// Whether every turn computes an address that is further on than the last turn's.
+/// Whether every turn accesses memory further on than the last turn's.
 fn walks_memory(scope: &mut Scope, affine: &Affine) -> bool {
     instructions(scope).into_iter().filter(|&(_, always)| always).any(|(value, _)| {
-        let function = &*scope.function;
-        let mut index = match function[value].op {
-            Op::ElementAddress { .. } => function[value].args[1],
-            Op::Binary(Add) if function.ty(value) == Scalar::Byref => function[value].args[1],
-            _ => return false,
+        let (Op::Load(_) | Op::Store { .. }, Some(&address)) =
+            (scope.function[value].op, scope.function[value].args.first())
+        else {
+            return false;
         };
-        while function.ty(index) == Scalar::I64 {
-            index = match (function[index].op, &function[index].args[..]) {
-                (Op::Binary(Multiply | ShiftLeft), &[scaled, by]) if function[by].op.floats() => scaled,
-                (Op::Convert(Conversion::SignExtend | Conversion::ZeroExtend), &[narrow]) => narrow,
-                _ => return false,
-            };
-        }
+        let Some(Indexing { index, .. }) = indexing(scope.function, address) else { return false };
         affine.holds(scope, index) && {
             let slope = affine.slope(scope, index);
             scope.function.as_constant(slope).map_or_else(|| has_positive_step(scope, slope), |slope| slope != 0)

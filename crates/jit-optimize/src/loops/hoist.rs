@@ -21,6 +21,7 @@ const MIN_SHARE: f32 = 0.2;
 const MIN_SHARE_OF_CHECKS: f32 = 0.5;
 /// With more stores than this, the loop is taken to write anything.
 const MAX_STORES: usize = 64;
+const MAX_ROUNDS: usize = 4;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Reach {
@@ -38,11 +39,11 @@ pub(super) fn hoist(function: &mut Function, flow: &Flow, reach: Reach) -> bool 
         let mut motion = Motion::new(scope);
         let mut checks = Vec::new();
         // Each step lets more through: checks need their lengths and limits, and accesses their checks.
-        for _ in 0..if reach == Reach::Header { 1 } else { 3 } {
+        for _ in 0..if reach == Reach::Header { 1 } else { MAX_ROUNDS } {
             let moved = motion.walk(blocks, &mut checks);
             let covered = reach == Reach::Body && motion.predicate(&checks);
             changed |= moved || covered;
-            if !covered {
+            if !moved && !covered {
                 break;
             }
         }
@@ -57,6 +58,8 @@ struct Motion<'a> {
     predication: Option<Predication>,
     /// Each index whose check has moved, with its length.
     bounded: Vec<(Value, Value)>,
+    /// Pairs of arrays that guards have found to differ.
+    disjoint: HashSet<(Value, Value)>,
     past: Past,
 }
 
@@ -74,7 +77,7 @@ struct Past {
 impl<'a> Motion<'a> {
     fn new(scope: Scope<'a>) -> Self {
         let stores = stores(&scope);
-        Self { scope, stores, predication: None, bounded: Vec::new(), past: Past::default() }
+        Self { scope, stores, predication: None, bounded: Vec::new(), disjoint: HashSet::new(), past: Past::default() }
     }
 
     /// Lists in `checks` those that stay and that every turn makes.
@@ -128,7 +131,10 @@ impl<'a> Motion<'a> {
             _ if effects.is_pure() => true,
             op if is_check(op) => return self.try_move_check(value, unconditional, always, share),
             _ if effects.unique || effects.exits || effects.writes != Writes::Nothing => false,
-            Op::Load(access) if effects.reads && self.may_change(instruction.args[0], access) => false,
+            Op::Load(access) if effects.reads => {
+                let base = instruction.args[0];
+                (unconditional || self.is_safe_anywhere(value, always)) && self.keep_unchanged(base, access, always)
+            }
             _ => unconditional || self.is_safe_anywhere(value, always),
         };
         if movable {
@@ -144,8 +150,13 @@ impl<'a> Motion<'a> {
             self.scope.adopt(check);
         } else if !self.scope.can_speculate() || !(always || untested && share >= MIN_SHARE_OF_CHECKS) {
             return false;
-        } else if let Op::ExitIf(condition, _) = instruction.op {
-            self.scope.guard(condition, instruction.args[0], instruction.args[1]);
+        } else if let Op::ExitIf(condition, exit) = instruction.op {
+            let disjoint = exit == Exit::Deoptimize(Guess::Disjoint);
+            if disjoint && !self.scope.can_guess_disjoint() {
+                return false;
+            }
+            let guess = if disjoint { Guess::Disjoint } else { Guess::HoistedCheck };
+            self.scope.guard_guess(guess, condition, instruction.args[0], instruction.args[1]);
         } else {
             let (fails, bound) = match self.scope.function.ty(instruction.args[0]) {
                 Scalar::Ref => (Condition::Equal, 0),
@@ -162,9 +173,30 @@ impl<'a> Motion<'a> {
         true
     }
 
-    fn may_change(&self, base: Value, access: MemoryAccess) -> bool {
-        let aliases = |&store| self.scope.function.may_alias((base, access), store);
-        self.stores.as_ref().is_none_or(|stores| stores.iter().any(aliases))
+    /// Whether no store of the loop changes the place, if need be after guards that they are all to
+    /// other arrays.
+    fn keep_unchanged(&mut self, base: Value, access: MemoryAccess, may_guard: bool) -> bool {
+        let (function, Some(stores)) = (&*self.scope.function, &self.stores) else { return false };
+        let array = |(base, access): (Value, MemoryAccess)| {
+            let array = match (access.alias, function[base].op) {
+                (Alias::Element, Op::ElementAddress { .. }) => function[base].args[0],
+                (Alias::Interior, _) => base,
+                _ => return None,
+            };
+            (function.ty(array) == Scalar::Ref && self.scope.is_invariant(array)).then_some(array)
+        };
+        let rivals = stores.iter().filter(|&&store| function.may_alias((base, access), store));
+        let pair = |&store| array((base, access)).zip(array(store)).filter(|(read, written)| read != written);
+        let Some(pairs) = rivals.map(pair).collect::<Option<Vec<_>>>() else { return false };
+        if !pairs.is_empty() && !(may_guard && self.scope.can_guess_disjoint()) {
+            return false;
+        }
+        for (read, written) in pairs {
+            if self.disjoint.insert((read, written)) {
+                self.scope.guard_guess(Guess::Disjoint, Condition::Equal, read, written);
+            }
+        }
+        true
     }
 
     /// Whether an operation that some test may guard does no harm without the tests that stay.

@@ -3,7 +3,7 @@
 //! All of it is about `I32`s and holds modulo 2^32. Whoever needs exact values must show that
 //! nothing wraps.
 
-use cilica_jit_ssa::{BinaryOp, Block, Condition, Flow, Function, LoopId, Op, Scalar, Value};
+use cilica_jit_ssa::{BinaryOp, Block, Condition, Conversion, Flow, Function, LoopId, Op, Scalar, Value};
 
 use super::scope::Scope;
 
@@ -55,6 +55,62 @@ pub(super) struct Counted {
     pub stays_if: Condition,
     /// Not known to be invariant.
     pub limit: Value,
+}
+
+impl Counted {
+    pub fn is_unsigned(&self) -> bool {
+        use Condition::*;
+        matches!(self.stays_if, Below | BelowOrEqual | Above | AboveOrEqual)
+    }
+
+    pub fn is_strict(&self) -> bool {
+        use Condition::*;
+        matches!(self.stays_if, Less | Greater | Below | Above)
+    }
+
+    /// Whether the counter goes down, if its step, when known, leads towards its limit. An inequality
+    /// becomes an order, which is the same test for a counter that starts short of the limit.
+    pub fn direction(&mut self, step: Option<i64>) -> Option<bool> {
+        use Condition::*;
+        self.stays_if = match (self.stays_if, step) {
+            (NotEqual, Some(1)) => Less,
+            (NotEqual, Some(-1)) => Greater,
+            (condition, _) => condition,
+        };
+        match (self.stays_if, step) {
+            (Less | LessOrEqual | Below | BelowOrEqual, None | Some(1..)) => Some(false),
+            (Greater | GreaterOrEqual | Above | AboveOrEqual, Some(..0)) => Some(true),
+            _ => None,
+        }
+    }
+}
+
+/// The address of an element of an array or a span, but for a constant.
+pub(super) struct Indexing {
+    pub base: Value,
+    /// An `I32`.
+    pub index: Value,
+    pub stride: i64,
+}
+
+pub(super) fn indexing(function: &Function, address: Value) -> Option<Indexing> {
+    let (base, mut index, mut stride) = match (function[address].op, &function[address].args[..]) {
+        (Op::ElementAddress { stride, .. }, &[base, index]) => (base, index, i64::from(stride)),
+        (Op::Binary(BinaryOp::Add), &[base, offset]) if function.ty(offset) == Scalar::I64 => (base, offset, 1),
+        _ => return None,
+    };
+    while function.ty(index) == Scalar::I64 {
+        let definition = &function[index];
+        let constant = definition.args.get(1).and_then(|&right| function.as_constant(right));
+        stride = stride.checked_mul(match (definition.op, constant) {
+            (Op::Binary(BinaryOp::Multiply), Some(factor)) => factor,
+            (Op::Binary(BinaryOp::ShiftLeft), Some(count @ 0..32)) => 1 << count,
+            (Op::Convert(Conversion::SignExtend | Conversion::ZeroExtend), _) => 1,
+            _ => return None,
+        })?;
+        index = definition.args[0];
+    }
+    Some(Indexing { base, index, stride })
 }
 
 impl ExitTest {

@@ -5,11 +5,9 @@
 use cilica_jit_ssa::{Flow, Function, LoopId, Op, Writes};
 
 use super::duplicate::{close, repair, replicate};
-use super::expected_turns;
 use super::induction::{ExitTest, Induction};
 
 const MAX_HEADER_SIZE: usize = 24;
-const MIN_TURNS: f32 = 2.0;
 
 pub(super) fn invert(function: &mut Function, flow: &Flow, id: LoopId) -> Option<Flow> {
     let header = flow.loops[id].header;
@@ -20,7 +18,7 @@ pub(super) fn invert(function: &mut Function, flow: &Flow, id: LoopId) -> Option
         let effects = function.effects(instruction);
         effects.writes == Writes::Nothing && (!effects.collects || instruction.op == Op::Poll)
     });
-    if !repeatable || instructions.len() > MAX_HEADER_SIZE || expected_turns(flow, id) < MIN_TURNS {
+    if !repeatable || instructions.len() > MAX_HEADER_SIZE {
         return None;
     }
     if let Some(bottom) = ExitTest::at_bottom(function, flow, id) {

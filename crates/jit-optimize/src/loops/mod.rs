@@ -5,7 +5,8 @@
 //! 3. Loops that test at the top are inverted, so that a preheader runs only if a turn follows.
 //! 4. Invariant operations and checks move to the preheader, and checks of affine indices become
 //!    guards there on the first and the last index.
-//! 5. Loops that walk arrays lose their polls, and address elements through stepped pointers.
+//! 5. Loops with no checks left get vector loops ahead of them.
+//! 6. Loops that walk arrays lose their polls, and address elements through stepped pointers.
 //!
 //! Each step leaves folding and dead code to the simplifier.
 
@@ -18,6 +19,7 @@ mod predicate;
 mod ranges;
 mod scope;
 mod unroll;
+mod vectorize;
 
 use cilica_jit_ssa::{Block, Flow, Function, LoopId, Table, Value};
 
@@ -48,6 +50,9 @@ pub(crate) fn optimize(function: &mut Function) {
     if hoist::hoist(function, &flow, hoist::Reach::Body) {
         flow = simplified(function);
         ranges::remove_checks(function, &flow);
+    }
+    if copy_hot_loops(function, &mut flow, vectorize::vectorize) {
+        flow = simplified(function);
     }
     addresses::reduce(function, &flow);
 }

@@ -23,20 +23,10 @@ pub(super) struct Predication {
 
 impl Predication {
     pub fn new(scope: &Scope, affine: &Affine) -> Option<Self> {
-        use Condition::*;
         let test = ExitTest::at_bottom(scope.function, scope.flow, scope.id)?;
         let mut counted = test.on_induction(scope.function, &affine.inductions)?;
         let step = scope.function.as_constant(counted.induction.step);
-        counted.stays_if = match (counted.stays_if, step) {
-            (NotEqual, Some(1)) => Less,
-            (NotEqual, Some(-1)) => Greater,
-            (condition, _) => condition,
-        };
-        let downwards = match (counted.stays_if, step) {
-            (Less | LessOrEqual | Below | BelowOrEqual, None | Some(1..)) => false,
-            (Greater | GreaterOrEqual | Above | AboveOrEqual, Some(..0)) => true,
-            _ => return None,
-        };
+        let downwards = counted.direction(step)?;
         let worthwhile = scope.can_speculate() && expected_turns(scope.flow, scope.id) >= MIN_TURNS;
         (worthwhile && scope.is_invariant(counted.limit)).then_some(Self { counted, downwards, repeats: None })
     }
@@ -73,8 +63,7 @@ impl Predication {
     fn guard_count(&self, scope: &mut Scope) -> Value {
         use Condition::*;
         let Counted { induction, tests_next, stays_if, limit } = self.counted;
-        let unsigned = matches!(stays_if, Below | BelowOrEqual | Above | AboveOrEqual);
-        let strict = matches!(stays_if, Less | Greater | Below | Above);
+        let (unsigned, strict) = (self.counted.is_unsigned(), self.counted.is_strict());
         let (start, end) = (extend(scope, induction.start, unsigned), extend(scope, limit, unsigned));
         let stride = match scope.function.as_constant(induction.step) {
             Some(step) => scope.function.constant(Scalar::I64, step.abs()),

@@ -41,6 +41,10 @@ impl<'a> Scope<'a> {
         self.resume_point.is_some()
     }
 
+    pub fn can_guess_disjoint(&self) -> bool {
+        self.resume_point.is_some_and(|point| self.function[point].op == Op::ResumePoint { disjoint: true })
+    }
+
     /// Puts at the end of the preheader an instruction that the caller takes out of its block.
     pub fn adopt(&mut self, value: Value) {
         let preheader = self.flow.preheader(self.id);
@@ -82,8 +86,12 @@ impl<'a> Scope<'a> {
 
     /// Goes back to baseline code, ahead of the loop, if the condition holds.
     pub fn guard(&mut self, fails: Condition, left: Value, right: Value) {
+        self.guard_guess(Guess::HoistedCheck, fails, left, right);
+    }
+
+    pub fn guard_guess(&mut self, guess: Guess, fails: Condition, left: Value, right: Value) {
         let resume = &self.function[self.resume_point.expect("the caller has asked whether it can speculate")];
-        let op = Op::ExitIf(fails, Exit::Deoptimize(Guess::HoistedCheck));
+        let op = Op::ExitIf(fails, Exit::Deoptimize(guess));
         let guard =
             Instruction { site: resume.site, state: resume.state, ..Instruction::new(op, None, &[left, right]) };
         let guard = self.function.values.push(guard);
@@ -96,7 +104,7 @@ fn resume_point(function: &Function, flow: &Flow, mut block: Block) -> Option<Va
     loop {
         for &value in function[block].instructions.iter().rev() {
             let instruction = &function[value];
-            if instruction.op == Op::ResumePoint {
+            if matches!(instruction.op, Op::ResumePoint { .. }) {
                 return Some(value);
             }
             let effects = function.effects(instruction);

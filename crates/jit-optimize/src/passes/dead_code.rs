@@ -5,7 +5,7 @@ use cilica_jit_ssa::{Block, Flow, Function, Op, Table, Value};
 pub(crate) fn remove_resume_points(function: &mut Function) {
     let values = &function.values;
     for block in function.blocks.iter_mut() {
-        block.instructions.retain(|&value| values[value].op != Op::ResumePoint);
+        block.instructions.retain(|&value| !matches!(values[value].op, Op::ResumePoint { .. }));
     }
 }
 

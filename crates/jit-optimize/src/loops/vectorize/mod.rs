@@ -1,0 +1,140 @@
+//! Puts a vector loop ahead of a counted innermost loop that has no checks left in it.
+//!
+//! The vector loop does whole groups of turns, and leaves at least one turn to the scalar loop, so
+//! nothing after the loop changes. It is skipped if a test of addresses finds that turns of one
+//! group depend on each other. Each lane does exactly the scalar operations, and only integers are
+//! reduced, so results do not change. Branches within a turn become selections.
+
+mod dependence;
+mod plan;
+mod widen;
+
+use cilica_jit_api::vector::{VectorBuilder, VectorOp};
+use cilica_jit_ssa::BinaryOp::{Add, DivideUnsigned, Multiply, Subtract};
+use cilica_jit_ssa::{
+    BinaryOp, Block, Condition, Conversion, Edge, Flow, Function, Instruction, LoopId, Op, Scalar, Value,
+};
+
+use self::plan::Plan;
+use self::widen::Widener;
+use super::predicate::extend;
+use super::scope::Scope;
+use super::{expected_turns, homes};
+
+const MIN_TURNS: f32 = 10.0;
+const LIKELY: f32 = 0.97;
+
+/// Appends to a block.
+struct Appender<'a> {
+    function: &'a mut Function,
+    block: Block,
+}
+
+impl Appender<'_> {
+    fn add(&mut self, op: Op, ty: Scalar, args: &[Value]) -> Value {
+        self.function.append(self.block, Instruction::new(op, Some(ty), args))
+    }
+
+    fn binary(&mut self, op: BinaryOp, left: Value, right: Value) -> Value {
+        self.add(Op::Binary(op), self.function.ty(left), &[left, right])
+    }
+
+    fn jump(&mut self, target: Block, args: Vec<Value>) {
+        self.function.append(self.block, Instruction::new(Op::Jump, None, &[]));
+        self.function[self.block].edges.push(Edge::jump(target, args));
+    }
+
+    /// Goes on in the block where the condition fails, and gives the one where it holds.
+    fn branch(&mut self, condition: Condition, args: [Value; 2], probability: f32) -> Block {
+        let [holds, fails] = [(); 2].map(|()| self.function.add_block());
+        self.function.append(self.block, Instruction::new(Op::Branch(condition), None, &args));
+        self.function[self.block]
+            .edges
+            .extend([Edge::branch(holds, probability), Edge::branch(fails, 1.0 - probability)]);
+        self.block = fails;
+        holds
+    }
+}
+
+impl VectorBuilder for Appender<'_> {
+    type Value = Value;
+
+    fn vector(&mut self, op: VectorOp, ty: Scalar, operands: &[Value]) -> Value {
+        self.add(Op::Vector(op), ty, operands)
+    }
+
+    fn integer(&mut self, ty: Scalar, bits: i64) -> Value {
+        self.function.constant(ty, bits)
+    }
+
+    fn scalar_binary(&mut self, op: BinaryOp, left: Value, right: Value) -> Value {
+        self.binary(op, left, right)
+    }
+
+    fn scalar_compare(&mut self, condition: Condition, left: Value, right: Value) -> Value {
+        self.add(Op::Compare(condition), Scalar::I32, &[left, right])
+    }
+
+    fn scalar_narrow(&mut self, to: Scalar, value: Value) -> Value {
+        self.add(Op::Convert(Conversion::Narrow(to)), Scalar::I32, &[value])
+    }
+}
+
+pub(super) fn vectorize(function: &mut Function, flow: &Flow, id: LoopId) -> Option<Flow> {
+    let turns = expected_turns(flow, id);
+    if flow.loops[id].has_inner_loops || turns < MIN_TURNS || !plan::is_candidate(function, flow, id) {
+        return None;
+    }
+    let mut homes = homes(function, flow);
+    let mut scope = Scope::new(function, flow, id, &mut homes);
+    let plan = Plan::new(&mut scope)?;
+    let lanes = i64::from(plan.lanes);
+
+    // All but the last turn, or a negative number. The counter cannot wrap on its way to the limit.
+    let (start, limit) = (plan.counted.induction.start, plan.counted.limit);
+    let [start, limit] = [start, limit].map(|value| extend(&mut scope, value, plan.counted.is_unsigned()));
+    let gap = if plan.step < 0 { scope.binary(Subtract, start, limit) } else { scope.binary(Subtract, limit, start) };
+    let span = scope.binary_constant(Subtract, gap, plan.counted.is_strict().into());
+    let group = scope.function.constant(Scalar::I64, lanes * plan.step.abs());
+    let mut skips = vec![(Condition::Less, [span, group])];
+    skips.extend(dependence::hazards(&mut scope, &plan, span)?);
+    let groups = scope.binary(DivideUnsigned, span, group);
+    let groups = scope.emit(Op::Convert(Conversion::Narrow(Scalar::I32)), Scalar::I32, &[groups]);
+
+    let [setup, body, join] = [(); 3].map(|()| scope.function.add_block());
+    let mut widener = Widener::new(scope, &plan, setup, body);
+    let (initial, next) = widener.widen_body()?;
+    // The counter's own last value ends the vector loop.
+    let counter = plan.inductions.iter().position(|other| other.parameter == plan.counted.induction.parameter)?;
+    let mut before = widener.appender(setup);
+    let stride = before.function.constant(Scalar::I32, lanes * plan.step);
+    let distance = before.binary(Multiply, groups, stride);
+    let end = before.binary(Add, plan.counted.induction.start, distance);
+    before.jump(body, initial);
+    let mut bottom = widener.appender(body);
+    let again = bottom.branch(Condition::NotEqual, [next[counter], end], 1.0 - plan.lanes as f32 / turns.max(64.0));
+    let exit = bottom.block;
+    let finals = widener.finish(exit, &next);
+    widener.appender(exit).jump(join, finals);
+    widener.appender(again).jump(body, next);
+
+    let (preheader, header) = (flow.preheader(id), flow.loops[id].header);
+    function[preheader].instructions.pop();
+    let starts = function[preheader].edges.remove(0).args;
+    let mut entry = Appender { function, block: preheader };
+    for (condition, args) in skips {
+        let skipped = entry.branch(condition, args, 1.0 - LIKELY);
+        Appender { function: entry.function, block: skipped }.jump(join, starts.clone());
+    }
+    entry.jump(setup, Vec::new());
+    let resumed = starts.iter().map(|&start| function.add_parameter(join, function.ty(start))).collect();
+    Appender { function, block: join }.jump(header, resumed);
+
+    // What is left for the scalar loop is half a group.
+    let latch = flow.latches(id)[0];
+    let stays = 1.0 - 2.0 / (plan.lanes as f32 + 1.0);
+    for edge in &mut function[plan.bottom].edges {
+        edge.probability = if edge.target == latch { stays } else { 1.0 - stays };
+    }
+    Some(Flow::new(function))
+}
