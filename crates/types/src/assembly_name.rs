@@ -53,8 +53,9 @@ impl fmt::Display for AssemblyName<'_> {
             let escape = if matches!(character, ',' | '=' | '"' | '\'' | '\\') { "\\" } else { "" };
             write!(f, "{escape}{character}")?;
         }
-        for (index, part) in self.specified_version().iter().enumerate() {
-            write!(f, "{}{part}", if index == 0 { ", Version=" } else { "." })?;
+        let [major, minor, build, revision] = self.version;
+        if major != Self::UNSPECIFIED {
+            write!(f, ", Version={major}.{minor}.{build}.{revision}")?;
         }
         write!(f, ", Culture={}, PublicKeyToken=", if self.culture.is_empty() { "neutral" } else { &self.culture })?;
         match self.public_key_token().as_slice() {

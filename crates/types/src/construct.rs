@@ -8,7 +8,10 @@ use cilica_metadata::ElementType;
 use crate::definition::Definition;
 use crate::publish::Once;
 use crate::ty::TypeData;
-use crate::{CallingConvention, Known, Lifetime, LoadError, Result, Signature, Type, TypeKind, TypeList, TypeSystem};
+use crate::{
+    CallingConvention, Known, Lifetime, LoadError, LoadErrorKind, Result, Signature, Type, TypeKind, TypeList,
+    TypeSystem,
+};
 
 const MAX_RANK: u32 = 32;
 
@@ -175,39 +178,57 @@ impl Type {
 
     /// `T[]`.
     pub fn vector(self) -> Result<Self> {
-        self.check_array_element("[]")?;
+        self.check_array_element(1, true)?;
         Ok(self.system().unnamed_type(TypeKind::Vector(self)))
     }
 
     /// An array with bounds: `T[*]`, `T[,]` and so on.
     pub fn array(self, rank: u32) -> Result<Self> {
-        self.check_array_element("[*]")?;
         if !(1..=MAX_RANK).contains(&rank) {
-            return Err(self.error(format_args!(" because an array of it may not have {rank} dimensions")));
+            let name = format!("{self}[{}]", ",".repeat(rank.saturating_sub(1).min(u8::MAX.into()) as usize));
+            let message =
+                format!("'{name}' from assembly '{}' has too many dimensions.", self.module().assembly_name());
+            return Err(LoadError::new(LoadErrorKind::TypeLoad, message).about(name));
         }
+        self.check_array_element(rank, false)?;
         Ok(self.system().unnamed_type(TypeKind::Array(self, rank)))
     }
 
     pub fn pointer(self) -> Result<Self> {
         if self.is_byref() {
-            return Err(self.error(" because a pointer may not point at a byref"));
+            return Err(self.byref_error("a pointer to"));
         }
         Ok(self.system().unnamed_type(TypeKind::Pointer(self)))
     }
 
     pub fn byref(self) -> Result<Self> {
         if self.is_byref() {
-            return Err(self.error(" because a byref may not point at a byref"));
+            return Err(self.byref_error("a ByRef of"));
         }
         Ok(self.system().unnamed_type(TypeKind::Byref(self)))
     }
 
-    fn check_array_element(self, suffix: &str) -> Result<()> {
-        if self.is_byref() || self.is_byref_like() || self.is_void() {
-            let reason = " because an array may not hold void, a byref or a byref-like type";
-            return Err(LoadError::type_load(format_args!("{self}{suffix}"), self.module(), reason));
-        }
-        Ok(())
+    #[cold]
+    fn byref_error(self, wanted: &str) -> LoadError {
+        let assembly = self.module().assembly_name();
+        let message = format!("Could not create {wanted} a ByRef. Type: '{self}'. Assembly: '{assembly}'.");
+        LoadError::new(LoadErrorKind::TypeLoad, message).about(self)
+    }
+
+    fn check_array_element(self, rank: u32, is_vector: bool) -> Result<()> {
+        let problem = match () {
+            () if self.is_byref() => "ByRef",
+            () if self.is_byref_like() => "ByRef-like",
+            () if self.is_void() => "System.Void",
+            () => return Ok(()),
+        };
+        let bounds = if rank == 1 && !is_vector { "*".into() } else { ",".repeat(rank as usize - 1) };
+        let name = if self.is_byref() { self.to_string() } else { format!("{self}[{bounds}]") };
+        let assembly = self.module().assembly_name();
+        let message = format!(
+            "Could not create array type '{name}' from assembly '{assembly}' because the element type is {problem}."
+        );
+        Err(LoadError::new(LoadErrorKind::TypeLoad, message).about(name))
     }
 
     pub fn can_be_generic_argument(self) -> bool {

@@ -75,7 +75,7 @@ impl LoadError {
         self.0.subject.as_deref()
     }
 
-    fn about(mut self, subject: impl Display) -> Self {
+    pub(crate) fn about(mut self, subject: impl Display) -> Self {
         self.0.subject = Some(subject.to_string());
         self
     }

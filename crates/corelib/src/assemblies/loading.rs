@@ -9,7 +9,8 @@ use std::sync::{Mutex, PoisonError};
 
 use cilica_gc::HandleKind;
 use cilica_types::{
-    BindRequest, BindStage, Field, Lifetime, LoadContext, LoadError, LoadErrorKind, LoadHook, Method, Module,
+    AssemblyName, BindRequest, BindStage, Field, Lifetime, LoadContext, LoadError, LoadErrorKind, LoadHook, Method,
+    Module,
 };
 use cilica_vm::{
     Argument, Arguments, Ending, Handle, Mutator, Null, Obj, OrThrow, Runtime, RuntimeCall, Thrown, runtime_calls,
@@ -197,7 +198,9 @@ impl LoadHook for ManagedHook {
     }
 
     fn resolve(&self, request: &BindRequest<'_>) -> Result<Option<Module>, LoadError> {
-        let outcome = on_this_thread(|thread| thread.scope(|thread| ask(thread, request))).unwrap_or(Ok(None));
+        let ask =
+            |thread: &mut Mutator| ask(thread, request).map_err(|thrown| blame_load(thread, request.name, thrown));
+        let outcome = on_this_thread(|thread| thread.scope(ask)).unwrap_or(Ok(None));
         outcome.map_err(|_| LoadError::file(LoadErrorKind::Thrown, request.name, "Resolving it threw an exception."))
     }
 
@@ -219,6 +222,27 @@ impl LoadHook for ManagedHook {
             });
         });
     }
+}
+
+/// Wraps what a resolver threw in the exception that its HRESULT stands for in a load.
+fn blame_load(thread: &mut Mutator, name: &AssemblyName<'_>, thrown: Thrown) -> Thrown {
+    let inner = thread.catch(thrown);
+    let code_offset = offset_in(inner.obj(thread), "_HResult");
+    let code = inner.obj(thread).get::<u32>(code_offset);
+    let (kind, reason) = match code {
+        0x8007_000E => return thread.throw_object(inner),
+        0x8007_0002 => (LoadErrorKind::FileNotFound, "The system cannot find the file specified.\n".into()),
+        0x8007_000B => {
+            (LoadErrorKind::BadImageFormat, "An attempt was made to load a program with an incorrect format.\n".into())
+        }
+        0x8013_1621 => (LoadErrorKind::FileLoad, format!("Could not find or load a specific file. (0x{code:08X})")),
+        _ => (LoadErrorKind::FileLoad, format!("Resolving it threw {}. (0x{code:08X})", inner.obj(thread).ty())),
+    };
+    let wrapper = thread.throw_load_error(&LoadError::file(kind, name, reason));
+    let wrapper = thread.catch(wrapper).obj(thread);
+    wrapper.set(code_offset, code);
+    wrapper.set_reference(offset_in(wrapper, "_innerException"), inner);
+    thread.throw_object(wrapper)
 }
 
 fn raise_load_event(thread: &mut Mutator, assembly: Module) -> Result<(), Thrown> {

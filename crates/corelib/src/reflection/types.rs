@@ -177,22 +177,38 @@ fn function_pointer_types(thread: &mut Mutator, ty: TypeArgument, result: Handle
     let TypeKind::FunctionPointer(signature) = ty.0.kind() else {
         return refuse(thread, "System.ArgumentException", "Arg_InvalidHandle");
     };
-    return_types(thread, Known::RuntimeType, &[&[signature.ret], signature.params].concat(), result)
+    return_types(thread, Known::Type, &[&[signature.ret], signature.params].concat(), result)
 }
 
-/// From `GuidAttribute`.
 fn guid(thread: &mut Mutator, ty: Type, result: Out<[u8; 16]>) -> Result<(), Thrown> {
     let arguments = ty.module().attribute_arguments(ty.token(), "System.Runtime.InteropServices", "GuidAttribute");
-    let Some(text) = arguments.and_then(|mut blob| blob.serialized_string().ok()?) else {
-        return Err(thread.throw_unsupported("Type.GUID of a type without a GuidAttribute"));
+    let mut bytes = match arguments.and_then(|mut blob| blob.serialized_string().ok()?) {
+        Some(text) => match u128::from_str_radix(&text.replace('-', ""), 16) {
+            Ok(number) => number.to_be_bytes(),
+            Err(_) => return Err(thread.throw_default("System.Reflection.CustomAttributeFormatException")),
+        },
+        None => guid_from_name(ty.generic_definition().or_throw(thread)?),
     };
-    let Ok(number) = u128::from_str_radix(&text.replace('-', ""), 16) else {
-        return Err(thread.throw_default("System.Reflection.CustomAttributeFormatException"));
-    };
-    let mut bytes = number.to_be_bytes();
     [0..4, 4..6, 6..8].into_iter().for_each(|field| bytes[field].reverse());
     result.set(bytes);
     Ok(())
+}
+
+/// A version 3 UUID of the type's and its assembly's names, which for a class or struct is the stock
+/// runtime's. That one derives an interface's from its methods' signatures as COM would spell them.
+fn guid_from_name(ty: Type) -> [u8; 16] {
+    const NAMESPACE: u128 = 0x69F9_CBC9_DA05_11D1_9408_0000_F808_3460;
+    let assembly = ty.module().assembly_name();
+    let names = ty.format_name(NameFormat::FULL) + &assembly.name.to_ascii_lowercase().replace(['.', ' '], "_");
+    let [major, minor, build, revision] = assembly.version;
+    let version = [major, major, build, revision].into_iter().chain((minor != 0).then_some(minor));
+    let mut name = NAMESPACE.to_be_bytes().to_vec();
+    name.extend(names.encode_utf16().flat_map(u16::to_le_bytes).chain(*b"TypeLib"));
+    name.extend(version.flat_map(u16::to_le_bytes).chain(assembly.public_key.iter().copied()));
+    name.resize(name.len().next_multiple_of(2), 0);
+    let mut bytes = md5::compute(name).0;
+    (bytes[6], bytes[8]) = (bytes[6] & 0x0F | 0x30, bytes[8] & 0x3F | 0x80);
+    bytes
 }
 
 fn run_class_constructor(thread: &mut Mutator, TypeArgument(ty): TypeArgument) -> Result<(), Thrown> {
