@@ -117,7 +117,7 @@ impl Body {
             Op::ElementAddress { to, array, index, first, stride } => {
                 format!("{to} = element {array}+{first}[{index} * {stride}]")
             }
-            Op::CheckArrayStore { array, value } => format!("check_array_store {array}, {value}"),
+            Op::CheckArrayStore { array, value, .. } => format!("check_array_store {array}, {value}"),
             Op::NewObject { to, ty } => format!("{to} = new {ty}"),
             Op::NewArray { to, ty, length } => format!("{to} = new {ty}[{length}]"),
             Op::Cast { to, object, ty, throws } => format!("{to} = {}cast {object}, {ty}", flag(!throws, "try_")),

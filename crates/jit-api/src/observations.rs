@@ -24,6 +24,8 @@ questions! {
         fn failed_guesses(&self, method: MethodId) -> Vec<(OpIndex, Guess)>;
         fn binding(&self, symbol: Symbol) -> Binding;
         fn type_traits(&self, ty: TypeId) -> Option<TypeTraits>;
+        /// `System.Object`.
+        fn object_type(&self) -> TypeId;
         /// The type whose handle a value profile holds.
         fn profiled_type(&self, handle: u64) -> Option<TypeId>;
         /// What calling this cell runs, if that does not depend on the receiver.
@@ -80,8 +82,6 @@ pub struct TypeTraits {
     pub component_size: u16,
     /// Of an array.
     pub element: Option<TypeId>,
-    /// `System.Object`.
-    pub is_object: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -448,6 +448,8 @@ pub enum Op {
     CheckArrayStore {
         array: Slot,
         value: Slot,
+        /// The `Symbol::Type` that the IL states for the value. An array of just that takes it.
+        stated: Option<SymbolIndex>,
     },
 
     /// A zeroed object or box of a `Symbol::Type` that has no finalizer.

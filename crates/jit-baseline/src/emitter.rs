@@ -146,7 +146,7 @@ impl<'a> Emitter<'a> {
             Op::ElementAddress { to, array, index, first, stride } => {
                 self.element_address(to, array, index, first, stride);
             }
-            Op::CheckArrayStore { array, value } => self.check_array_store(array, value),
+            Op::CheckArrayStore { array, value, .. } => self.check_array_store(array, value),
 
             Op::NewObject { to, ty } => self.new_object(to, ty),
             Op::NewArray { to, ty, length } => self.new_array(to, ty, length),

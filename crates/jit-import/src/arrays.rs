@@ -177,13 +177,14 @@ impl Importer<'_> {
         Ok(())
     }
 
-    pub fn store_element(&mut self, rank: u32, ty: Ty) -> Result<()> {
+    pub fn store_element(&mut self, rank: u32, ty: Ty, stated: Option<TypeId>) -> Result<()> {
         let value = self.pop()?;
         let value = self.coerce(value, ty)?;
         let value = self.operand(value)?;
         let (array, base) = self.pop_array_element(rank, ty)?;
         if let (REF, Operand::Slot(value)) = (ty, value) {
-            self.emit(Op::CheckArrayStore { array, value });
+            let stated = stated.map(|ty| self.type_symbol(ty));
+            self.emit(Op::CheckArrayStore { array, value, stated });
         }
         self.store_field(ty, base, 0, value);
         Ok(())
@@ -205,7 +206,7 @@ impl Importer<'_> {
         let ty = self.ty(element.storage)?;
         match access {
             ArrayAccess::Get => self.load_element(rank, ty),
-            ArrayAccess::Set => self.store_element(rank, ty),
+            ArrayAccess::Set => self.store_element(rank, ty, Some(element.id)),
             ArrayAccess::Address => self.element_address(rank, element),
         }
     }

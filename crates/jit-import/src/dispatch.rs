@@ -199,7 +199,7 @@ impl Importer<'_> {
             LdelemI1 | LdelemU1 | LdelemI2 | LdelemU2 | LdelemI4 | LdelemU4 | LdelemI8 | LdelemI | LdelemR4
             | LdelemR8 | LdelemRef => self.load_element(0, accessed_type(opcode)),
             StelemI1 | StelemI2 | StelemI4 | StelemI8 | StelemI | StelemR4 | StelemR8 | StelemRef => {
-                self.store_element(0, accessed_type(opcode))
+                self.store_element(0, accessed_type(opcode), None)
             }
             Ldelem => self.access_element(ArrayAccess::Get, 0, self.type_token(operand)?),
             Stelem => self.access_element(ArrayAccess::Set, 0, self.type_token(operand)?),

@@ -60,7 +60,7 @@ fn uses(body: &Body, op: &Op) -> Uses {
         Op::TypeOf { to, object } | Op::Cast { to, object, .. } => (vec![word(object)], Some((to, Some(WORD)))),
         Op::Length { to, array } => (vec![word(array)], Some((to, Some(I32)))),
         Op::ElementAddress { to, array, index, .. } => (vec![word(array), (index, None)], Some((to, Some(WORD)))),
-        Op::CheckArrayStore { array, value } => (vec![word(array), word(value)], None),
+        Op::CheckArrayStore { array, value, .. } => (vec![word(array), word(value)], None),
         Op::NewArray { to, length: size, .. } | Op::StackAllocate { to, size, .. } => {
             (vec![(size, Some(WORD))], Some((to, Some(WORD))))
         }

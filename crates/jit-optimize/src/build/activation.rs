@@ -29,6 +29,11 @@ pub(super) struct Activation {
     /// The paths waiting at each node.
     pub waiting: Vec<Vec<Path>>,
     pub loops: Vec<Option<OpenLoop>>,
+    /// Only the method's early exit is inlined. The paths that go further are abandoned to a real call.
+    pub early_exit_only: bool,
+    pub abandoned: Vec<Path>,
+    /// The frequency of the busiest node of this call and of its callers.
+    pub peak_frequency: f32,
     /// Each with the pieces of its result.
     pub returns: Vec<(Path, SmallVec<[Datum; 4]>)>,
 }
@@ -91,6 +96,8 @@ impl Builder<'_, '_> {
             homes.push(home);
         }
         self.state.variables.resize(self.variables.len(), Datum::Undefined);
+        let own_peak = self.state.frequency * method.graph.peak_frequency();
+        let peak_frequency = self.activations.last().map_or(own_peak, |caller| caller.peak_frequency.max(own_peak));
         self.activations.push(Activation {
             key,
             caller,
@@ -102,6 +109,9 @@ impl Builder<'_, '_> {
             first_variable,
             waiting: (0..method.graph.node_count()).map(|_| Vec::new()).collect(),
             loops: method.graph.flow.loops.ids().map(|_| None).collect(),
+            early_exit_only: false,
+            abandoned: Vec::new(),
+            peak_frequency,
             returns: Vec::new(),
             method,
         });

@@ -3,8 +3,8 @@
 
 use cilica_abi::method_table::ELEMENT_TYPE;
 use cilica_abi::thread::Helper;
-use cilica_jit_api::TypeId;
 use cilica_jit_api::slot_ir::{Slot, SymbolIndex};
+use cilica_jit_api::{Symbol, TypeId};
 use cilica_jit_ssa::{Alias, Condition, Guess, MemoryAccess, Op, Scalar, Value};
 use smallvec::SmallVec;
 
@@ -135,29 +135,39 @@ impl Builder<'_, '_> {
         Step::Paths(done)
     }
 
-    pub(super) fn check_array_store(&mut self, array: Slot, value: Slot) -> Step {
+    pub(super) fn check_array_store(&mut self, array: Slot, value: Slot, stated: Option<SymbolIndex>) -> Step {
         let (array, value) = (self.get(array), self.get(value));
         let runtime = self.observer.runtime;
+        let (object, stated) = (runtime.object_type(), stated.and_then(|symbol| self.type_named(symbol)));
         let element = self.exact_type(array).and_then(|ty| runtime.type_traits(ty)?.element);
-        let takes_anything =
-            element.and_then(|element| runtime.type_traits(element)).is_some_and(|traits| traits.is_object);
         let known = self.exact_type(value).zip(element).and_then(|(from, element)| runtime.can_cast(from, element));
-        if takes_anything || known == Some(true) {
+        if element.is_some_and(|element| element == object || Some(element) == stated) || known == Some(true) {
             return Step::Next;
         }
         let [value, array] = [value, array].map(|datum| self.realize(datum));
-        if self.came_from(value, array) {
+        let is_null = self.emitter.test_constant(Condition::Equal, value, 0);
+        if self.came_from(value, array) || matches!(is_null, Verdict::Known(true)) {
             return Step::Next;
         }
         let mut done = Vec::new();
-        let is_null = self.emitter.test_constant(Condition::Equal, value, 0);
+        let array_type = self.header(Datum::Value(array), TYPE_HANDLE);
+        let element_type = self.load(array_type, MemoryAccess::new(Scalar::I64, ELEMENT_TYPE as i32, Alias::Immutable));
+        if let Some(handle) = self.observer.bound(Symbol::Type(stated.unwrap_or(object))) {
+            let takes_it = self.emitter.test_constant(Condition::Equal, element_type, handle);
+            if stated.is_some() && self.may_guess(Guess::Target) {
+                self.deoptimize_if(self.emitter.negated(takes_it), Guess::Target);
+                return Step::Next;
+            }
+            if !self.finish_if(takes_it, if stated.is_some() { USUAL } else { 0.4 }, None, &mut done) {
+                return Step::Paths(done);
+            }
+        }
         if !self.finish_if(is_null, NULL_PROBABILITY, None, &mut done) {
             return Step::Paths(done);
         }
-        let [value_type, array_type] = [value, array].map(|object| self.header(Datum::Value(object), TYPE_HANDLE));
-        let element_type = self.load(array_type, MemoryAccess::new(Scalar::I64, ELEMENT_TYPE as i32, Alias::Immutable));
+        let value_type = self.header(Datum::Value(value), TYPE_HANDLE);
         let matches = self.emitter.test(Condition::Equal, value_type, element_type);
-        if self.finish_if(matches, 0.75, None, &mut done) {
+        if self.finish_if(matches, 0.9, None, &mut done) {
             self.call_helper(Helper::CheckArrayStore, &[array, value], None);
             done.extend(self.suspend());
         }

@@ -1,18 +1,18 @@
-//! Walks a method's graph: branches, speculation on paths never taken, and jump threading.
+//! Walks a method's graph: branches, switches, and speculation on paths never taken.
 
 use cilica_abi::thread;
-use cilica_jit_api::slot_ir::{self, Comparison, OpIndex, Operand, Slot};
+use cilica_jit_api::slot_ir::{Comparison, OpIndex, Operand, Slot};
 use cilica_jit_ssa::{Alias, BinaryOp, Block, Condition, Guess, Id, MemoryAccess, Op, Scalar};
 use smallvec::SmallVec;
 
 use super::Builder;
-use super::activation::Home;
-use super::state::{Datum, Path, State};
+use super::state::{Path, State};
 use crate::emit::Verdict;
 
 /// A site that ran less often than this says nothing about what it never saw.
 pub(super) const MEANINGFUL_COUNT: u64 = 16;
-const MAX_THREADED_OPS: u32 = 8;
+/// A switch with no more cases in use than this becomes a chain of tests.
+const MAX_TESTED_CASES: usize = 4;
 const STRESS_GUARD_ODDS: u64 = 6;
 
 pub(super) enum Step {
@@ -38,93 +38,8 @@ impl Builder<'_, '_> {
                 self.open_loop(id);
                 paths.extend(self.suspend());
             }
-            self.run_from(graph.ops(node).start, paths);
+            self.run_node(paths);
         }
-    }
-
-    /// Takes the paths from this operation to the end of the current node.
-    fn run_from(&mut self, mut start: u32, mut paths: Vec<Path>) {
-        let end = self.current().method.graph.ops(self.current().node).end;
-        while !paths.is_empty() {
-            if paths.len() > 1 {
-                for path in std::mem::take(&mut paths) {
-                    self.resume(path);
-                    if self.passes_through(start, end) {
-                        self.run_straight(start, end);
-                    } else {
-                        paths.extend(self.suspend());
-                    }
-                }
-            }
-            self.current_mut().op = OpIndex(start.min(end - 1));
-            if !self.merge(paths) {
-                return;
-            }
-            (start, paths) = self.run_straight(start, end);
-        }
-    }
-
-    /// Runs the current path until it forks or leaves the node. Gives the forks and where they go on.
-    fn run_straight(&mut self, start: u32, end: u32) -> (u32, Vec<Path>) {
-        for op in start..end {
-            self.current_mut().op = OpIndex(op);
-            self.add_stress_guard();
-            match self.step(self.body().ops[op as usize]) {
-                Step::Paths(paths) => return (op + 1, paths),
-                Step::Next if !self.emitter.is_reachable() => return (end, Vec::new()),
-                Step::Next => {}
-            }
-        }
-        self.take_edge(0);
-        (end, Vec::new())
-    }
-
-    /// Whether the current path gets through these operations without emitting any. It then need not
-    /// meet the others here, and keeps what it knows.
-    fn passes_through(&mut self, start: u32, end: u32) -> bool {
-        if end - start > MAX_THREADED_OPS {
-            return false;
-        }
-        let method = self.current().method.clone();
-        let mut written: SmallVec<[(Slot, Datum); 4]> = SmallVec::new();
-        let read = |builder: &mut Self, written: &[(Slot, Datum)], operand, ty| match operand {
-            Operand::Slot(slot) if let Some(&(_, datum)) = written.iter().rfind(|&&(other, _)| other == slot) => {
-                Some(datum)
-            }
-            Operand::Slot(slot) if !builder.is_promoted(slot) => None,
-            _ => Some(builder.operand(operand, ty)),
-        };
-        let decide = |builder: &mut Self, written: &[(Slot, Datum)], test: Comparison| {
-            let (left, right) =
-                (read(builder, written, test.left, test.ty)?, read(builder, written, test.right, test.ty)?);
-            match builder.test_in_place(test, left, right)? {
-                Verdict::Known(holds) => Some(holds),
-                Verdict::Open(_) => None,
-            }
-        };
-        method.body.ops[start as usize..end as usize].iter().all(|op| match *op {
-            slot_ir::Op::Move { to, from } if self.is_promoted(to) => match method.body.slot_type(to) {
-                slot_ir::Ty::Scalar(ty) => {
-                    read(self, &written, from, ty).map(|datum| written.push((to, datum))).is_some()
-                }
-                slot_ir::Ty::Struct(_) => matches!(from, Operand::Slot(from) if self.is_promoted(from)),
-            },
-            slot_ir::Op::Compare { to, test } if self.is_promoted(to) => decide(self, &written, test)
-                .map(|holds| written.push((to, Datum::Value(self.emitter.constant(Scalar::I32, holds.into())))))
-                .is_some(),
-            slot_ir::Op::Branch { test, .. } => decide(self, &written, test).is_some(),
-            slot_ir::Op::Switch { value, .. } => match read(self, &written, Operand::Slot(value), Scalar::I32) {
-                Some(Datum::Value(index)) => self.emitter.known_bits(index).is_some(),
-                _ => false,
-            },
-            slot_ir::Op::Return { .. } => self.activations.len() > 1,
-            slot_ir::Op::Jump { .. } | slot_ir::Op::LoopHead { .. } => true,
-            _ => false,
-        })
-    }
-
-    fn is_promoted(&self, slot: Slot) -> bool {
-        matches!(self.current().homes[slot.index()], Home::Promoted(_))
     }
 
     /// Sends the current path along an edge of the current node.
@@ -136,6 +51,10 @@ impl Builder<'_, '_> {
         let target = graph.edges(node)[index].target;
         match graph.flow.loop_headed_by(target).filter(|&id| graph.flow.loop_contains(id, node)) {
             Some(id) => self.close_loop(id),
+            None if self.current().early_exit_only && !self.current().method.is_in_early_exit(target) => {
+                let path = self.suspend();
+                self.current_mut().abandoned.extend(path);
+            }
             None => {
                 let path = self.suspend();
                 self.current_mut().waiting[target.index()].extend(path);
@@ -187,18 +106,48 @@ impl Builder<'_, '_> {
         if let Some(bits) = self.emitter.known_bits(index) {
             return self.take_edge((bits as u32 as usize).min(edges.len() - 1));
         }
+        let mut cold = self.cold_edges();
+        cold.resize(edges.len(), false);
+        let default = edges.len() - 1;
+        let mut cases: Vec<_> =
+            (0..default).filter(|&case| !cold[case] && edges[case].target != edges[default].target).collect();
+        cases.sort_by(|&a, &b| edges[a].probability.total_cmp(&edges[b].probability));
+        // Cold cases could not be told from a default that is in use.
+        let chain = cases.len() <= MAX_TESTED_CASES
+            && (cold.iter().all(|&cold| !cold) || (0..=default).all(|case| cold[case] || cases.contains(&case)));
+        let (mut rest, mut tested) = (1.0, Vec::new());
+        while let Some(case) = cases.pop_if(|&mut case| chain || edges[case].probability > 0.6 * rest) {
+            let verdict = self.emitter.test_constant(Condition::Equal, index, case as i64);
+            if chain && cases.is_empty() && cold[default] {
+                self.deoptimize_if(self.emitter.negated(verdict), Guess::ColdPath);
+                return self.take_edge(case);
+            }
+            let [hit, miss] = self.split(verdict, (edges[case].probability / rest).min(0.999));
+            if self.follow(hit) {
+                self.take_edge(case);
+            }
+            if !self.follow(miss) {
+                return;
+            }
+            rest = (rest - edges[case].probability).max(1e-6);
+            tested.push(case);
+        }
+        if chain && !cold[default] {
+            return self.take_edge(default);
+        }
         // One arm for each target, and one for all that are cold.
-        let cold = self.cold_edges();
         let mut arms: Vec<(Option<Block>, usize)> = Vec::new();
         let (mut probabilities, mut table) = (Vec::new(), Vec::new());
         for (number, edge) in edges.iter().enumerate() {
-            let target = Some(edge.target).filter(|_| !cold.get(number).is_some_and(|&cold| cold));
+            let share = if tested.contains(&number) { 0.0 } else { edge.probability / rest };
+            let number = if tested.contains(&number) { default } else { number };
+            let target = Some(edges[number].target).filter(|_| !cold[number]);
             let arm = arms.iter().position(|&(other, _)| other == target).unwrap_or_else(|| {
                 arms.push((target, number));
                 probabilities.push(0.0);
                 arms.len() - 1
             });
-            probabilities[arm] += edge.probability;
+            probabilities[arm] += share;
             table.push(arm as u32);
         }
         let state = std::mem::take(&mut self.state);
@@ -229,7 +178,7 @@ impl Builder<'_, '_> {
     }
 
     /// Fails about once in 256 times, by a counter of the thread's.
-    fn add_stress_guard(&mut self) {
+    pub(super) fn add_stress_guard(&mut self) {
         if !self
             .request
             .stress_seed

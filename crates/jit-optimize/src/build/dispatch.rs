@@ -112,8 +112,17 @@ impl Builder<'_, '_> {
             return Vec::new();
         }
         if let Some(method) = self.choose_inlinee(site, target, 1.0) {
-            return self.inline(site, method, target.unboxes);
+            return self.inline(site, method, target.unboxes, false).returned;
         }
+        let Some(method) = self.choose_early_exit(site, target) else { return self.really_call(site, target) };
+        let mut paths = self.inline(site, method, target.unboxes, true);
+        if self.merge(paths.abandoned) {
+            paths.returned.extend(self.really_call(site, target));
+        }
+        paths.returned
+    }
+
+    fn really_call(&mut self, site: CallSite, target: CallTarget) -> Vec<Path> {
         let own_cell = Symbol::Method(target.method);
         let callee = match self.observer.bound(own_cell) {
             Some(_) => self.call_own_cell(site, own_cell, target.unboxes),

@@ -51,6 +51,7 @@ impl Builder<'_, '_> {
     pub(super) fn deoptimize_if(&mut self, verdict: Verdict, guess: Guess) {
         if !matches!(verdict, Verdict::Known(false)) {
             let at = self.restarting_position();
+            self.emitter.settle_truths(at, verdict);
             self.emitter.exit_if(verdict, Exit::Deoptimize(guess), at);
         }
     }
@@ -85,7 +86,12 @@ impl Builder<'_, '_> {
             reached.slots.push((activation, slot));
         };
         for (index, call) in self.activations[..count].iter().enumerate() {
-            let moment = if index + 1 == count { moment } else { Moment::Waiting };
+            let moment = match self.activations[..count].get(index + 1) {
+                None => moment,
+                // The call may still have to be made, with its arguments.
+                Some(callee) if callee.early_exit_only => Moment::Before,
+                Some(_) => Moment::Waiting,
+            };
             let method = &call.method;
             method.liveness().for_each(&method.body, call.op, moment, |slot| {
                 reach_slot(&mut reached, &mut addresses, index as u16, slot)

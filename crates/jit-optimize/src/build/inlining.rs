@@ -27,9 +27,29 @@ const TRIVIAL_SIZE: u32 = 6;
 /// Beyond this total only small and aggressive callees are inlined; beyond four times it, none.
 const BUDGET: u32 = 1200;
 const COLD: f32 = 0.01;
+/// A call that runs less often than this part of the busiest code around it hardly matters.
+const MINOR: f32 = 0.02;
+/// Beside this much work in the callee, the call itself costs nothing, and its loops are better off
+/// with all the registers.
+const MUCH_WORK: f32 = 500.0;
+const MAX_EARLY_EXIT_IL: u32 = 600;
 /// Each unit of size stands for at most about this much IL, paths that never run included.
 const IL_BYTES_PER_UNIT: u32 = 8;
 const MAX_THROW_HELPER_IL: u32 = 64;
+
+#[derive(Clone, Copy)]
+struct Arguments {
+    /// A call would force a slot into memory or an object onto the heap.
+    lend_storage: bool,
+    constants: u32,
+}
+
+/// The paths that came back from inlined code.
+pub(super) struct Inlined {
+    pub returned: Vec<Path>,
+    /// They have yet to make the call.
+    pub abandoned: Vec<Path>,
+}
 
 impl Builder<'_, '_> {
     /// `share` is the part of the site's calls that go to this target.
@@ -45,19 +65,41 @@ impl Builder<'_, '_> {
             return None;
         }
         let frequency = self.state.frequency * share;
-        let allowance = match traits.inlining {
+        let arguments = self.argument_traits(site);
+        let allowance = |arguments| match traits.inlining {
             Inlining::Aggressive if frequency >= COLD && recursion == 0 => BUDGET,
-            _ => self.allowance(site, frequency, recursion),
+            _ => self.allowance(arguments, frequency, recursion),
         };
-        if traits.il_size > allowance * IL_BYTES_PER_UNIT {
+        let (plain, for_factory) = (allowance(arguments), allowance(Arguments { lend_storage: true, ..arguments }));
+        if traits.il_size > plain * IL_BYTES_PER_UNIT {
             return None;
         }
         let method = self.observer.method(target.method)?;
-        let fits = method.size <= allowance && method.returns && !method.is_frame_bound;
-        (fits && self.signature_matches(site, &method.body)).then_some(method)
+        let worthwhile = method.work < MUCH_WORK || arguments.lend_storage || traits.inlining == Inlining::Aggressive;
+        let fits = method.size <= if method.is_factory { for_factory } else { plain };
+        (fits && worthwhile && self.can_inline(site, &method)).then_some(method)
     }
 
-    fn allowance(&self, site: CallSite, frequency: f32, recursion: usize) -> u32 {
+    /// For a call that is not inlined whole.
+    pub(super) fn choose_early_exit(&mut self, site: CallSite, target: CallTarget) -> Option<Rc<Method>> {
+        let traits = self.observer.traits(target.method);
+        let matters = self.state.frequency >= MINOR * self.current().peak_frequency;
+        if traits.inlining == Inlining::Never
+            || traits.il_size > MAX_EARLY_EXIT_IL
+            || !matters
+            || self.inlined_size > 2 * BUDGET
+        {
+            return None;
+        }
+        let method = self.observer.method(target.method)?;
+        (method.profile.exists() && method.has_early_exit() && self.can_inline(site, &method)).then_some(method)
+    }
+
+    fn can_inline(&self, site: CallSite, method: &Method) -> bool {
+        method.returns && !method.is_frame_bound && self.signature_matches(site, &method.body)
+    }
+
+    fn argument_traits(&self, site: CallSite) -> Arguments {
         let arguments = &self.body().arguments[site.arguments.range()];
         let data = arguments.iter().flat_map(|argument| match argument.value {
             Operand::Slot(slot) if let Home::Promoted(run) = &self.current().homes[slot.index()] => {
@@ -65,20 +107,25 @@ impl Builder<'_, '_> {
             }
             _ => &[],
         });
-        let removes_storage = data.clone().any(|datum| datum.is_virtual());
+        let lend_storage = data.clone().any(|datum| datum.is_virtual());
         let is_constant = |datum: &&Datum| matches!(**datum, Datum::Value(value) if self.emitter.function.as_constant(value).is_some());
         let constants = data.filter(is_constant).count()
             + arguments.iter().filter(|argument| matches!(argument.value, Operand::Const(_))).count();
+        Arguments { lend_storage, constants: constants as u32 }
+    }
+
+    fn allowance(&self, arguments: Arguments, frequency: f32, recursion: usize) -> u32 {
         let profiled = self.current().method.profile.exists();
         let base = match frequency {
-            ..COLD => return if removes_storage { 4 * TRIVIAL_SIZE } else { TRIVIAL_SIZE },
+            ..COLD => return if arguments.lend_storage { 4 * TRIVIAL_SIZE } else { TRIVIAL_SIZE },
             ..0.2 => 20,
-            ..2.0 if profiled => 60,
+            _ if frequency < MINOR * self.current().peak_frequency => 24,
+            ..2.0 if profiled => 70,
             _ if profiled => 140,
             ..2.0 => 24,
             _ => 50,
         };
-        let favoured = if removes_storage { 2 * base } else { base + base * constants.min(2) as u32 / 4 };
+        let favoured = if arguments.lend_storage { 2 * base } else { base + base * arguments.constants.min(2) / 4 };
         let limited = if recursion > 0 { favoured.min(60 / recursion as u32) } else { favoured };
         let remaining = BUDGET.saturating_sub(self.inlined_size);
         limited.min(remaining / 2).max(if recursion > 0 { 0 } else { 2 * TRIVIAL_SIZE })
@@ -104,7 +151,13 @@ impl Builder<'_, '_> {
         traits.il_size <= MAX_THROW_HELPER_IL && self.observer.method(method).is_some_and(|method| !method.returns)
     }
 
-    pub(super) fn inline(&mut self, site: CallSite, method: Rc<Method>, unboxes: bool) -> Vec<Path> {
+    pub(super) fn inline(
+        &mut self,
+        site: CallSite,
+        method: Rc<Method>,
+        unboxes: bool,
+        early_exit_only: bool,
+    ) -> Inlined {
         let caller = self.current().method.clone();
         let mut sources: SmallVec<[_; 6]> = SmallVec::new();
         for (position, argument) in caller.body.arguments[site.arguments.range()].iter().enumerate() {
@@ -116,9 +169,10 @@ impl Builder<'_, '_> {
                 }
             });
         }
-        self.inlined_size += method.size.max(1);
+        self.inlined_size += if early_exit_only { TRIVIAL_SIZE } else { method.size.max(1) };
         let (key, call) = (self.operation_key().with(method.id.0), self.site());
         self.push_activation(method.clone(), key, Some(call), |_| None);
+        self.current_mut().early_exit_only = early_exit_only;
         for (slot, source) in (0..).map(cilica_jit_api::slot_ir::Slot).zip(sources) {
             match source {
                 Ok(datum) => self.set(slot, datum),
@@ -153,7 +207,9 @@ impl Builder<'_, '_> {
             }
             paths.extend(self.suspend());
         }
-        paths
+        let mut abandoned = finished.abandoned;
+        abandoned.iter_mut().for_each(|path| path.state.variables.truncate(finished.first_variable));
+        Inlined { returned: paths, abandoned }
     }
 
     pub(super) fn leave(&mut self, value: Option<Operand>) {

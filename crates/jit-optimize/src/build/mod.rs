@@ -24,6 +24,7 @@ mod observer;
 mod operations;
 mod state;
 mod storage;
+mod threading;
 mod vectors;
 
 use cilica_jit_api::optimized_code::OptimizeRequest;

@@ -91,7 +91,7 @@ impl Builder<'_, '_> {
                 let address = self.element_address(array, index, first, stride);
                 self.set(to, address);
             }
-            CheckArrayStore { array, value } => return self.check_array_store(array, value),
+            CheckArrayStore { array, value, stated } => return self.check_array_store(array, value, stated),
             NewObject { to, ty } => {
                 let object = self.allocate(ty, None);
                 self.set(to, object);

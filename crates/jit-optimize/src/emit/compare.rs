@@ -3,7 +3,7 @@
 use cilica_jit_ssa::{BinaryOp, Condition, Conversion, Op, Scalar, Value};
 
 use super::knowledge::Range;
-use super::{Emitter, evaluate};
+use super::{Emitter, Position, evaluate};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Test {
@@ -96,6 +96,27 @@ impl Emitter {
             return left;
         }
         self.pure(Op::Compare(condition), Scalar::I32, &[left, right])
+    }
+
+    /// In the state of an exit taken on this verdict, puts constants for the truths that are known.
+    pub fn settle_truths(&mut self, at: Position, verdict: Verdict) {
+        let Some(id) = at.state else { return };
+        let mut state = std::mem::take(&mut self.function.states[id]);
+        for value in state.values_mut() {
+            let Op::Compare(condition) = self.function[*value].op else { continue };
+            let (left, right) = (self.function[*value].args[0], self.function[*value].args[1]);
+            let implied = match verdict {
+                Verdict::Open(exit) if (exit.left, exit.right) == (left, right) => {
+                    let opposite = condition.negated(self.ty(left).is_float());
+                    [condition, opposite].contains(&exit.condition).then_some(exit.condition == condition)
+                }
+                _ => None,
+            };
+            if let Some(holds) = implied.or_else(|| self.decide(Test { condition, left, right })) {
+                *value = self.constant(Scalar::I32, holds.into());
+            }
+        }
+        self.function.states[id] = state;
     }
 
     pub fn select(&mut self, verdict: Verdict, if_true: Value, if_false: Value) -> Value {

@@ -51,6 +51,9 @@ impl Emitter {
         } else if let Some(shift) = (64..64 + digits).find(|&shift| is_exact(shift)) {
             let high = self.binary_constant(MultiplyHighUnsigned, wide, factor(shift) as i64);
             self.binary_constant(ShiftRightUnsigned, high, (shift - 64).into())
+        } else if let twos @ 1.. = divisor.trailing_zeros() {
+            let halved = self.binary_constant(ShiftRightUnsigned, wide, twos.into());
+            self.unsigned_quotient(halved, (divisor >> twos) as u64, (largest >> twos) as u64)
         } else {
             // The factor has 65 bits; its top bit is added back without overflowing.
             let high = self.binary_constant(MultiplyHighUnsigned, wide, factor(64 + digits) as i64);

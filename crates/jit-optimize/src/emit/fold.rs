@@ -248,6 +248,13 @@ impl Emitter {
             Divide | Remainder if self.range(left).min >= 0 && self.range(right).min >= 0 => {
                 self.binary(if op == Divide { DivideUnsigned } else { RemainderUnsigned }, left, right)
             }
+            DivideUnsigned | RemainderUnsigned if ty == Scalar::I64 => {
+                let half = Range { min: 0, max: u32::MAX.into() };
+                [left, right].iter().all(|&operand| self.range(operand).within(half)).then_some(())?;
+                let [left, right] = [left, right].map(|operand| self.coerce(operand, Scalar::I32));
+                let narrow = self.binary(op, left, right);
+                self.convert(Conversion::ZeroExtend, ty, narrow)
+            }
             Or | Xor | Add => self.rotation(left, right).or_else(|| self.rotation(right, left))?,
             _ if is_shift(op) => {
                 let (count, _) = self.with_constant(right, And).filter(|&(_, bits)| bits & mask == mask)?;

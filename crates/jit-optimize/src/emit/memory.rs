@@ -62,7 +62,17 @@ impl Emitter {
     }
 
     pub fn forget_aliases(&mut self, base: Value, access: MemoryAccess) {
-        self.memory.retain(|known| !self.function.may_alias((known.base, known.access), (base, access)));
+        let mut memory = std::mem::take(&mut self.memory);
+        let object_type = |base, access: MemoryAccess| {
+            matches!(access.alias, Alias::Field | Alias::Interior).then(|| self.known_type(base))?
+        };
+        // Objects of two exact types are two objects, however they are punned.
+        let distinct = |known: &KnownContent| {
+            object_type(base, access)
+                .is_some_and(|written| object_type(known.base, known.access).is_some_and(|other| other != written))
+        };
+        memory.retain(|known| !self.function.may_alias((known.base, known.access), (base, access)) || distinct(known));
+        self.memory = memory;
     }
 
     pub fn forget_memory(&mut self) {

@@ -63,6 +63,11 @@ impl Graph {
         &self.skeleton[node].edges
     }
 
+    /// Executions of the busiest node for each call.
+    pub fn peak_frequency(&self) -> f32 {
+        self.flow.loops.iter().map(|found| self.flow.frequency[found.header]).fold(1.0, f32::max)
+    }
+
     /// How often the header runs for each entry to the loop.
     pub fn turns(&self, id: LoopId) -> f32 {
         let header = self.flow.loops[id].header;

@@ -2,6 +2,7 @@
 //! asked for once in a compilation, so that a profile cannot change between attempts.
 
 mod addresses;
+mod early_exit;
 mod graph;
 mod liveness;
 mod uses;
@@ -13,6 +14,7 @@ use cilica_jit_api::optimized_code::Guess;
 use cilica_jit_api::profile::{self, VALUE_ENTRIES};
 use cilica_jit_api::slot_ir::{Body, Callee, Op, OpIndex, SymbolIndex};
 use cilica_jit_api::{CompileError, MethodId, Observations, Symbol};
+use cilica_jit_ssa::{Block, Table};
 use smallvec::SmallVec;
 
 pub(crate) use addresses::slots_with_lasting_addresses;
@@ -30,12 +32,17 @@ pub(crate) struct Method {
     pub graph: Graph,
     /// Roughly the instructions that it compiles to, without paths that never ran.
     pub size: u32,
+    /// Roughly the instructions that one call executes, without those of its callees.
+    pub work: f32,
     pub returns: bool,
+    /// Its result may be an object that it allocates.
+    pub is_factory: bool,
     /// Needs a frame of its own.
     pub is_frame_bound: bool,
     symbols: Arc<[Symbol]>,
     failed_guesses: Vec<(OpIndex, Guess)>,
     liveness: OnceCell<Liveness>,
+    early_exit: OnceCell<Option<Table<Block, bool>>>,
 }
 
 impl Method {
@@ -53,6 +60,9 @@ impl Method {
         let frame_bound = |op: &Op| {
             matches!(op, Op::TailCall { .. } | Op::Call { callee: Callee::Native { transition: true, .. }, .. })
         };
+        let work = |&node: &Block| {
+            graph.flow.frequency[node] * graph.ops(node).map(|op| cost(&body.ops[op as usize])).sum::<u32>() as f32
+        };
         Ok(Self {
             id,
             size: graph.executed_ops(&profile).map(|op| cost(&body.ops[op])).sum(),
@@ -60,7 +70,11 @@ impl Method {
             is_frame_bound: body.ops.iter().any(frame_bound),
             symbols: exact.symbols,
             failed_guesses: runtime.failed_guesses(id),
+            work: graph.flow.order.iter().map(work).sum(),
+            is_factory: body.result == Some(cilica_jit_api::slot_ir::Ty::Scalar(cilica_jit_ssa::Scalar::Ref))
+                && body.ops.iter().any(|op| matches!(op, Op::NewObject { .. })),
             liveness: OnceCell::new(),
+            early_exit: OnceCell::new(),
             body,
             profile,
             graph,
@@ -73,6 +87,17 @@ impl Method {
 
     pub fn liveness(&self) -> &Liveness {
         self.liveness.get_or_init(|| Liveness::new(&self.body))
+    }
+
+    pub fn has_early_exit(&self) -> bool {
+        self.is_in_early_exit(cilica_jit_ssa::Function::ENTRY)
+    }
+
+    pub fn is_in_early_exit(&self, node: Block) -> bool {
+        self.early_exit
+            .get_or_init(|| early_exit::find(&self.body, &self.graph))
+            .as_ref()
+            .is_some_and(|nodes| nodes[node])
     }
 
     pub fn has_failed(&self, op: OpIndex, guess: Guess) -> bool {

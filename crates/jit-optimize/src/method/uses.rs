@@ -81,7 +81,7 @@ pub(super) fn read_slots(body: &Body, op: &Op, mut read: impl FnMut(Slot)) {
         Store { to: Place::Memory { base, .. }, value, .. }
         | Atomic { address: base, value, .. }
         | ElementAddress { array: base, index: value, .. } => operands(&[named(base), value]),
-        CheckArrayStore { array, value } => operands(&[array, value].map(named)),
+        CheckArrayStore { array, value, .. } => operands(&[array, value].map(named)),
         Const { .. } | Zero { .. } | Link { .. } | InitializeClass { .. } | ThreadContext { .. } | Fence { .. } => {}
         NewObject { .. } | LoopHead { .. } | Poll | Jump { .. } | Return { value: None } | Trap { .. } => {}
     }

@@ -151,7 +151,9 @@ impl Rewriter<'_> {
             state.values_mut().for_each(|value| *value = self.value(*value));
             self.emitter.function.states.push(state)
         };
-        Position { site: instruction.site, state: instruction.state.map(&mut copy) }
+        let at = Position { site: instruction.site, state: instruction.state.map(&mut copy) };
+        self.emitter.settle_truths(at, crate::emit::Verdict::Known(true));
+        at
     }
 
     fn instruction(&mut self, instruction: &Instruction) -> Option<Value> {

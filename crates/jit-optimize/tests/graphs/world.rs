@@ -178,14 +178,11 @@ impl Observations for World {
     }
 
     fn type_traits(&self, _: TypeId) -> Option<TypeTraits> {
-        Some(TypeTraits {
-            exact: true,
-            is_interface: false,
-            base_size: 32,
-            component_size: 0,
-            element: None,
-            is_object: false,
-        })
+        Some(TypeTraits { exact: true, is_interface: false, base_size: 32, component_size: 0, element: None })
+    }
+
+    fn object_type(&self) -> TypeId {
+        TypeId(0)
     }
 
     fn profiled_type(&self, handle: u64) -> Option<TypeId> {

@@ -138,8 +138,11 @@ impl Observations for Process {
             base_size: table.base_size.load(std::sync::atomic::Ordering::Relaxed),
             component_size: if flags & method_table::flags::HAS_COMPONENT_SIZE == 0 { 0 } else { flags as u16 },
             element: ty.element().map(type_id),
-            is_object: ty.is(Known::Object),
         })
+    }
+
+    fn object_type(&self) -> TypeId {
+        type_id(self.0.types.object())
     }
 
     fn profiled_type(&self, handle: u64) -> Option<TypeId> {
