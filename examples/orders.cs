@@ -1,7 +1,4 @@
-// Records, LINQ, decimals, exceptions and a hot loop: `cargo xtask run examples/orders.cs`.
-using System;
-using System.Collections.Generic;
-using System.Linq;
+// Records, LINQ, decimals, exceptions and a hot loop: `cilica examples/orders.cs`.
 
 Order[] orders = [new("Ada", "tea", 4.50m), new("Linus", "coffee", 3.20m), new("Ada", "cake", 6.25m), new("Grace", "tea", 4.50m)];
 

@@ -32,7 +32,7 @@ fn record(mut parser: lexopt::Parser) -> Result<ExitCode, Failure> {
         return Err(Failure::usage("name a file and a program, as in `cilica jit record -o app.recording app.dll`"));
     };
     // A mistyped program must not cost the user an earlier recording.
-    let app = cilica_host::App::resolve(&program)?;
+    let app = crate::run::resolve(&program, &Default::default())?;
     let writer = File::create(&output).and_then(Writer::new).map_err(|error| Failure::in_file(&output, error))?;
     crate::run::run(app, parser.raw_args()?.collect(), Some(writer))
 }

@@ -2,12 +2,14 @@
 
 mod disasm;
 mod failure;
+mod host_policy;
+mod info;
 mod jit;
 mod run;
 mod setup;
+mod source;
 
 use failure::Failure;
-use lexopt::prelude::*;
 use std::ffi::OsString;
 use std::io::Write;
 use std::process::ExitCode;
@@ -17,11 +19,16 @@ cilica runs .NET 10 programs on its own compilers and garbage collector.
 
 Usage:
   cilica APP.dll [ARGS...]                      Run a program
+  cilica APP.cs [ARGS...]                       Compile a C# file, unless it is unchanged, and run it
   cilica disasm FILE [--method PATTERN]         List an assembly's IL, or only some methods: 'List::Add*'
   cilica jit record -o FILE APP.dll [ARGS...]   Run a program, and record every compilation
   cilica jit replay FILE                        Repeat a recording's compilations, and compare the code
   cilica setup [--sdk]                          Install the .NET class library, or the whole SDK
-  cilica --help | --version
+  cilica --help | --version | --info | --list-runtimes
+
+Options before the program's name, as for `dotnet exec`:
+  --runtimeconfig FILE   --depsfile FILE   --additionalprobingpath FOLDER
+  --fx-version VERSION   --roll-forward POLICY
 
 Environment:
   DOTNET_ROOT=FOLDER            Look for .NET here first
@@ -39,19 +46,20 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
 }
 
 fn dispatch(mut parser: lexopt::Parser) -> Result<ExitCode, Failure> {
-    match parser.next()? {
-        None => Err(Failure::usage("name a program to run, as in `cilica app.dll`")),
-        Some(Short('h') | Long("help")) => print(HELP),
-        Some(Short('V') | Long("version")) => print(concat!("cilica ", env!("CARGO_PKG_VERSION"))),
-        Some(Value(first)) => match first.to_str() {
-            Some("help") => print(HELP),
-            Some("disasm") => disasm::command(parser),
-            Some("jit") => jit::command(parser),
-            Some("setup") => setup::command(parser.raw_args()?),
-            _ => run::command(first.as_ref(), parser.raw_args()?.collect()),
-        },
-        Some(option) => Err(option.unexpected().into()),
-    }
+    let first = parser.raw_args()?.peek().map(|first| first.to_string_lossy().into_owned());
+    let command: fn(lexopt::Parser) -> Result<ExitCode, Failure> = match first.as_deref() {
+        Some("-h" | "--help" | "help") => |_| print(HELP),
+        Some("-V" | "--version") => |_| print(info::VERSION),
+        Some("--info") => |_| print(&info::summary()),
+        Some("--list-runtimes") => |_| print(&info::runtimes()),
+        Some("exec") => run::command,
+        Some("disasm") => disasm::command,
+        Some("jit") => jit::command,
+        Some("setup") => |mut parser| setup::command(parser.raw_args()?),
+        _ => return run::command(parser),
+    };
+    parser.value()?;
+    command(parser)
 }
 
 fn print(text: &str) -> Result<ExitCode, Failure> {

@@ -20,6 +20,7 @@ mod tracing;
 mod win32;
 
 use cilica_vm::Bindings;
+pub use interop::overrides::NativeOverride;
 pub use program::{Launch, LaunchError, run};
 
 pub const BINDINGS: Bindings = Bindings {
@@ -70,5 +71,5 @@ pub const BINDINGS: Bindings = Bindings {
     start_finalizers: gc::finalizer::start_finalizers,
     forget_dead: interop::forget_dead,
     prepare_synthetic_method: dynamic_methods::capture_body,
-    resolve_native_import: interop::libraries::resolve_import,
+    resolve_native_import: interop::overrides::resolve_import,
 };

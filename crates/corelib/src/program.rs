@@ -9,6 +9,7 @@ use cilica_types::{Known, LoadError, Method, Module, TypeSystem};
 use cilica_vm::{Mutator, OrThrow, RecordingWriter, Runtime, RuntimeCall, StartError, Thrown, Value, runtime_calls};
 
 use crate::interop::libraries::NativeLibraries;
+use crate::interop::overrides::{self, NativeOverride};
 
 pub(crate) const CALLS: &[RuntimeCall] = runtime_calls! {
     "Environment::get_ExitCode" => |thread: &Mutator| thread.runtime().extension::<Program>().exit_code.load(Ordering::Relaxed),
@@ -23,6 +24,7 @@ pub struct Launch {
     pub core_library: PathBuf,
     pub trusted_assemblies: Vec<PathBuf>,
     pub native_directories: Vec<PathBuf>,
+    pub native_overrides: Vec<NativeOverride>,
     pub properties: Vec<(String, String)>,
     /// Where to record every compilation.
     pub recording: Option<RecordingWriter<std::fs::File>>,
@@ -63,6 +65,7 @@ pub fn run(launch: Launch) -> Result<i32, LaunchError> {
         core_library,
         trusted_assemblies,
         native_directories,
+        native_overrides,
         properties,
         recording,
     } = launch;
@@ -73,6 +76,7 @@ pub fn run(launch: Launch) -> Result<i32, LaunchError> {
         runtime.record_compilations(writer);
     }
     runtime.extension::<NativeLibraries>().set_directories(native_directories);
+    overrides::install(runtime, native_overrides);
     let _ = runtime.extension::<Program>().entry_assembly.set(assembly);
 
     let run_main = |thread: &mut Mutator| {

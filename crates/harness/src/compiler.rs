@@ -4,7 +4,6 @@
 use crate::{run, runtime_command, target_directory};
 use anyhow::{Context, Result, ensure};
 use cilica_host::Sdk;
-use std::ffi::OsString;
 use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
@@ -34,14 +33,11 @@ impl Build {
 
 pub struct Compiler {
     pub sdk: Sdk,
-    framework_references: Vec<PathBuf>,
 }
 
 impl Compiler {
-    pub fn new(sdk: Sdk) -> Result<Compiler> {
-        let files = sdk.references.read_dir()?.flatten().map(|entry| entry.path());
-        let framework_references = files.filter(|path| path.extension().is_some_and(|end| end == "dll")).collect();
-        Ok(Compiler { sdk, framework_references })
+    pub fn find() -> Result<Compiler> {
+        Ok(Compiler { sdk: Sdk::find()? })
     }
 
     /// Gives `NAME.dll` for `NAME.cs`, with a `runtimeconfig.json` beside it and no other assembly.
@@ -77,9 +73,8 @@ impl Compiler {
         let mut command = runtime_command(&self.sdk.dotnet());
         command.env("DOTNET_ROOT", &self.sdk.root).arg(self.sdk.csharp_compiler());
         // The compiler server makes every compilation after the first ten times faster, and ends by itself.
-        command.args(["-shared", "-keepalive:10", "-nologo", "-noconfig", "-nostdlib", "-unsafe", "-warn:0"]);
-        command.args(build.flags()).arg(path_option("-out:", assembly)).arg(std::path::absolute(source)?);
-        command.args(self.framework_references.iter().chain(libraries).map(|path| path_option("-r:", path)));
+        command.args(["-shared", "-keepalive:10", "-warn:0"]).args(build.flags());
+        command.args(self.sdk.csharp_arguments(assembly, libraries)?).arg(std::path::absolute(source)?);
         let outcome = run(&mut command, Duration::from_secs(300))?;
         ensure!(
             outcome.exit_code == Some(0),
@@ -102,9 +97,4 @@ fn compile_native_library(source: &Path, assembly: &Path) -> Result<()> {
     let outcome = run(&mut command, Duration::from_secs(300))?;
     ensure!(outcome.exit_code == Some(0), "{} does not compile:\n{}", source.display(), outcome.stderr);
     Ok(())
-}
-
-/// The quotes keep the compiler from splitting the path at commas and semicolons.
-fn path_option(option: &str, path: &Path) -> OsString {
-    [option.as_ref(), "\"".as_ref(), path.as_os_str(), "\"".as_ref()].into_iter().collect()
 }

@@ -1,10 +1,23 @@
 //! Puts an application's configuration and its frameworks together into what the runtime starts from.
 
-use crate::dependencies::{self, AssetVersion, Dependencies, LocalAssembly};
+use crate::dependencies::{AssetVersion, Dependencies, LocalAssembly, Manifest};
+use crate::framework::{BASE_FRAMEWORK, Request};
 use crate::runtime_config::RuntimeConfig;
-use crate::{Assembly, Error, Framework, RUNTIME_IDENTIFIER, Search};
+use crate::version::RollForward;
+use crate::{Assembly, Error, Framework, MAJOR_VERSION, RUNTIME_IDENTIFIER, Search, Version};
 use std::io;
 use std::path::{Path, PathBuf};
+
+/// What the command line may say about how to start an application.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    pub runtime_config: Option<PathBuf>,
+    pub dependencies_file: Option<PathBuf>,
+    pub probing_paths: Vec<PathBuf>,
+    /// The exact version of the application's first framework.
+    pub framework_version: Option<String>,
+    pub roll_forward: Option<String>,
+}
 
 /// Everything the runtime needs to know to start an application. All paths are absolute.
 #[derive(Clone, Debug)]
@@ -24,47 +37,62 @@ pub struct App {
 
 impl App {
     pub fn resolve(path: &Path) -> Result<App, Error> {
-        App::resolve_with(path, &Search::from_environment())
+        App::resolve_with(path, &Search::from_environment(), &Options::default())
     }
 
-    pub fn resolve_with(path: &Path, search: &Search) -> Result<App, Error> {
-        let path = existing_file(path).map_err(|cause| Error::App { path: path.to_owned(), cause })?;
+    pub fn resolve_with(path: &Path, search: &Search, options: &Options) -> Result<App, Error> {
+        let path = existing_file(path)?;
         let directory = path.parent().unwrap_or(&path);
-        let config = RuntimeConfig::read(&path.with_extension("runtimeconfig.json"), search)?;
-        let dependencies_file = path.with_extension("deps.json");
-        let dependencies = Dependencies::read(&dependencies_file, directory)?;
+        let named_or_beside = |named: &Option<PathBuf>, extension| {
+            named.as_deref().map_or(Ok(path.with_extension(extension)), existing_file)
+        };
+        let config_file = named_or_beside(&options.runtime_config, "runtimeconfig.json")?;
+        let dependencies_file = named_or_beside(&options.dependencies_file, "deps.json")?;
+        let config = RuntimeConfig::read(&config_file)?;
 
-        let framework = config.class_library.resolve(search)?;
+        let probing_paths = options.probing_paths.iter().chain(&config.probing_paths);
+        let probing_paths: Vec<PathBuf> = probing_paths.filter_map(|path| path.canonicalize().ok()).collect();
+        let dependencies = Dependencies::read(&dependencies_file, directory, &probing_paths)?;
+
+        let (framework, shared) = match included_class_library(config.included_frameworks, directory)? {
+            Some(framework) => (framework, Vec::new()),
+            None => {
+                let shared = shared_frameworks(config.frameworks, search, options)?;
+                (shared.last().expect("the class library is always among them").clone(), shared)
+            }
+        };
         let core_library = framework.core_library();
         if !core_library.is_file() {
             return Err(Error::CoreLibraryMissing { path: core_library });
         }
-        let others = config.other_frameworks.iter().map(|request| request.resolve(search));
-        let frameworks = others.chain([Ok(framework.clone())]).collect::<Result<Vec<_>, _>>()?;
-
-        let assemblies = merge_assemblies(&path, dependencies.assemblies, &frameworks)?;
+        let assemblies = merge_assemblies(&path, dependencies.assemblies, &shared)?;
         let mut native_directories = dependencies.native_directories;
-        native_directories.extend(frameworks.iter().map(|framework| framework.directory.clone()));
+        native_directories.extend(shared.iter().map(|framework| framework.directory.clone()));
 
-        let dependencies_files =
-            [dependencies_file].into_iter().chain(frameworks.iter().map(Framework::dependencies_file));
+        let shared_files: Vec<PathBuf> = shared.iter().map(Framework::dependencies_file).collect();
         let host_properties = [
             ("TRUSTED_PLATFORM_ASSEMBLIES", path_list(assemblies.iter().map(|assembly| &assembly.path), ":")),
             ("NATIVE_DLL_SEARCH_DIRECTORIES", directory_list(&native_directories)),
-            ("PLATFORM_RESOURCE_ROOTS", directory_list(dependencies.has_resources.then_some(directory))),
+            ("PLATFORM_RESOURCE_ROOTS", directory_list(&dependencies.resource_roots)),
             ("APP_CONTEXT_BASE_DIRECTORY", with_trailing_slash(directory)),
-            ("APP_CONTEXT_DEPS_FILES", path_list(dependencies_files, ";")),
-            ("FX_DEPS_FILE", framework.dependencies_file().to_string_lossy().into_owned()),
-            ("PROBING_DIRECTORIES", String::new()),
+            ("APP_CONTEXT_DEPS_FILES", path_list([&dependencies_file].into_iter().chain(&shared_files), ";")),
+            ("FX_DEPS_FILE", path_list(shared_files.last().into_iter(), "")),
+            ("PROBING_DIRECTORIES", probing_paths.iter().map(|path| format!("{}:", path.display())).collect()),
             ("RUNTIME_IDENTIFIER", RUNTIME_IDENTIFIER.to_owned()),
         ];
         let mut properties = Vec::from(host_properties.map(|(name, value)| (name.to_owned(), value)));
         for (name, value) in config.properties {
             if properties.iter().any(|(taken, _)| *taken == name) {
                 let cause = format!("`configProperties` sets {name}, which belongs to the host");
-                return Err(Error::RuntimeConfig { path: path.with_extension("runtimeconfig.json"), cause });
+                return Err(Error::RuntimeConfig { path: config_file, cause });
             }
             properties.push((name, value));
+        }
+        if let Some(hooks) = &search.startup_hooks {
+            match properties.iter_mut().find(|(name, _)| name == STARTUP_HOOKS) {
+                Some((_, configured)) => *configured = format!("{hooks}:{configured}"),
+                None => properties.push((STARTUP_HOOKS.to_owned(), hooks.clone())),
+            }
         }
         Ok(App { path, framework, core_library, assemblies, native_directories, properties })
     }
@@ -74,39 +102,98 @@ impl App {
     }
 }
 
-fn existing_file(path: &Path) -> io::Result<PathBuf> {
-    let path = path.canonicalize()?;
-    if path.is_dir() { Err(io::ErrorKind::IsADirectory.into()) } else { Ok(path) }
+const STARTUP_HOOKS: &str = "STARTUP_HOOKS";
+
+pub(crate) fn existing_file(path: &Path) -> Result<PathBuf, Error> {
+    let file = path
+        .canonicalize()
+        .and_then(|path| if path.is_dir() { Err(io::ErrorKind::IsADirectory.into()) } else { Ok(path) });
+    file.map_err(|cause| Error::App { path: path.to_owned(), cause })
+}
+
+/// The class library in a self-contained application's folder.
+fn included_class_library(included: Vec<Request>, directory: &Path) -> Result<Option<Framework>, Error> {
+    match included.into_iter().find(|request| request.name == BASE_FRAMEWORK) {
+        Some(Request { name, version: Some((version, _)), .. }) if version.major == MAJOR_VERSION => {
+            Ok(Some(Framework { name, version, directory: directory.to_owned() }))
+        }
+        Some(Request { version: Some((version, path)), .. }) => {
+            let cause = format!("the program includes .NET {version}, and cilica runs on .NET {MAJOR_VERSION} only");
+            Err(Error::RuntimeConfig { path, cause })
+        }
+        _ => Ok(None),
+    }
+}
+
+/// The frameworks asked for and those that they ask for, with the class library last.
+fn shared_frameworks(mut requests: Vec<Request>, search: &Search, options: &Options) -> Result<Vec<Framework>, Error> {
+    let policy = |name, text: &Option<String>| {
+        text.as_deref().map(RollForward::parse).transpose().map_err(|cause| Error::Setting { name, cause })
+    };
+    if let Some(policy) =
+        policy("--roll-forward", &options.roll_forward)?.or(policy("DOTNET_ROLL_FORWARD", &search.roll_forward)?)
+    {
+        requests.iter_mut().for_each(|request| request.roll_forward = policy);
+    }
+    if requests.is_empty() {
+        requests.push(Request::any_class_library());
+    }
+    if let Some(text) = &options.framework_version {
+        let name = "--fx-version";
+        let version =
+            Version::parse(text).ok_or_else(|| Error::Setting { name, cause: format!("`{text}` is not a version") })?;
+        (requests[0].version, requests[0].roll_forward) = (Some((version, name.into())), RollForward::Disable);
+    }
+
+    let mut frameworks: Vec<Framework> = Vec::new();
+    while let Some(index) = requests.iter().position(|request| request.name != BASE_FRAMEWORK) {
+        let request = requests.remove(index);
+        if frameworks.iter().all(|framework| framework.name != request.name) {
+            let framework = request.resolve(search)?;
+            requests.extend(RuntimeConfig::read(&framework.runtime_config_file())?.frameworks);
+            frameworks.push(framework);
+        }
+    }
+    let highest =
+        requests.into_iter().max_by_key(|request| request.version.as_ref().map(|(version, _)| version.clone()));
+    frameworks.push(highest.unwrap_or_else(Request::any_class_library).resolve(search)?);
+    Ok(frameworks)
 }
 
 /// Where the application and a framework have an assembly of the same name, the higher version wins.
 fn merge_assemblies(main: &Path, local: Vec<LocalAssembly>, frameworks: &[Framework]) -> Result<Vec<Assembly>, Error> {
     let position = |list: &[Assembly], name: &str| list.iter().position(|other| other.name.eq_ignore_ascii_case(name));
-    let mut assemblies = Vec::new();
-    for framework in frameworks {
-        let mut added = framework.assemblies()?;
-        added.retain(|assembly| position(&assemblies, &assembly.name).is_none());
-        assemblies.append(&mut added);
-    }
     let main =
         Assembly::at(main.to_owned()).map(|assembly| LocalAssembly { assembly, version: AssetVersion::default() });
+    let (mut assemblies, mut versions) = (Vec::new(), Vec::new());
     for LocalAssembly { assembly, version } in main.into_iter().chain(local) {
-        let Some(index) = position(&assemblies, &assembly.name) else {
+        if position(&assemblies, &assembly.name).is_none() {
             assemblies.push(assembly);
-            continue;
-        };
-        let rival = &assemblies[index];
-        if let Some(framework) = frameworks.iter().find(|framework| rival.path.parent() == Some(&framework.directory))
-            && version != AssetVersion::default()
-            && version > dependencies::listed_version(&framework.dependencies_file(), &rival.name)?
-        {
-            assemblies[index] = assembly;
+            versions.push(version);
+        }
+    }
+    for framework in frameworks {
+        let earlier = assemblies.len();
+        // Most applications have no such rivals, and are spared reading the framework's versions.
+        let mut manifest = None;
+        for assembly in framework.assemblies()? {
+            let Some(index) = position(&assemblies[..earlier], &assembly.name) else {
+                assemblies.push(assembly);
+                continue;
+            };
+            let Some(version) = versions.get(index) else { continue };
+            if manifest.is_none() {
+                manifest = Manifest::read(&framework.dependencies_file())?;
+            }
+            if manifest.as_ref().is_none_or(|manifest| manifest.version_of(&assembly.name) >= *version) {
+                assemblies[index] = assembly;
+            }
         }
     }
     Ok(assemblies)
 }
 
-fn path_list(paths: impl Iterator<Item = impl AsRef<Path>>, separator: &str) -> String {
+pub(crate) fn path_list(paths: impl Iterator<Item = impl AsRef<Path>>, separator: &str) -> String {
     let mut list = String::new();
     for path in paths {
         list.push_str(if list.is_empty() { "" } else { separator });
@@ -116,7 +203,7 @@ fn path_list(paths: impl Iterator<Item = impl AsRef<Path>>, separator: &str) -> 
 }
 
 /// The stock host ends every entry of such a list with a slash and a colon.
-fn directory_list(directories: impl IntoIterator<Item = impl AsRef<Path>>) -> String {
+pub(crate) fn directory_list(directories: impl IntoIterator<Item = impl AsRef<Path>>) -> String {
     directories.into_iter().map(|directory| with_trailing_slash(directory.as_ref()) + ":").collect()
 }
 

@@ -1,7 +1,6 @@
 //! Reads `NAME.deps.json`: the assemblies, native libraries and resources that an application brings along.
 //!
-//! Only files in the application's folder are found, which is where `dotnet build` and `dotnet publish` put them.
-//! A listed file is not looked for here: a missing one is an exception when code first needs it.
+//! A listed file that is nowhere to be found is no error here, but an exception when code first needs it.
 
 use crate::framework::{Assembly, assemblies_in};
 use crate::{Error, RUNTIME_IDENTIFIER, json};
@@ -9,13 +8,15 @@ use serde_json::Value;
 use std::path::{Path, PathBuf};
 
 /// The platforms whose assets run here, most specific first.
-const PLATFORMS: [&str; 4] = [RUNTIME_IDENTIFIER, "linux", "unix", "any"];
+const PLATFORMS: [&str; 5] =
+    [RUNTIME_IDENTIFIER, "linux", if cfg!(target_arch = "aarch64") { "unix-arm64" } else { "unix-x64" }, "unix", "any"];
 
 #[derive(Default)]
 pub(crate) struct Dependencies {
     pub assemblies: Vec<LocalAssembly>,
     pub native_directories: Vec<PathBuf>,
-    pub has_resources: bool,
+    /// Each holds a folder of satellite assemblies for each culture.
+    pub resource_roots: Vec<PathBuf>,
 }
 
 pub(crate) struct LocalAssembly {
@@ -27,70 +28,102 @@ pub(crate) struct LocalAssembly {
 pub(crate) type AssetVersion = [Vec<u32>; 2];
 
 impl Dependencies {
-    /// An application without the file brings everything in its folder.
-    pub fn read(path: &Path, directory: &Path) -> Result<Dependencies, Error> {
-        let Some(libraries) = read_libraries(path)? else {
+    /// An application without the file brings everything in its folder. `probing_paths` are package folders, laid
+    /// out as NuGet's, for what is not in `directory`.
+    pub fn read(path: &Path, directory: &Path, probing_paths: &[PathBuf]) -> Result<Dependencies, Error> {
+        let Some(manifest) = Manifest::read(path)? else {
             let local = |assembly| LocalAssembly { assembly, version: AssetVersion::default() };
-            let assemblies = assemblies_in(directory)?.into_iter().map(local).collect();
             return Ok(Dependencies {
-                assemblies,
+                assemblies: assemblies_in(directory)?.into_iter().map(local).collect(),
                 native_directories: vec![directory.to_owned()],
-                has_resources: true,
+                resource_roots: vec![directory.to_owned()],
             });
         };
         let mut dependencies = Dependencies::default();
-        for (_, library) in json::members(&libraries) {
-            for (path, asset) in assets(library, "runtime", directory) {
-                let local = |assembly| LocalAssembly { assembly, version: asset_version(asset) };
-                dependencies.assemblies.extend(Assembly::at(path).map(local));
+        for (name, library) in manifest.libraries() {
+            let package = manifest.document["libraries"][name]["path"].as_str().unwrap_or(name);
+            let locate = |asset: &Asset| {
+                let local = directory.join(&asset.local);
+                let mut packaged = probing_paths.iter().map(|root| root.join(package).join(asset.packaged));
+                packaged.find(|path| !local.is_file() && path.is_file()).unwrap_or(local)
+            };
+            for asset in assets(library, "runtime") {
+                let local = |assembly| LocalAssembly { assembly, version: asset_version(asset.details) };
+                dependencies.assemblies.extend(Assembly::at(locate(&asset)).map(local));
             }
-            for (mut folder, _) in assets(library, "native", directory) {
-                if folder.pop() && !dependencies.native_directories.contains(&folder) {
-                    dependencies.native_directories.push(folder);
-                }
+            for asset in assets(library, "native") {
+                add_ancestor(&mut dependencies.native_directories, &locate(&asset), 1);
             }
-            dependencies.has_resources |= library.get("resources").is_some();
+            for asset in assets(library, "resources") {
+                add_ancestor(&mut dependencies.resource_roots, &locate(&asset), 2);
+            }
         }
         Ok(dependencies)
     }
 }
 
-/// The version that the `deps.json` at `path` gives for one of its assemblies.
-pub(crate) fn listed_version(path: &Path, assembly: &str) -> Result<AssetVersion, Error> {
-    let libraries = read_libraries(path)?.unwrap_or_default();
-    let mut assets = json::members(&libraries).flat_map(|(_, library)| json::members(&library["runtime"]));
-    let found = assets.find(|(file, _)| Path::new(file).file_stem().is_some_and(|stem| stem == assembly));
-    Ok(found.map(|(_, asset)| asset_version(asset)).unwrap_or_default())
+fn add_ancestor(folders: &mut Vec<PathBuf>, file: &Path, levels: usize) {
+    let folder = file.ancestors().nth(levels).filter(|folder| folders.iter().all(|known| known != folder));
+    folders.extend(folder.map(Path::to_owned));
 }
 
-fn read_libraries(path: &Path) -> Result<Option<Value>, Error> {
-    let libraries = |mut document: Value| {
-        let target = &document["runtimeTarget"];
-        let name = target.as_str().or(target["name"].as_str()).ok_or("it names no `runtimeTarget`")?.to_owned();
-        let libraries = document.get_mut("targets").and_then(|targets| targets.get_mut(&name));
-        libraries.map(Value::take).ok_or_else(|| format!("`targets` lacks `{name}`"))
-    };
-    let result = json::read(path).and_then(|document| document.map(libraries).transpose());
-    result.map_err(|cause| Error::Dependencies { path: path.to_owned(), cause })
+/// A whole `deps.json`.
+pub(crate) struct Manifest {
+    document: Value,
+    target: String,
 }
 
-/// A library's assets of one kind. Those for the best-matching platform replace the portable ones, and keep their
-/// subfolder; portable ones lie directly in the application's folder.
-fn assets<'a>(library: &'a Value, kind: &str, directory: &Path) -> Vec<(PathBuf, &'a Value)> {
-    let is_real = |(file, _): &(&String, &Value)| !file.ends_with("_._");
-    for platform in PLATFORMS {
-        let mut specific = json::members(&library["runtimeTargets"])
-            .filter(|(_, asset)| asset["assetType"] == kind && asset["rid"] == platform)
-            .peekable();
-        if specific.peek().is_some() {
-            return specific.filter(is_real).map(|(file, asset)| (directory.join(file), asset)).collect();
-        }
+impl Manifest {
+    pub fn read(path: &Path) -> Result<Option<Manifest>, Error> {
+        let manifest = |document: Value| {
+            let target = &document["runtimeTarget"];
+            let target = target.as_str().or(target["name"].as_str()).ok_or("it names no `runtimeTarget`")?.to_owned();
+            Ok(Manifest { document, target })
+        };
+        let result = json::read(path).and_then(|document| document.map(manifest).transpose());
+        result.map_err(|cause| Error::Dependencies { path: path.to_owned(), cause })
     }
-    let portable = json::members(&library[kind]).filter(is_real);
-    portable.filter_map(|(file, asset)| Some((directory.join(Path::new(file).file_name()?), asset))).collect()
+
+    fn libraries(&self) -> impl Iterator<Item = (&String, &Value)> {
+        json::members(&self.document["targets"][&self.target])
+    }
+
+    pub fn version_of(&self, assembly: &str) -> AssetVersion {
+        let mut assets = self.libraries().flat_map(|(_, library)| json::members(&library["runtime"]));
+        let found = assets.find(|(file, _)| Path::new(file).file_stem().is_some_and(|stem| stem == assembly));
+        found.map(|(_, details)| asset_version(details)).unwrap_or_default()
+    }
 }
 
-fn asset_version(asset: &Value) -> AssetVersion {
+struct Asset<'a> {
+    /// Within its package.
+    packaged: &'a str,
+    /// Within the application's folder.
+    local: PathBuf,
+    details: &'a Value,
+}
+
+/// A library's assets of one kind. Those for the best-matching platform replace the portable ones.
+fn assets<'a>(library: &'a Value, kind: &str) -> Vec<Asset<'a>> {
+    let for_platform = |platform: &&str| {
+        let matches = |(_, details): &(_, &Value)| details["assetType"] == kind && details["rid"] == *platform;
+        Some(json::members(&library["runtimeTargets"]).filter(matches).collect::<Vec<_>>())
+            .filter(|found| !found.is_empty())
+    };
+    let listed = PLATFORMS.iter().find_map(for_platform).unwrap_or_else(|| json::members(&library[kind]).collect());
+    let asset = |(packaged, details): (&'a String, &'a Value)| {
+        let local = match details["localPath"].as_str() {
+            Some(local) => PathBuf::from(local),
+            None if details.get("rid").is_some() => PathBuf::from(packaged),
+            None => Path::new(details["locale"].as_str().unwrap_or_default()).join(Path::new(packaged).file_name()?),
+        };
+        Some(Asset { packaged, local, details })
+    };
+    // NuGet marks an empty folder with a file of this name.
+    listed.into_iter().filter(|(file, _)| !file.ends_with("_._")).filter_map(asset).collect()
+}
+
+fn asset_version(details: &Value) -> AssetVersion {
     let numbers = |text: &str| text.split('.').map_while(|number| number.parse().ok()).collect();
-    ["assemblyVersion", "fileVersion"].map(|key| asset[key].as_str().map(numbers).unwrap_or_default())
+    ["assemblyVersion", "fileVersion"].map(|key| details[key].as_str().map(numbers).unwrap_or_default())
 }

@@ -32,6 +32,11 @@ pub enum Error {
         /// The folders of the versions that were passed over.
         rejected: Vec<PathBuf>,
     },
+    /// An option or environment variable, by name, has a value that means nothing.
+    Setting {
+        name: &'static str,
+        cause: String,
+    },
     CoreLibraryMissing {
         path: PathBuf,
     },
@@ -43,6 +48,7 @@ impl Error {
     pub fn exit_code(&self) -> u8 {
         match self {
             Error::App { .. } => 1,
+            Error::Setting { .. } => 129,
             Error::CoreLibraryMissing { .. } => 135,
             Error::Dependencies { .. } => 139,
             Error::Directory { .. } => 140,
@@ -71,11 +77,15 @@ impl fmt::Display for Error {
                 rejected.iter().try_for_each(|folder| write!(f, "\n  passed over: {}", folder.display()))?;
                 write!(f, "\ncilica runs on the .NET {MAJOR_VERSION} class library only. ")?;
                 if requested.as_ref().is_some_and(|(version, _)| version.major < MAJOR_VERSION) {
-                    write!(f, "Set DOTNET_ROLL_FORWARD=Major to run an older application on it.")
+                    write!(
+                        f,
+                        "To run an older program on it, pass --roll-forward Major or set DOTNET_ROLL_FORWARD=Major."
+                    )
                 } else {
                     write!(f, "Point DOTNET_ROOT at an installation, or run `cilica setup`.")
                 }
             }
+            Error::Setting { name, cause } => write!(f, "{name}: {cause}"),
             Error::CoreLibraryMissing { path } => write!(f, "the class library lacks {}", path.display()),
             Error::SdkMissing => write!(
                 f,

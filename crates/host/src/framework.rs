@@ -76,6 +76,21 @@ impl Framework {
         Request::any_class_library().resolve(&Search::from_environment())
     }
 
+    /// Every framework of every installation, whether or not cilica can use it.
+    pub fn installed(search: &Search) -> Vec<Framework> {
+        let mut installed = Vec::new();
+        for root in search.distinct_roots() {
+            let start = installed.len();
+            for entry in root.join("shared").read_dir().into_iter().flatten().flatten() {
+                let name = entry.file_name().to_string_lossy().into_owned();
+                let framework = |(version, directory)| Framework { name: name.clone(), version, directory };
+                installed.extend(versioned_folders(&entry.path()).into_iter().map(framework));
+            }
+            installed[start..].sort_by(|left, right| (&left.name, &left.version).cmp(&(&right.name, &right.version)));
+        }
+        installed
+    }
+
     pub fn core_library(&self) -> PathBuf {
         self.directory.join("System.Private.CoreLib.dll")
     }
@@ -83,6 +98,10 @@ impl Framework {
     /// Lists the folder, which gives what the framework's `deps.json` does in a fraction of the time.
     pub fn assemblies(&self) -> Result<Vec<Assembly>, Error> {
         assemblies_in(&self.directory)
+    }
+
+    pub(crate) fn runtime_config_file(&self) -> PathBuf {
+        self.directory.join(format!("{}.runtimeconfig.json", self.name))
     }
 
     pub(crate) fn dependencies_file(&self) -> PathBuf {

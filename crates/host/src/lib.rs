@@ -3,11 +3,13 @@
 //! This crate knows nothing of the virtual machine and never opens an assembly. It is on the start-up path, so it
 //! reads a few directories and the application's two small files, and nothing else.
 //!
-//! [`App::resolve`] prepares a run; [`Framework::find`] gives the class library alone; [`Sdk::find`] gives the compilers.
+//! [`App::resolve`] prepares a run, and [`Component::resolve`] a plug-in. [`Framework::find`] gives the class library
+//! alone, and [`Sdk::find`] the compilers.
 
 #![forbid(unsafe_code)]
 
 mod app;
+mod component;
 mod dependencies;
 mod error;
 mod framework;
@@ -17,7 +19,8 @@ mod sdk;
 mod search;
 mod version;
 
-pub use app::App;
+pub use app::{App, Options};
+pub use component::Component;
 pub use error::Error;
 pub use framework::{Assembly, Framework};
 pub use sdk::Sdk;

@@ -1,57 +1,73 @@
-//! Reads `NAME.runtimeconfig.json`: the frameworks an application asks for, and its settings.
+//! Reads `NAME.runtimeconfig.json`: the frameworks that an application or a framework asks for, and its settings.
 
-use crate::framework::{BASE_FRAMEWORK, Request};
+use crate::framework::Request;
 use crate::version::RollForward;
-use crate::{Error, Search, Version, json};
+use crate::{Error, Version, json};
 use serde_json::Value;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
+#[derive(Default)]
 pub(crate) struct RuntimeConfig {
-    pub class_library: Request,
-    /// Those built on the class library, such as ASP.NET Core.
-    pub other_frameworks: Vec<Request>,
+    pub frameworks: Vec<Request>,
+    /// Those that a self-contained application has in its own folder.
+    pub included_frameworks: Vec<Request>,
+    pub probing_paths: Vec<PathBuf>,
     pub properties: Vec<(String, String)>,
 }
 
 impl RuntimeConfig {
-    /// An application without the file runs on the latest class library with no settings.
-    pub fn read(path: &Path, search: &Search) -> Result<RuntimeConfig, Error> {
+    /// A missing file asks for nothing.
+    pub fn read(path: &Path) -> Result<RuntimeConfig, Error> {
         let config = json::read(path).and_then(|document| match document {
-            Some(document) => RuntimeConfig::from_options(&document["runtimeOptions"], path, search),
-            None => Ok(RuntimeConfig::new(Vec::new(), Vec::new())),
+            Some(document) => RuntimeConfig::from_options(&document["runtimeOptions"], path),
+            None => Ok(RuntimeConfig::default()),
         });
         config.map_err(|cause| Error::RuntimeConfig { path: path.to_owned(), cause })
     }
 
-    fn new(mut frameworks: Vec<Request>, properties: Vec<(String, String)>) -> RuntimeConfig {
-        let class_library = match frameworks.iter().position(|request| request.name == BASE_FRAMEWORK) {
-            Some(index) => frameworks.remove(index),
-            None => Request::any_class_library(),
-        };
-        RuntimeConfig { class_library, other_frameworks: frameworks, properties }
-    }
-
-    fn from_options(options: &Value, path: &Path, search: &Search) -> Result<RuntimeConfig, String> {
+    fn from_options(options: &Value, path: &Path) -> Result<RuntimeConfig, String> {
         if !options.is_object() {
             return Err("it has no `runtimeOptions` object".to_owned());
         }
-        if options.get("includedFrameworks").is_some() {
-            return Err("self-contained applications are not supported yet".to_owned());
-        }
+        let shared_policy = roll_forward(options)?;
         let request = |reference: &Value| {
             let name = reference["name"].as_str().ok_or("a framework has no `name`")?;
             let version = reference["version"].as_str().ok_or_else(|| format!("{name} has no `version`"))?;
             let version = Version::parse(version).ok_or_else(|| format!("`{version}` is not a version"))?;
-            let own_policy = || reference["rollForward"].as_str().or(options["rollForward"].as_str());
-            let policy = search.roll_forward.as_deref().or_else(own_policy);
-            let roll_forward = policy.map(RollForward::parse).transpose()?.unwrap_or_default();
+            let roll_forward = roll_forward(reference)?.or(shared_policy).unwrap_or_default();
             Ok(Request { name: name.to_owned(), version: Some((version, path.to_owned())), roll_forward })
         };
-        let references =
-            options.get("framework").into_iter().chain(options["frameworks"].as_array().into_iter().flatten());
-        let frameworks = references.map(request).collect::<Result<_, String>>()?;
-        let properties = json::members(&options["configProperties"])
-            .map(|(name, value)| (name.clone(), value.as_str().map_or_else(|| value.to_string(), str::to_owned)));
-        Ok(RuntimeConfig::new(frameworks, properties.collect()))
+        let frameworks = items(&options["framework"]).iter().chain(items(&options["frameworks"]));
+        let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+        Ok(RuntimeConfig {
+            frameworks: frameworks.map(request).collect::<Result<_, String>>()?,
+            included_frameworks: items(&options["includedFrameworks"])
+                .iter()
+                .map(request)
+                .collect::<Result<_, String>>()?,
+            probing_paths: items(&options["additionalProbingPaths"]).iter().map(|path| text(path).into()).collect(),
+            properties: json::members(&options["configProperties"])
+                .map(|(name, value)| (name.clone(), text(value)))
+                .collect(),
+        })
     }
+}
+
+/// A single value stands for a list of one.
+fn items(value: &Value) -> &[Value] {
+    match value {
+        Value::Array(items) => items,
+        Value::Null => &[],
+        single => std::slice::from_ref(single),
+    }
+}
+
+fn roll_forward(settings: &Value) -> Result<Option<RollForward>, String> {
+    // The form that .NET Core 2 used.
+    let by_number = settings["rollForwardOnNoCandidateFx"].as_u64().map(|number| match number {
+        0 => RollForward::LatestPatch,
+        1 => RollForward::Minor,
+        _ => RollForward::Major,
+    });
+    Ok(settings["rollForward"].as_str().map(RollForward::parse).transpose()?.or(by_number))
 }

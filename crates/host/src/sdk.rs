@@ -1,7 +1,9 @@
-//! Finds the SDK, whose C# compiler builds the tests, the examples and the benchmarks.
+//! Finds the SDK, whose C# compiler builds source files that are run, and the tests.
 
+use crate::framework::assemblies_in;
 use crate::version::versioned_folders;
 use crate::{Error, MAJOR_VERSION, Search};
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 #[derive(Clone, Debug)]
@@ -38,6 +40,23 @@ impl Sdk {
     pub fn csharp_compiler(&self) -> PathBuf {
         self.directory.join("Roslyn/bincore/csc.dll")
     }
+
+    /// The C# compiler's arguments for building `output` against the class library and `libraries`.
+    /// Sources and further options may follow.
+    pub fn csharp_arguments(&self, output: &Path, libraries: &[PathBuf]) -> Result<Vec<OsString>, Error> {
+        let mut references: Vec<PathBuf> =
+            assemblies_in(&self.references)?.into_iter().map(|found| found.path).collect();
+        references.sort();
+        let mut arguments = Vec::from(["-nologo", "-noconfig", "-nostdlib", "-unsafe"].map(OsString::from));
+        arguments.extend(references.iter().chain(libraries).map(|path| path_option("-r:", path)));
+        arguments.push(path_option("-out:", output));
+        Ok(arguments)
+    }
+}
+
+/// The quotes keep the compiler from splitting the path at commas and semicolons.
+fn path_option(option: &str, path: &Path) -> OsString {
+    [option.as_ref(), "\"".as_ref(), path.as_os_str(), "\"".as_ref()].into_iter().collect()
 }
 
 fn latest_supported(parent: &Path) -> Option<PathBuf> {

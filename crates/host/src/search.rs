@@ -22,7 +22,7 @@ impl Package {
     pub const DOTNET_ROOT: &str = "lib/dotnet";
 }
 
-/// The settings that decide which installation is used.
+/// What the host takes from the environment: above all, where to look for an installation.
 #[derive(Clone, Debug, Default)]
 pub struct Search {
     pub dotnet_root: Option<PathBuf>,
@@ -35,18 +35,22 @@ pub struct Search {
     pub system_folders: bool,
     /// The value of `DOTNET_ROLL_FORWARD`, which overrides the application's own policy.
     pub roll_forward: Option<String>,
+    /// The value of `DOTNET_STARTUP_HOOKS`.
+    pub startup_hooks: Option<String>,
 }
 
 impl Search {
     pub fn from_environment() -> Search {
         let variable = |name| env::var_os(name).filter(|value| !value.is_empty());
+        let text = |name| variable(name).map(|value| value.to_string_lossy().into_owned());
         Search {
             dotnet_root: variable("DOTNET_ROOT").map(PathBuf::from),
             path: variable("PATH"),
             home: variable("HOME").map(PathBuf::from),
             data_home: variable("XDG_DATA_HOME").map(PathBuf::from).filter(|folder| folder.is_absolute()),
             system_folders: true,
-            roll_forward: variable("DOTNET_ROLL_FORWARD").map(|value| value.to_string_lossy().into_owned()),
+            roll_forward: text("DOTNET_ROLL_FORWARD"),
+            startup_hooks: text("DOTNET_STARTUP_HOOKS"),
         }
     }
 
@@ -57,6 +61,17 @@ impl Search {
             Package::Runtime => "runtime",
             Package::Sdk => "sdk",
         }))
+    }
+
+    /// Every installation, once and best first.
+    pub(crate) fn distinct_roots(&self) -> Vec<PathBuf> {
+        let mut roots = Vec::new();
+        for root in self.roots().filter_map(|root| root.canonicalize().ok()) {
+            if !roots.contains(&root) {
+                roots.push(root);
+            }
+        }
+        roots
     }
 
     /// The possible roots of an installation, best first. The disk is touched only as far as the caller reads.

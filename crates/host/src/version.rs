@@ -78,7 +78,10 @@ impl RollForward {
             "latestminor" => RollForward::LatestMinor,
             "major" => RollForward::Major,
             "latestmajor" => RollForward::LatestMajor,
-            _ => return Err(format!("`{text}` is not a roll-forward policy")),
+            _ => {
+                let known = "Disable, LatestPatch, Minor, LatestMinor, Major or LatestMajor";
+                return Err(format!("`{text}` is not a roll-forward policy: {known}"));
+            }
         })
     }
 

@@ -1,12 +1,13 @@
 //! Resolves applications against made-up installations.
 
-use cilica_host::{App, Error, Package, Sdk, Search};
+use cilica_host::{App, Component, Error, Options, Package, Sdk, Search};
 use std::fs;
 use std::path::PathBuf;
 
 struct Machine {
     root: PathBuf,
     search: Search,
+    options: Options,
     _guard: tempfile::TempDir,
 }
 
@@ -17,7 +18,7 @@ impl Machine {
         let root = guard.path().canonicalize().unwrap();
         let search =
             Search { dotnet_root: Some(root.join("dotnet")), home: Some(root.join("home")), ..Search::default() };
-        let machine = Machine { root, search, _guard: guard };
+        let machine = Machine { root, search, options: Options::default(), _guard: guard };
         machine.write("app/app.dll", "");
         machine
     }
@@ -42,7 +43,7 @@ impl Machine {
     }
 
     fn resolve(&self) -> Result<App, Error> {
-        App::resolve_with(&self.root.join("app/app.dll"), &self.search)
+        App::resolve_with(&self.root.join("app/app.dll"), &self.search, &self.options)
     }
 
     fn bound(&self, name: &str) -> Option<PathBuf> {
@@ -160,4 +161,64 @@ fn an_sdk_needs_its_compiler_and_reference_assemblies() {
     assert!(Sdk::find_with(&machine.search).is_err());
     machine.write("dotnet/packs/Microsoft.NETCore.App.Ref/10.0.12/ref/net10.0/System.Runtime.dll", "");
     assert!(Sdk::find_with(&machine.search).unwrap().directory.ends_with("10.0.401"));
+}
+
+#[test]
+fn options_override_the_files() {
+    let mut machine = Machine::new();
+    let (old, _) = (machine.install("dotnet", "10.0.1"), machine.install("dotnet", "10.0.12"));
+    machine.configure("8.0.0", "");
+    machine.options.roll_forward = Some("sideways".to_owned());
+    machine.assert_fails(129, "--roll-forward: `sideways`");
+    machine.options.roll_forward = None;
+    machine.options.framework_version = Some("10.0.1".to_owned());
+    assert_eq!(machine.resolve().unwrap().framework.directory, old);
+
+    machine.options.dependencies_file = Some(machine.root.join("other.json"));
+    machine.assert_fails(1, "other.json");
+    let library = r#""Lib/1.0": { "runtime": { "lib/Lib.dll": {} }, "resources": { "lib/de/Lib.resources.dll": { "locale": "de" } } }"#;
+    machine.write("other.json", &dependencies(library));
+    machine.write("packages/Lib/1.0/lib/Lib.dll", "");
+    machine.write("packages/Lib/1.0/lib/de/Lib.resources.dll", "");
+    machine.options.probing_paths.push(machine.root.join("packages"));
+    let package = machine.root.join("packages/Lib/1.0/lib");
+    assert_eq!(machine.bound("Lib").unwrap(), package.join("Lib.dll"));
+    assert_eq!(
+        machine.resolve().unwrap().property("PLATFORM_RESOURCE_ROOTS").unwrap(),
+        format!("{}/:", package.display())
+    );
+}
+
+#[test]
+fn a_framework_brings_its_own_demands() {
+    let machine = Machine::new();
+    machine.install("dotnet", "10.0.1");
+    machine.configure("10.0.0", r#", "frameworks": [{ "name": "Web", "version": "10.0.0" }]"#);
+    machine.assert_fails(150, "asks for Web 10.0.0");
+    machine.write("dotnet/shared/Web/10.0.5/Server.dll", "");
+    let demand = r#"{ "runtimeOptions": { "framework": { "name": "Microsoft.NETCore.App", "version": "10.0.5" } } }"#;
+    machine.write("dotnet/shared/Web/10.0.5/Web.runtimeconfig.json", demand);
+    machine.assert_fails(150, "Web.runtimeconfig.json asks for Microsoft.NETCore.App 10.0.5");
+    machine.install("dotnet", "10.0.5");
+    assert!(machine.bound("Server").is_some() && machine.bound("System.Text.Json").is_some());
+}
+
+#[test]
+fn a_self_contained_application_needs_no_installation() {
+    let machine = Machine::new();
+    machine.write("app/System.Private.CoreLib.dll", "");
+    let config =
+        r#"{ "runtimeOptions": { "includedFrameworks": [{ "name": "Microsoft.NETCore.App", "version": "10.0.3" }] } }"#;
+    machine.write("app/app.runtimeconfig.json", config);
+    assert_eq!(machine.resolve().unwrap().core_library, machine.root.join("app/System.Private.CoreLib.dll"));
+    machine.write("app/app.runtimeconfig.json", &config.replace("10.0.3", "8.0.3"));
+    machine.assert_fails(147, "includes .NET 8.0.3");
+}
+
+#[test]
+fn a_component_lists_only_its_own_files() {
+    let machine = Machine::new();
+    machine.write("app/app.deps.json", &dependencies(&json_library("1.0.0.0")));
+    let component = Component::resolve(&machine.root.join("app/app.dll")).unwrap();
+    assert_eq!(component.assemblies, format!("{}/app/System.Text.Json.dll", machine.root.display()));
 }

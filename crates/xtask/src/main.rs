@@ -14,7 +14,6 @@ mod startup;
 mod toolchain;
 
 use anyhow::{Context, Result, bail};
-use cilica_harness::Build;
 use options::Options;
 use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
@@ -61,7 +60,7 @@ fn dispatch(mut arguments: impl Iterator<Item = OsString>) -> Result<()> {
         "run" => return run_source(arguments),
         "test" => return run_tests(arguments),
         "sdk" => {
-            println!("{}", cilica_host::Sdk::find()?.root.display());
+            println!("{}", cilica_harness::Compiler::find()?.sdk.root.display());
             return Ok(());
         }
         "matrix" => matrix::run,
@@ -82,10 +81,8 @@ fn dispatch(mut arguments: impl Iterator<Item = OsString>) -> Result<()> {
 
 fn run_source(mut arguments: impl Iterator<Item = OsString>) -> Result<()> {
     let source = arguments.next().context("`run` needs a C# file, such as examples/orders.cs")?;
-    let assembly = toolchain::compiler()?.compile(source.as_ref(), Build::Release)?;
-    let cilica = toolchain::build_cilica()?;
-    eprintln!("Running {} {}", cilica.display(), assembly.display());
-    Err(Command::new(cilica).arg(assembly).args(arguments).exec()).context("cannot start cilica")
+    toolchain::compiler()?;
+    Err(Command::new(toolchain::build_cilica()?).arg(source).args(arguments).exec()).context("cannot start cilica")
 }
 
 fn run_tests(arguments: impl Iterator<Item = OsString>) -> Result<()> {

@@ -2,7 +2,6 @@
 
 use anyhow::{Context, Result, ensure};
 use cilica_harness::{Compiler, repository, target_directory};
-use cilica_host::Sdk;
 use std::path::PathBuf;
 use std::process::Command;
 
@@ -30,13 +29,13 @@ pub fn build_cilica() -> Result<PathBuf> {
 }
 
 pub fn compiler() -> Result<Compiler> {
-    if let Ok(sdk) = Sdk::find() {
-        return Compiler::new(sdk);
+    if let Ok(compiler) = Compiler::find() {
+        return Ok(compiler);
     }
     eprintln!("No .NET 10 SDK was found. Building cilica-setup to install one, which takes a few minutes once.");
     // In the same target folder it lands beside cilica, where `cilica setup` looks for it.
     let mut setup = cargo();
     setup.args(["run", "--release", "--locked", "--manifest-path", "crates/cilica-setup/Cargo.toml", "--target-dir"]);
     succeed(setup.arg(target_directory()).args(["--", "--sdk"]))?;
-    Compiler::new(Sdk::find()?)
+    Compiler::find()
 }

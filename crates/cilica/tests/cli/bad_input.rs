@@ -38,7 +38,7 @@ fn folder_in_place_of_a_file(sandbox: &Sandbox) -> Result<()> {
 
 fn files_that_are_not_assemblies(sandbox: &Sandbox) -> Result<()> {
     for (file, contents) in
-        [("empty.dll", &b""[..]), ("source.cs", b"class Program {}"), ("native", b"\x7FELF\x02\x01\x01")]
+        [("empty.dll", &b""[..]), ("notes.txt", b"class Program {}"), ("native", b"\x7FELF\x02\x01\x01")]
     {
         sandbox.write(file, contents)?;
         both_commands_reject(sandbox, file, "not a .NET assembly")?;

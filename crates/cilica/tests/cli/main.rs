@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod commands;
+mod hosting;
 mod programs;
 mod sandbox;
 mod switches;
@@ -32,11 +33,14 @@ fn trial(name: String, test: impl FnOnce() -> Result<()> + Send + 'static) -> Tr
 }
 
 fn main() -> Result<ExitCode> {
-    let compiler: &Compiler = Box::leak(Box::new(Compiler::new(cilica_host::Sdk::find()?)?));
+    let compiler: &Compiler = Box::leak(Box::new(Compiler::find()?));
     let mut trials = programs::trials(compiler)?;
-    for (group, cases) in
-        [("bad_input", bad_input::CASES), ("commands", commands::CASES), ("switches", switches::CASES)]
-    {
+    for (group, cases) in [
+        ("bad_input", bad_input::CASES),
+        ("commands", commands::CASES),
+        ("hosting", hosting::CASES),
+        ("switches", switches::CASES),
+    ] {
         for (name, case) in cases {
             trials.push(trial(format!("{group}::{name}"), move || case(&Sandbox::new(compiler)?)));
         }

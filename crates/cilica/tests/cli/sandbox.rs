@@ -53,7 +53,7 @@ impl Sandbox {
 
     pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = runtime_command(crate::cilica());
-        command.current_dir(self.folder.path()).args(arguments);
+        command.current_dir(self.folder.path()).env("XDG_CACHE_HOME", self.path("cache")).args(arguments);
         command
     }
 

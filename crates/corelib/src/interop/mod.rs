@@ -4,6 +4,7 @@ pub(crate) mod function_pointers;
 pub(crate) mod hresults;
 pub(crate) mod last_error;
 pub(crate) mod libraries;
+pub(crate) mod overrides;
 mod probing;
 pub(crate) mod structures;
 pub(crate) mod stub_helpers;

@@ -102,7 +102,7 @@ mod tests {
 
     #[test]
     fn a_seed_gives_one_program_and_it_compiles() {
-        let compiler = Compiler::new(cilica_host::Sdk::find().unwrap()).unwrap();
+        let compiler = Compiler::find().unwrap();
         let folder = tempfile::tempdir().unwrap();
         let source = folder.path().join("generated.cs");
         for seed in 0..3 {

@@ -1,0 +1,78 @@
+//! What the host does for a program: options, start-up hooks, plug-ins and compiling source files.
+
+use crate::sandbox::{Run, Sandbox};
+use anyhow::Result;
+use cilica_harness::{Build, repository};
+use cilica_host::Framework;
+use std::fs;
+
+crate::cases![
+    lists_what_is_installed,
+    exec_takes_the_options_of_dotnet,
+    startup_hooks_run_before_main,
+    plugins_find_their_dependencies,
+    source_files_are_compiled_when_they_change,
+    the_example_runs,
+];
+
+fn lists_what_is_installed(sandbox: &Sandbox) -> Result<()> {
+    let version = Framework::find()?.version.to_string();
+    sandbox.run(&["--list-runtimes"])?.exits(0)?.prints(&[&format!("Microsoft.NETCore.App {version} [/")])?;
+    sandbox.run(&["--info"])?.exits(0)?.prints(&["Class library: /", "SDK: /", &version]).map(drop)
+}
+
+fn exec_takes_the_options_of_dotnet(sandbox: &Sandbox) -> Result<()> {
+    sandbox.add_program("echo")?;
+    let framework = r#""framework": { "name": "Microsoft.NETCore.App", "version": "8.0.0" }"#;
+    sandbox.write(
+        "other.json",
+        format!(r#"{{ "runtimeOptions": {{ {framework}, "configProperties": {{ "Greeting": "hi" }} }} }}"#),
+    )?;
+    sandbox
+        .run(&["exec", "--runtimeconfig", "other.json", "echo.dll"])?
+        .exits(150)?
+        .fails_with(&["other.json", "--roll-forward"])?;
+    let arguments = ["exec", "--runtimeconfig", "other.json", "--roll-forward", "major", "echo.dll", "--depsfile"];
+    sandbox.run(&arguments)?.exits(1)?.prints(&["[--depsfile] hi in"])?;
+    sandbox.run(&["--fx-version", "10.9.9", "echo.dll"])?.exits(150)?.fails_with(&["--fx-version", "10.9.9"])
+}
+
+fn startup_hooks_run_before_main(sandbox: &Sandbox) -> Result<()> {
+    sandbox.add_program("echo")?;
+    sandbox.add("hook", Build::Library, &[])?;
+    let mut command = sandbox.command(&["echo.dll"]);
+    Run::of(command.env("DOTNET_STARTUP_HOOKS", sandbox.path("hook.dll")))?.exits(0)?.prints(&["hooked\n[]"]).map(drop)
+}
+
+fn plugins_find_their_dependencies(sandbox: &Sandbox) -> Result<()> {
+    sandbox.add_program("plugin_host")?;
+    let library = fs::read(sandbox.add("greeter", Build::Library, &[])?)?;
+    sandbox.write("plugin/plugin.dll", "")?;
+    sandbox.write("plugin/unix/greeter.dll", library)?;
+    let assets = r#""runtimeTargets": { "unix/greeter.dll": { "rid": "unix", "assetType": "runtime" } }"#;
+    let dependencies =
+        format!(r#"{{ "runtimeTarget": "net", "targets": {{ "net": {{ "greeter/1": {{ {assets} }} }} }} }}"#);
+    sandbox.write("plugin/plugin.deps.json", dependencies)?;
+    let resolve = || sandbox.run(&["plugin_host.dll", "plugin/plugin.dll"])?.exits(0);
+    resolve()?.prints(&["True\n", "/plugin/unix/greeter.dll\n"])?;
+    sandbox.write("plugin/plugin.deps.json", "{")?;
+    resolve()?.prints(&["plugin.deps.json", "line 1"]).map(drop)
+}
+
+fn source_files_are_compiled_when_they_change(sandbox: &Sandbox) -> Result<()> {
+    sandbox.write("my app.cs", "Console.WriteLine(args.Single() + 1)")?;
+    sandbox.run(&["my app.cs", "x"])?.fails_with(&["my app.cs(1,37): error CS1002"])?;
+    sandbox.write(
+        "my app.cs",
+        "Console.WriteLine(args.Single() + File.GetLastWriteTime(typeof(Program).Assembly.Location).Ticks);",
+    )?;
+    let first = sandbox.run(&["my app.cs", "x"])?.exits(0)?.prints(&["x6"])?;
+    sandbox.run(&["my app.cs", "x"])?.exits(0)?.prints(&[&first.stdout])?;
+    sandbox.write("my app.cs", "\nthrow new Exception();")?;
+    sandbox.run(&["my app.cs"])?.exits(134)?.fails_with(&["my app.cs:line 2"])
+}
+
+fn the_example_runs(sandbox: &Sandbox) -> Result<()> {
+    let run = Run::of(sandbox.command(&[]).arg(repository().join("examples/orders.cs")))?;
+    run.exits(0)?.prints(&["Ada     10.75  tea, cake", "'soup'", "664,579 primes"]).map(drop)
+}

@@ -1,0 +1,4 @@
+static class StartupHook
+{
+    public static void Initialize() => System.Console.WriteLine("hooked");
+}
