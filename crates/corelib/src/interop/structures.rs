@@ -68,7 +68,7 @@ fn find_stub(thread: &mut Mutator, ty: Type, cell: Out<usize>, size: Out<usize>)
     let found = remembered(&runtime.extension::<Answers>().stubs, ty, || {
         let layout = or_refuse(thread, NativeLayout::of(ty))?;
         if layout.is_blittable {
-            return Ok((0, layout.size.min(ty.instance_shape().or_throw(thread)?.size)));
+            return Ok((0, layout.size));
         }
         let stub = MarshalStub::Structure(ty);
         or_refuse(thread, stub.check(&runtime.environment))?;

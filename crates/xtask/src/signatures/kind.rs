@@ -102,12 +102,7 @@ impl Sources {
             }
             15 => Kind::new("decimal", "", "decimal", "NewDecimal()"),
             16 => Kind::new("DateTime", "", "date", "NewDate()"),
-            _ => self.text(&[
-                ("", by_charset("utf8", "utf16")),
-                ("LPStr", "utf8"),
-                ("LPWStr", "utf16"),
-                ("BStr", "bstr"),
-            ]),
+            _ => self.text(&[("", by_charset("utf8", "utf16")), ("LPStr", "utf8"), ("LPWStr", "utf16")]),
         }
     }
 
@@ -120,7 +115,10 @@ impl Sources {
     pub fn value(&mut self, site: Site) -> Kind {
         match self.random.u32(..16) {
             0 if !site.only_blittable => Kind::new("Step", "", "step", "NewStep()"),
-            1 if !site.only_blittable => self.text(&[("LPUTF8Str", "utf8"), ("LPTStr", "utf16"), ("TBStr", "bstr")]),
+            // Stock .NET on Linux corrupts arrays of BSTRs, so they are no element.
+            1 if !site.only_blittable => {
+                self.text(&[("LPUTF8Str", "utf8"), ("LPTStr", "utf16"), ("BStr", "bstr"), ("TBStr", "bstr")])
+            }
             _ => self.element(site),
         }
     }
@@ -128,7 +126,7 @@ impl Sources {
     fn field(&mut self, site: Site) -> Kind {
         let count = self.random.usize(1..=4);
         match self.random.u32(..24) {
-            0 if site.depth > 0 => self.inline_array(site, count),
+            0 => self.inline_array(site, count),
             _ if site.only_blittable => self.value(site),
             1 | 2 => {
                 let (unit, length) = if site.is_wide { ("u16", count + 1) } else { ("letter", 2 * count) };
@@ -154,7 +152,7 @@ impl Sources {
     }
 
     fn inline_array(&mut self, site: Site, count: usize) -> Kind {
-        let element = self.element(Site { depth: site.depth - 1, only_blittable: true, ..site });
+        let element = self.element(Site { depth: site.depth.saturating_sub(1), only_blittable: true, ..site });
         let name = self.native_run(&element.native, count);
         let Kind { managed, make, .. } = &element;
         self.managed += &format!(
@@ -169,7 +167,9 @@ impl Sources {
     pub fn structure(&mut self, outer: Site, is_class: bool) -> Kind {
         let is_union = self.one_in(8);
         let only_blittable = outer.only_blittable || is_union || self.one_in(2);
-        let site = Site { is_wide: self.random.bool(), only_blittable, depth: outer.depth - 1 };
+        // Copying a struct may or may not copy its padding, which in a union another field would show.
+        let depth = if is_union { 0 } else { outer.depth - 1 };
+        let site = Site { is_wide: self.random.bool(), only_blittable, depth };
         let count = self.pick(&[1, 1, 2, 2, 2, 3, 3, 4, 6]);
         let fields: Vec<Kind> = (0..count).map(|_| self.field(site)).collect();
         let (name, pack) = (self.new_name("Record"), self.pick(&[0, 0, 0, 0, 0, 1, 2, 4]));
@@ -179,11 +179,11 @@ impl Sources {
 
         let (layout, offset, keyword) =
             if is_union { ("Explicit", "[FieldOffset(0)] ", "union") } else { ("Sequential", "", "struct") };
+        let form = if is_class { self.pick(&["class", "sealed class"]) } else { "struct" };
         self.managed += &format!(
-            "[StructLayout(LayoutKind.{layout}, Pack = {pack}, CharSet = CharSet.{})] {} {name} {{\n{}  \
+            "[StructLayout(LayoutKind.{layout}, Pack = {pack}, CharSet = CharSet.{})] {form} {name} {{\n{}  \
              public {name} Fill() {{ {}return this; }}\n  public override string ToString() => \"{{\"{} + \" }}\"; }}\n",
             charset(site.is_wide),
-            if is_class { "class" } else { "struct" },
             each(&|index, field| format!("  {offset}{}{} f{index};\n", field.attribute(""), field.managed)),
             each(&|index, field| format!("f{index} = {}; ", field.make)),
             each(&|index, _| format!(" + \" \" + Text(f{index})")),
@@ -226,7 +226,9 @@ impl Sources {
             }
         };
         let native = self.new_name("Pointer");
-        self.native += &format!("POINTER({native}, {target})\n");
+        // Stock .NET throws when native code leaves null in a byref to a class.
+        let may_be_null = u8::from(kind.managed.ends_with("[]"));
+        self.native += &format!("POINTER({native}, {target}, {may_be_null})\n");
         Kind { native, make: format!("Next() % 8 == 0 ? null : {}", kind.make), ..kind }
     }
 }

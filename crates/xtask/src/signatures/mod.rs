@@ -8,8 +8,9 @@ mod kind;
 
 use crate::{Options, toolchain};
 use anyhow::{Result, ensure};
-use cilica_harness::{Build, Expected, runtime_command, target_directory};
+use cilica_harness::{Build, Compiler, Expected, runtime_command, target_directory};
 use std::fs;
+use std::path::Path;
 use std::time::Duration;
 
 const BATCH: usize = 500;
@@ -26,15 +27,14 @@ pub fn run(options: &Options) -> Result<()> {
         fs::write(&source, sources.managed)?;
         fs::write(source.with_extension("c"), sources.native)?;
 
-        let stock = cilica_harness::run(
-            runtime_command(&compiler.sdk.dotnet()).arg(compiler.compile(&source, Build::Release)?),
-            TIME_LIMIT,
-        )?;
-        fs::write(source.with_extension("out"), &stock.stdout)?;
-        let (expected, failed_before) = (Expected::from_stock(stock)?, failed);
+        let (expected, left_out) = run_stock(&compiler, &source)?;
+        let (size, failed_before) = (size - left_out.len(), failed);
+        fs::write(source.with_extension("out"), &expected.stdout)?;
         for mode in options.modes() {
             let assembly = compiler.compile(&source, mode.build)?;
-            match expected.check(&cilica_harness::run(mode.command(&cilica).arg(&assembly), TIME_LIMIT)?) {
+            match expected
+                .check(&cilica_harness::run(mode.command(&cilica).arg(&assembly).args(&left_out), TIME_LIMIT)?)
+            {
                 Ok(()) => println!("seed {seed}, {}: {size} signatures agree", mode.name),
                 Err(difference) => {
                     println!("FAILED seed {seed}, {}: {}\n{difference}", mode.name, assembly.display());
@@ -48,6 +48,22 @@ pub fn run(options: &Options) -> Result<()> {
     }
     ensure!(failed == 0, "some signatures differ; their sources are in target/signatures");
     Ok(())
+}
+
+/// What dotnet prints, and the functions that it had to be spared: it crashes on about one in a thousand.
+fn run_stock(compiler: &Compiler, source: &Path) -> Result<(Expected, Vec<String>)> {
+    const MOST_LEFT_OUT: usize = 10;
+    let (assembly, mut left_out) = (compiler.compile(source, Build::Release)?, Vec::new());
+    loop {
+        let outcome =
+            cilica_harness::run(runtime_command(&compiler.sdk.dotnet()).arg(&assembly).args(&left_out), TIME_LIMIT)?;
+        let unfinished = outcome.stdout_text().rsplit('\n').next().unwrap_or_default().to_owned();
+        if unfinished.is_empty() || left_out.len() == MOST_LEFT_OUT {
+            return Ok((Expected::from_stock(outcome)?, left_out));
+        }
+        println!("dotnet crashes in {unfinished}, which is left out");
+        left_out.push(unfinished);
+    }
 }
 
 /// The two halves of a batch, as they are written.
@@ -94,7 +110,7 @@ mod tests {
         let source = folder.path().join("generated.cs");
         fs::write(&source, sources.managed).unwrap();
         fs::write(source.with_extension("c"), sources.native).unwrap();
-        let compiler = cilica_harness::Compiler::new(cilica_host::Sdk::find().unwrap()).unwrap();
+        let compiler = Compiler::new(cilica_host::Sdk::find().unwrap()).unwrap();
         compiler.compile_to(&source, Build::Release, &[], &source.with_extension("dll")).unwrap();
         assert!(folder.path().join("libgenerated.so").is_file());
     }

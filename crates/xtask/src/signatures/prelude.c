@@ -35,10 +35,10 @@ const char *take_notes(uint64_t seed) {
     static void make_##name(name *it) { for (int i = 0; i < count; i++) make_##element(&it->items[i]); } \
     static void show_##name(name *it) { for (int i = 0; i < count; i++) show_##element(&it->items[i]); }
 
-#define POINTER(name, target) \
+#define POINTER(name, target, may_be_null) \
     typedef target *name; \
     static void fill_##name(name *it) { if (*it) make_##target(*it); } \
-    static void make_##name(name *it) { *it = next() % 8 ? calloc(3, sizeof(target)) : NULL; fill_##name(it); } \
+    static void make_##name(name *it) { *it = next() % 8 || !may_be_null ? calloc(3, sizeof(target)) : NULL; fill_##name(it); } \
     static void show_##name(name *it) { note(*it != NULL); if (*it) show_##target(*it); }
 
 #define TEXT(name, unit, ...) \

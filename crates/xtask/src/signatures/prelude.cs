@@ -18,14 +18,20 @@ static class Prelude
     static readonly Step[] Steps = [null, value => value + 1, value => -value];
     static readonly string[] Texts = [null, "", "managed", "naïve ☃ 𝄞", "lone \ud800", "a\0b"];
     static ulong state;
+    static int functions;
 
+    // The command line names functions to leave out. A name is printed first, in case the function crashes.
     public static void Run(string name, Action test)
     {
-        Notes.Clear().Append(name);
+        state = (ulong)++functions;
+        if (Array.IndexOf(Environment.GetCommandLineArgs(), name) >= 0) return;
+        Console.Write(name);
+        Notes.Clear();
         for (int round = 0; round < 2; round++)
         {
             take_notes(Next());
-            test();
+            try { test(); }
+            catch (Exception error) { Notes.Append(" threw ").Append(error.GetType().Name); }
             Notes.Append(" | C:").Append(Marshal.PtrToStringUTF8(take_notes(0))).Append(" |");
         }
         Console.WriteLine(Notes.ToString());
@@ -63,7 +69,8 @@ static class Prelude
         {
             case null: return "null";
             case bool flag: return Unsafe.BitCast<bool, byte>(flag).ToString();
-            case char letter: return ((int)letter).ToString("x");
+            // Stock .NET hands a callback a ushort[] where it declares a char[].
+            case char letter: return ((ushort)letter).ToString();
             case float real: return BitConverter.SingleToInt32Bits(real).ToString("x");
             case double real: return BitConverter.DoubleToInt64Bits(real).ToString("x");
             case Colour colour: return ((short)colour).ToString();

@@ -201,7 +201,8 @@ impl Declaration {
         let (is_in, is_out) = match (flags & param::IN != 0, flags & param::OUT != 0) {
             _ if is_result => (false, true),
             (false, false) => (true, is_byref || matches!(marshaler, Marshaler::Builder(_))),
-            declared => declared,
+            // A value that the callee cannot change always goes in.
+            (is_in, is_out) => (is_in || !(is_byref || marshaler.is_mutable()), is_out),
         };
         Ok(Parameter { ty, marshaler, is_byref, is_result, is_in, is_out })
     }

@@ -55,7 +55,7 @@ fn write(mut il: Emitter, Plan { parameters, result }: &Plan, target: Method) ->
         || parameters.iter().zip(values.iter().copied()).filter(|(it, _)| !matches!(it.marshaler, Marshaler::Copy(_)));
     for (parameter, value) in converted().filter(|(parameter, _)| parameter.is_in || !parameter.is_byref) {
         il.note_length(value, parameters, |index| values[index].managed);
-        if parameter.is_in || !(value.marshaler.is_mutable() || matches!(value.marshaler, Marshaler::Text(_))) {
+        if parameter.is_in {
             il.make_managed(value);
         } else {
             il.allocate_managed(value, false);
@@ -70,10 +70,11 @@ fn write(mut il: Emitter, Plan { parameters, result }: &Plan, target: Method) ->
     }
     il.method(if target.is_static() { Call } else { Callvirt }, Ok(target));
 
-    if let Some(result) = result {
-        il.answer(result, result_shape.as_ref(), result_pointer);
-    }
+    let result = result.as_ref().map(|result| il.answer(result, result_shape.as_ref(), result_pointer));
     converted().for_each(|(parameter, value)| il.write_back(parameter, value));
+    for value in values.iter().copied().chain(result) {
+        il.release_managed(value);
+    }
     Ok(il.finish()?)
 }
 
@@ -141,20 +142,25 @@ impl Emitter<'_> {
     }
 
     /// Takes the managed result from the stack. Whatever it comes to own is the caller's to free.
-    fn answer(&mut self, result: &Parameter, shape: Option<&Shape>, pointer: Option<Variable>) {
+    fn answer<'m>(
+        &mut self,
+        result: &'m Parameter,
+        shape: Option<&Shape>,
+        pointer: Option<Variable>,
+    ) -> Conversion<'m> {
         let managed = self.local(result.ty);
         self.set(managed);
         let Some(shape) = shape else {
             let native = self.native_local(&result.marshaler).place();
             let value = Conversion::new(self, &result.marshaler, managed.place(), native);
-            self.make_native(value).release_managed(value);
+            self.make_native(value);
             match result.marshaler.scalar().filter(|scalar| scalar.is_float()) {
                 Some(float) => {
                     self.store(result_register(Register::xmm(0)), self.scalar_type(float), |il| il.load_scalar(value))
                 }
                 None => self.store_word(result_register(Register::RAX), |il| il.load_scalar(value).op(ConvI)),
             };
-            return;
+            return value;
         };
         let room = pointer.unwrap_or_else(|| self.gathering_room(shape));
         let value = Conversion::new(self, &result.marshaler, managed.place(), room.target());
@@ -165,6 +171,7 @@ impl Emitter<'_> {
         for (piece, register) in result_registers(shape) {
             self.store_word(result_register(register), |il| il.load_word(Place::At(room, piece.offset)));
         }
+        value
     }
 
     fn write_back(&mut self, parameter: &Parameter, value: Conversion) {
@@ -175,6 +182,5 @@ impl Emitter<'_> {
             (true, false, false) if value.marshaler.is_mutable() => self.fill_native(value),
             _ => self,
         };
-        self.release_managed(value);
     }
 }

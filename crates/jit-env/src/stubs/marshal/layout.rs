@@ -86,8 +86,8 @@ impl NativeLayout {
             _ => Self { ty, size: 0, align: 1, is_blittable: true, fields: Vec::new(), repeats: 1 },
         };
         layout.place_own_fields(depth)?;
-        if layout.is_blittable && ty.is_value_type() {
-            (layout.size, layout.align) = (managed.size, managed.align);
+        if layout.is_blittable {
+            (layout.size, layout.align) = (managed.size.max(1), managed.align);
         }
         Ok(layout)
     }

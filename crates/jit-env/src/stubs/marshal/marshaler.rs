@@ -7,6 +7,7 @@ use cilica_metadata::Token;
 use cilica_types::{Method, Result, Type};
 
 use super::NativeLayout;
+use super::select::library_name;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Encoding {
@@ -29,9 +30,9 @@ pub(super) struct Elements {
 }
 
 impl Elements {
-    /// Whether native code works on the array itself. Stock .NET copies arrays of structs, even blittable ones.
+    /// Whether native code works on the array itself. Stock .NET copies arrays of other structs, even blittable ones.
     pub fn can_be_pinned(&self) -> bool {
-        matches!(self.marshaler, Marshaler::Copy(ty) if ty.scalar().is_some())
+        matches!(self.marshaler, Marshaler::Copy(ty) if ty.scalar().is_some() || library_name(ty) == "Decimal")
     }
 }
 

@@ -151,10 +151,10 @@ impl Emitter<'_> {
             (Marshaler::Copy(_), Place::In(argument)) => Passing::Ready(argument),
             (Marshaler::Copy(_), _) => Passing::Ready(self.address(managed).pin().keep_word()),
             (&Marshaler::Handle { ty, is_counted }, _) => {
-                self.send_handle(ty, is_counted, managed, is_in || !is_byref, is_out && is_byref)
+                self.send_handle(ty, is_counted, managed, is_in, is_out && is_byref)
             }
             (Marshaler::Text(Encoding::Utf16), Place::In(_)) => self.pinned_at(managed, STRING_CHARS),
-            (Marshaler::Text(Encoding::Ansi | Encoding::Utf8), Place::In(_)) if is_in => self.send_short_text(managed),
+            (Marshaler::Text(Encoding::Ansi | Encoding::Utf8), Place::In(_)) => self.send_short_text(managed),
             (Marshaler::Class(layout), Place::In(_)) if layout.is_blittable => {
                 self.pinned(managed, |il| il.fields_of(managed))
             }
@@ -175,7 +175,7 @@ impl Emitter<'_> {
             _ => {
                 let native = self.native_local(marshaler).place();
                 let value = Conversion::new(self, marshaler, managed, native);
-                if is_in || !(is_byref || marshaler.is_mutable() || matches!(marshaler, Marshaler::Text(_))) {
+                if is_in {
                     self.make_native(value);
                 } else if !is_byref {
                     self.allocate_native(value);
@@ -348,7 +348,13 @@ impl Emitter<'_> {
             _ => {}
         }
         let (Passing::Converted(value), true) = (passing, parameter.is_out) else { return };
-        if parameter.is_byref || parameter.is_result {
+        if parameter.is_byref
+            && parameter.is_in
+            && matches!(value.marshaler, Marshaler::Delegate(_) | Marshaler::Builder(_))
+        {
+            // As on stock .NET, a null from the function leaves these as they were.
+            self.load_word(value.native).unless(Brfalse, |il| il.make_managed(value));
+        } else if parameter.is_byref || parameter.is_result {
             if parameter.is_in {
                 self.release_managed(value);
             }

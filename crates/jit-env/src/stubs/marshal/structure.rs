@@ -43,8 +43,7 @@ impl Emitter<'_> {
     }
 
     fn copy_fields(&mut self, layout: &NativeLayout, operation: Operation) -> &mut Self {
-        // An object may lack the padding at the end of its native form.
-        let size = self.loaded(layout.ty.instance_shape()).map_or(0, |shape| shape.size.min(layout.size));
+        let size = layout.size;
         match operation {
             Operation::ToNative => self.get(NATIVE).get(MANAGED).constant(size).op(Cpblk),
             Operation::ToManaged => self.get(MANAGED).get(NATIVE).constant(size).op(Cpblk),

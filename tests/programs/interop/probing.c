@@ -1,0 +1,2 @@
+// The native side of probing.cs.
+int answer(void) { return 42; }
