@@ -11,7 +11,7 @@ use cilica_types::{Method, Module, Token};
 use cilica_vm::{Mutator, Runtime, RuntimeCall, Thrown, is_dead, runtime_calls};
 use hashbrown::HashMap;
 
-use super::{or_refuse, probing};
+use super::{icu, or_refuse, probing};
 use crate::arguments::WideText;
 use crate::assemblies::loading::managed_context;
 use crate::assemblies::objects::assembly_object;
@@ -154,6 +154,9 @@ pub(crate) fn resolve_import(thread: &mut Mutator, method: Method) -> Result<usi
     let Some(import) = method.native_import() else {
         return Err(thread.throw("System.BadImageFormatException", &format!("{method} names no native function.")));
     };
+    if let Some(function) = icu::put_off_loading(thread, method, import.entry_point) {
+        return Ok(function);
+    }
     let (name, assembly) = (import.library, method.module());
     let request = Request { name, assembly, flags: search_flags(assembly, Some(method)) };
     let mut library = ask_resolver(thread, request)?;
@@ -166,6 +169,7 @@ pub(crate) fn resolve_import(thread: &mut Mutator, method: Method) -> Result<usi
             format!("Unable to find an entry point named '{}' in shared library '{name}'.", import.entry_point);
         return Err(thread.throw(NO_ENTRY_POINT, &message));
     };
+    icu::load_before(thread, library, import.entry_point)?;
     Ok(*bound().entry(method).or_insert(function))
 }
 

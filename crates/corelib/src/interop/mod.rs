@@ -2,6 +2,7 @@
 
 pub(crate) mod function_pointers;
 pub(crate) mod hresults;
+mod icu;
 pub(crate) mod last_error;
 pub(crate) mod libraries;
 pub(crate) mod overrides;
