@@ -38,6 +38,21 @@ impl Mapping {
             Ok(Self { start: start as usize, len })
         }
     }
+
+    /// The same pages at another address. The mapping must be shared.
+    pub fn second_view(&self, protection: i32) -> std::io::Result<Self> {
+        // SAFETY: with an old size of zero, this makes a new mapping and leaves the old one alone.
+        let start = unsafe { libc::mremap(self.start as *mut _, 0, self.len, libc::MREMAP_MAYMOVE) };
+        if start == libc::MAP_FAILED {
+            return Err(std::io::Error::last_os_error());
+        }
+        let view = Self { start: start as usize, len: self.len };
+        // SAFETY: nothing uses the new view yet.
+        match unsafe { libc::mprotect(start, self.len, protection) } {
+            0 => Ok(view),
+            _ => Err(std::io::Error::last_os_error()),
+        }
+    }
 }
 
 impl Drop for Mapping {

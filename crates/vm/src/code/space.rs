@@ -1,9 +1,7 @@
-//! Executable memory. It is a memory file with one view for writing and one for execution, so no
+//! Executable memory. It is shared memory with one view for writing and one for execution, so no
 //! page is ever both. Looking up an address takes no lock, so that a signal handler can do it.
 
-use std::fs::File;
 use std::io;
-use std::os::fd::FromRawFd;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering};
 
@@ -14,30 +12,24 @@ use crate::memory::Mapping;
 
 const CAPACITY: usize = 512 << 20;
 
-/// The file grows by this much, which is also what the kernel maps in one fault.
+/// Pages are made ready in runs of this size, which is also what the kernel maps in one fault.
 const STEP: usize = 64 << 10;
 
-struct CodeFile {
-    file: File,
+struct CodeMemory {
     text: Mapping,
     writable: Mapping,
-    length: AtomicUsize,
+    ready: AtomicUsize,
 }
 
-impl CodeFile {
+impl CodeMemory {
+    /// The memory is anonymous because `perf` consults its map of names only for such code.
     fn new() -> io::Result<Self> {
-        // SAFETY: the name is a C string.
-        let descriptor = unsafe { libc::memfd_create(c"cilica-code".as_ptr(), libc::MFD_CLOEXEC) };
-        if descriptor < 0 {
-            return Err(io::Error::last_os_error());
-        }
-        // SAFETY: the descriptor is new and has no other owner.
-        let file = unsafe { File::from_raw_fd(descriptor) };
+        let flags = libc::MAP_SHARED | libc::MAP_ANONYMOUS;
+        let writable = Mapping::new(CAPACITY, libc::PROT_READ | libc::PROT_WRITE, flags, -1)?;
         Ok(Self {
-            file,
-            text: Mapping::new(CAPACITY, libc::PROT_READ | libc::PROT_EXEC, libc::MAP_SHARED, descriptor)?,
-            writable: Mapping::new(CAPACITY, libc::PROT_READ | libc::PROT_WRITE, libc::MAP_SHARED, descriptor)?,
-            length: AtomicUsize::new(0),
+            text: writable.second_view(libc::PROT_READ | libc::PROT_EXEC)?,
+            writable,
+            ready: AtomicUsize::new(0),
         })
     }
 
@@ -46,19 +38,18 @@ impl CodeFile {
         if offset + room_for(bytes.len()) > CAPACITY {
             return Err(io::ErrorKind::OutOfMemory.into());
         }
-        self.grow_to(offset + bytes.len())?;
-        // SAFETY: the range is within the view and the file, and no code that may run lies in it.
+        self.make_ready(offset + bytes.len());
+        // SAFETY: the range is within the view, and no code that may run lies in it.
         unsafe { ((self.writable.start + offset) as *mut u8).copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
         Ok(self.text.start + offset)
     }
 
-    fn grow_to(&self, end: usize) -> io::Result<()> {
-        let (old, new) = (self.length.load(Ordering::Relaxed), end.next_multiple_of(STEP));
+    fn make_ready(&self, end: usize) {
+        let (old, new) = (self.ready.load(Ordering::Relaxed), end.next_multiple_of(STEP));
         if new <= old {
-            return Ok(());
+            return;
         }
-        self.file.set_len(new as u64)?;
-        self.length.store(new, Ordering::Relaxed);
+        self.ready.store(new, Ordering::Relaxed);
         let advise = |range: std::ops::Range<usize>, advice| {
             // SAFETY: the range is within a shared view, so the advice loses no data. It may be ignored.
             unsafe { libc::madvise((self.writable.start + range.start) as *mut _, range.len(), advice) }
@@ -66,7 +57,6 @@ impl CodeFile {
         // Finished pages would count twice in the resident size, and new ones would each take a fault.
         advise(0..old.saturating_sub(PAGE_SIZE as usize), libc::MADV_DONTNEED);
         advise(old..new, libc::MADV_POPULATE_WRITE);
-        Ok(())
     }
 
     fn offset_of(&self, pc: usize) -> Option<usize> {
@@ -83,7 +73,7 @@ const SMALLEST: usize = 64;
 
 /// Code that is never freed. It is appended, so the index stays sorted.
 pub(crate) struct LastingSpace {
-    file: CodeFile,
+    memory: CodeMemory,
     index: Mapping,
     count: AtomicUsize,
     used: Mutex<usize>,
@@ -95,14 +85,14 @@ type IndexEntry = (usize, &'static Code);
 impl LastingSpace {
     pub fn new(alignment: usize) -> io::Result<Self> {
         let index = Mapping::anonymous(CAPACITY / SMALLEST * size_of::<IndexEntry>())?;
-        Ok(Self { file: CodeFile::new()?, index, count: AtomicUsize::new(0), used: Mutex::new(0), alignment })
+        Ok(Self { memory: CodeMemory::new()?, index, count: AtomicUsize::new(0), used: Mutex::new(0), alignment })
     }
 
     /// Places `bytes`, and has `describe` make the record for the address that they got.
     pub fn install(&self, bytes: &[u8], describe: impl FnOnce(usize) -> &'static Code) -> io::Result<&'static Code> {
         let mut used = self.used.lock().expect("poisoned");
         let offset = used.next_multiple_of(self.alignment);
-        let code = describe(self.file.write(offset, bytes)?);
+        let code = describe(self.memory.write(offset, bytes)?);
         *used = offset + room_for(bytes.len());
         let count = self.count.load(Ordering::Relaxed);
         // SAFETY: the index has room for the most entries that fit, and readers see only `count`.
@@ -112,7 +102,7 @@ impl LastingSpace {
     }
 
     pub fn find(&self, pc: usize) -> Option<&'static Code> {
-        self.file.offset_of(pc)?;
+        self.memory.offset_of(pc)?;
         let count = self.count.load(Ordering::Acquire);
         // SAFETY: the first `count` entries were written before it was published, and never change.
         let index = unsafe { std::slice::from_raw_parts(self.index.start as *const IndexEntry, count) };
@@ -124,7 +114,7 @@ const GRANULE: usize = 128;
 
 /// Code that can be freed, in blocks of a power of two granules, which later code takes again.
 pub(crate) struct ReusableSpace {
-    file: CodeFile,
+    memory: CodeMemory,
     /// The code that each granule belongs to.
     owners: Mapping,
     blocks: Mutex<Blocks>,
@@ -140,7 +130,7 @@ struct Blocks {
 impl ReusableSpace {
     pub fn new() -> io::Result<Self> {
         Ok(Self {
-            file: CodeFile::new()?,
+            memory: CodeMemory::new()?,
             owners: Mapping::anonymous(CAPACITY / GRANULE * 8)?,
             blocks: Mutex::default(),
         })
@@ -162,7 +152,7 @@ impl ReusableSpace {
                 blocks.used - size
             }
         };
-        let code = describe(self.file.write(offset, bytes)?);
+        let code = describe(self.memory.write(offset, bytes)?);
         let owners = &self.owners()[offset / GRANULE..][..size / GRANULE];
         owners.iter().for_each(|owner| owner.store(std::ptr::from_ref(code).cast_mut(), Ordering::Release));
         Ok(code)
@@ -170,7 +160,7 @@ impl ReusableSpace {
 
     /// No frame may be running the code.
     pub fn free(&self, code: &Code) {
-        let offset = self.file.offset_of(code.start).expect("code of this space");
+        let offset = self.memory.offset_of(code.start).expect("code of this space");
         let owners = self.owners()[offset / GRANULE..].iter();
         let owners = owners.take_while(|owner| std::ptr::eq(owner.load(Ordering::Relaxed), code));
         let granules = owners.inspect(|owner| owner.store(std::ptr::null_mut(), Ordering::Release)).count();
@@ -179,6 +169,6 @@ impl ReusableSpace {
 
     pub fn find(&self, pc: usize) -> Option<&'static Code> {
         // SAFETY: an owner is null or installed code, which is not freed while a frame runs it.
-        unsafe { self.owners()[self.file.offset_of(pc)? / GRANULE].load(Ordering::Acquire).as_ref() }
+        unsafe { self.owners()[self.memory.offset_of(pc)? / GRANULE].load(Ordering::Acquire).as_ref() }
     }
 }
