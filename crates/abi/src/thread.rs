@@ -238,7 +238,17 @@ pub struct ThreadContext {
     pub managed_id: AtomicU32,
     /// Stepped by the guards that testing adds to optimized code, which fail on some of its values.
     pub stress_counter: AtomicU32,
+    /// The objects that hold the first thread-static fields, by number; zero until `Helper::ThreadStatic` made one.
+    pub thread_statics: [[AtomicUsize; 32]; NEAR_THREAD_STATICS / 32],
 }
+
+pub const NEAR_THREAD_STATICS: usize = 256;
+pub const THREAD_STATICS: u32 = offset_of!(ThreadContext, thread_statics) as u32;
+
+/// The value of a thread-static field's symbol points at two words that never change: the field's
+/// number, and its offset in its holder.
+pub const THREAD_STATIC_NUMBER: u32 = 0;
+pub const THREAD_STATIC_OFFSET: u32 = 8;
 
 pub const POLL: u32 = offset_of!(ThreadContext, poll) as u32;
 pub const MODE: u32 = offset_of!(ThreadContext, mode) as u32;

@@ -1,16 +1,14 @@
-//! Both sides of a call: arguments, parameters and results, and the transition to native code.
-
-use std::mem::offset_of;
+//! Both sides of a call: arguments, parameters and results.
 
 use cilica_abi::convention::{
-    ArgumentLocation, CALLEE_SAVED, CELL, Classifier, Convention, INCOMING_ARGUMENTS, Register, SCRATCH,
-    StructLocation, result_register, result_registers,
+    ArgumentLocation, CELL, Classifier, Convention, INCOMING_ARGUMENTS, Register, SCRATCH, StructLocation,
+    result_register, result_registers,
 };
-use cilica_abi::thread::{self, ExitRecord, Stub};
+use cilica_abi::thread::{ExitRecord, Stub};
 use cilica_abi::value::Scalar;
 use cilica_jit_api::slot_ir::{Argument, Body, Callee, List, Operand, ShapeIndex, Slot, Ty};
 use cilica_jit_x64::Mem;
-use cilica_jit_x64::Width::{W32, W64};
+use cilica_jit_x64::Width::W64;
 
 use crate::emitter::Emitter;
 use crate::objects::type_word;
@@ -31,7 +29,7 @@ fn incoming(offset: u32) -> Mem {
     Mem::frame(INCOMING_ARGUMENTS + offset as i32)
 }
 
-/// The space that a call's stack arguments take.
+/// The space that a call's stack arguments take, and above them its exit record if it has one.
 pub(crate) fn stack_bytes(body: &Body, callee: Callee, arguments: List) -> u32 {
     let mut classifier = classifier(callee);
     for argument in &body.arguments[arguments.range()] {
@@ -40,7 +38,8 @@ pub(crate) fn stack_bytes(body: &Body, callee: Callee, arguments: List) -> u32 {
             Ty::Struct(shape) => _ = classifier.structure(body.shape(shape)),
         }
     }
-    classifier.stack_bytes()
+    let has_record = matches!(callee, Callee::Native { transition: true, .. });
+    classifier.stack_bytes() + if has_record { size_of::<ExitRecord>() as u32 } else { 0 }
 }
 
 impl Emitter<'_> {
@@ -54,7 +53,11 @@ impl Emitter<'_> {
             native_shape = result;
             self.asm.mov_immediate(RAX, classifier.float_registers_used().into());
             if transition {
-                self.call_with_transition();
+                let record = outgoing(classifier.stack_bytes());
+                let returned = self.asm.call_native(record);
+                self.asm.bind(returned);
+                self.note_return();
+                self.asm.return_from_native(record);
             } else {
                 self.asm.call(CELL);
                 self.note_return();
@@ -149,35 +152,6 @@ impl Emitter<'_> {
     fn struct_operand(&mut self, value: Operand) -> Mem {
         let Operand::Slot(slot) = value else { panic!("operation {} has a struct constant", self.current.0) };
         self.slot(slot)
-    }
-
-    /// The protocol is [`ExitRecord`]'s.
-    fn call_with_transition(&mut self) {
-        let record = Mem::frame(self.frame.exit_record);
-        let field = |offset: usize| record.offset(offset as i32);
-        let saved = |index: usize| field(offset_of!(ExitRecord, callee_saved) + 8 * index);
-        for (index, register) in CALLEE_SAVED.into_iter().enumerate() {
-            self.asm.store(W64, saved(index), register);
-        }
-        self.asm.store_immediate(W64, field(offset_of!(ExitRecord, all_registers)), 0);
-        self.asm.store(W64, field(offset_of!(ExitRecord, stack_pointer)), Register::RSP);
-        self.asm.store(W64, field(offset_of!(ExitRecord, frame_pointer)), Register::RBP);
-        let returned = self.asm.label();
-        for (to, address) in
-            [(field(offset_of!(ExitRecord, pc)), Mem::label(returned)), (Mem::thread(thread::EXIT), record)]
-        {
-            self.asm.lea(W64, SCRATCH, address);
-            self.asm.store(W64, to, SCRATCH);
-        }
-        self.asm.store_immediate(W32, Mem::thread(thread::MODE), thread::MODE_NATIVE as i32);
-        self.asm.call(CELL);
-        self.asm.bind(returned);
-        self.note_return();
-        self.asm.store_immediate(W32, Mem::thread(thread::MODE), thread::MODE_MANAGED as i32);
-        self.poll(Stub::NativeReturn);
-        for (index, register) in CALLEE_SAVED.into_iter().enumerate() {
-            self.asm.mov(W64, register, saved(index));
-        }
     }
 
     fn receive_result(&mut self, to: Slot, native_shape: Option<ShapeIndex>) {

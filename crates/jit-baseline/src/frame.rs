@@ -1,15 +1,15 @@
 //! The frame's layout, and the prologue that fills it in.
 //!
 //! Downwards from the frame pointer: the link table, the slots by [`Group`], the pointers to exposed
-//! slots, the exit record of native calls, and the stack arguments of calls.
+//! slots, and the stack arguments of calls.
 
 use cilica_abi::cell::{self, FRAME_LINK_TABLE, link_table};
 use cilica_abi::convention::{CELL, Classifier, Convention, Register};
-use cilica_abi::thread::{ExitRecord, Stub};
+use cilica_abi::thread::Stub;
 use cilica_abi::value::RootKind;
 use cilica_jit_api::baseline_code::FrameSlot;
 use cilica_jit_api::profile::CALL_COUNT_WORD;
-use cilica_jit_api::slot_ir::{Body, Callee, Op, Slot, SlotInfo, Ty};
+use cilica_jit_api::slot_ir::{Body, Op, Slot, SlotInfo, Ty};
 use cilica_jit_x64::Mem;
 use cilica_jit_x64::Width::W64;
 
@@ -34,8 +34,6 @@ pub(crate) struct Frame {
     pub roots: Vec<(i32, RootKind)>,
     pub size: u32,
     pub outgoing_bytes: u32,
-    /// Meaningful only if some native call makes a transition.
-    pub exit_record: i32,
     zeroed: std::ops::Range<i32>,
 }
 
@@ -81,18 +79,14 @@ impl Frame {
         };
         let slots = body.slots.iter().enumerate().map(place).collect();
 
-        let (mut outgoing_bytes, mut leaves_managed_code) = (0, false);
+        let mut outgoing_bytes = 0;
         for op in &body.ops {
             if let Op::Call { callee, arguments, .. } | Op::TailCall { callee, arguments } = *op {
                 outgoing_bytes = outgoing_bytes.max(stack_bytes(body, callee, arguments));
-                leaves_managed_code |= matches!(callee, Callee::Native { transition: true, .. });
             }
         }
-        if leaves_managed_code {
-            depth += size_of::<ExitRecord>() as u32;
-        }
         let size = depth.next_multiple_of(16) + outgoing_bytes;
-        Self { slots, roots, size, outgoing_bytes, exit_record: -(depth as i32), zeroed }
+        Self { slots, roots, size, outgoing_bytes, zeroed }
     }
 }
 

@@ -451,6 +451,8 @@ pub enum Target {
     Native {
         address: Source,
         float_arguments: u8,
+        /// Its exit record lies just above the stack arguments.
+        transition: bool,
     },
 }
 

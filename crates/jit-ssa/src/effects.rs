@@ -77,7 +77,7 @@ impl Function {
             Op::Call(call) => match self.calls[call].callee {
                 Callee::Helper(Helper::RemainderF32 | Helper::RemainderF64) => Effects { unique: true, ..guarded },
                 Callee::Helper(helper) if helper.is_leaf() => opaque,
-                Callee::Native => opaque,
+                Callee::Native { transition: false } => opaque,
                 Callee::Helper(
                     Helper::NewObject
                     | Helper::NewArray
@@ -88,7 +88,9 @@ impl Function {
                     | Helper::ResolveVirtual
                     | Helper::ThreadStatic,
                 ) => Effects { exits: true, collects: true, ..fixed },
-                Callee::Helper(_) | Callee::Cell => Effects { exits: true, collects: true, ..opaque },
+                Callee::Helper(_) | Callee::Cell | Callee::Native { .. } => {
+                    Effects { exits: true, collects: true, ..opaque }
+                }
             },
             Op::Jump | Op::Branch(_) | Op::Switch(_) | Op::Return | Op::Unreachable => fixed,
             Op::TailCall(_) => opaque,

@@ -166,8 +166,8 @@ pub enum Callee {
     Cell,
     /// A leaf has no site and is no safepoint.
     Helper(Helper),
-    /// The target is a C function of scalars, called without a transition; no safepoint.
-    Native,
+    /// The target is a C function of scalars. Without a transition, the call is no safepoint.
+    Native { transition: bool },
 }
 
 /// How an argument or a parameter travels, in the terms of the classifier.

@@ -110,7 +110,8 @@ impl Printer<'_> {
             Op::Call(call) => match self.function.calls[call].callee {
                 Callee::Cell => "call".into(),
                 Callee::Helper(helper) => format!("call.{}", words(helper)),
-                Callee::Native => "call.native".into(),
+                Callee::Native { transition: false } => "call.native".into(),
+                Callee::Native { transition: true } => "call.native.transition".into(),
             },
             Op::TailCall(_) => "tail_call".into(),
             Op::Switch(table) => format!("switch.{:?}", self.function.jump_tables[table]),

@@ -3,9 +3,11 @@
 //! Unless one says otherwise, it changes the flags, `r10` and `r11`, which must not be its operands,
 //! and no other register but its destination.
 
+use std::mem::offset_of;
+
 use cilica_abi::cell;
-use cilica_abi::convention::{CELL, SCRATCH};
-use cilica_abi::thread::{self, Helper, Stub, Trap};
+use cilica_abi::convention::{CALLEE_SAVED, CELL, SCRATCH};
+use cilica_abi::thread::{self, ExitRecord, Helper, Stub, Trap};
 use cilica_jit_api::slot_ir::Condition;
 
 use crate::Width::{W8, W32, W64};
@@ -32,6 +34,11 @@ impl Test {
             Self::UnorderedOrNotEqual => Self::OrderedAndEqual,
         }
     }
+}
+
+fn saved_registers(record: Mem) -> impl Iterator<Item = (Mem, Register)> {
+    let offsets = (offset_of!(ExitRecord, callee_saved) as i32..).step_by(8);
+    offsets.map(move |offset| record.offset(offset)).zip(CALLEE_SAVED)
 }
 
 impl Assembler {
@@ -214,6 +221,39 @@ impl Assembler {
     pub fn call_helper(&mut self, helper: Helper) {
         self.mov(W64, CELL, Mem::thread(helper.offset()));
         self.call_cell();
+    }
+
+    /// Calls the C function in `r10` by the protocol of [`ExitRecord`], whose place is `record`. Keeps
+    /// the argument registers and `rax` until then. The caller binds the label at once, as the return
+    /// address, and goes on with [`Self::return_from_native`].
+    pub fn call_native(&mut self, record: Mem) -> Label {
+        let field = |offset: usize| record.offset(offset as i32);
+        for (place, register) in saved_registers(record) {
+            self.store(W64, place, register);
+        }
+        self.store_immediate(W64, field(offset_of!(ExitRecord, all_registers)), 0);
+        self.store(W64, field(offset_of!(ExitRecord, stack_pointer)), RSP);
+        self.store(W64, field(offset_of!(ExitRecord, frame_pointer)), Register::RBP);
+        let returned = self.label();
+        self.lea(W64, SCRATCH, Mem::label(returned));
+        self.store(W64, field(offset_of!(ExitRecord, pc)), SCRATCH);
+        self.lea(W64, SCRATCH, record);
+        self.store(W64, Mem::thread(thread::EXIT), SCRATCH);
+        self.store_immediate(W32, Mem::thread(thread::MODE), thread::MODE_NATIVE as i32);
+        self.call(CELL);
+        returned
+    }
+
+    /// Keeps the result registers.
+    pub fn return_from_native(&mut self, record: Mem) {
+        self.store_immediate(W32, Mem::thread(thread::MODE), thread::MODE_MANAGED as i32);
+        let stop = self.test_poll();
+        let done = self.skip_if(stop.negated());
+        self.call_stub(Stub::NativeReturn);
+        self.land(done);
+        for (place, register) in saved_registers(record) {
+            self.mov(W64, register, place);
+        }
     }
 
     /// Throws. The call is the last instruction, so its return address is the position after this.

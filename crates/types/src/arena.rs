@@ -51,14 +51,15 @@ impl Arena {
         if start + layout.size() >= state.free.end {
             let usual = if self.is_permanent { LARGEST_CHUNK } else { SMALLEST_CHUNK << state.chunks.len().min(5) };
             let is_large = layout.size() > usual / 2;
-            let chunk = new_chunk(if is_large { layout.size() } else { usual });
+            let chunk = match (is_large, self.is_permanent) {
+                (true, _) => new_chunk(layout.size()),
+                (false, true) => permanent_chunk(usual),
+                (false, false) => new_chunk(usual),
+            };
             start = chunk.start;
             state.chunks.push(chunk.clone());
             if is_large {
                 return start;
-            }
-            if self.is_permanent {
-                populate(&chunk);
             }
             state.free = chunk;
         }
@@ -166,7 +167,7 @@ impl Drop for Arena {
         let state = self.state.get_mut().unwrap_or_else(PoisonError::into_inner);
         // SAFETY: each value was written there by `alloc`, and whoever drops the arena vouches that it is unused.
         state.owners.iter().for_each(|&(address, drop)| unsafe { drop(address) });
-        for chunk in &state.chunks {
+        for chunk in state.chunks.iter().filter(|_| !self.is_permanent) {
             // SAFETY: `new_chunk` allocated it with this layout.
             unsafe { dealloc(ptr::with_exposed_provenance_mut(chunk.start), chunk_layout(chunk.len())) };
         }
@@ -180,12 +181,13 @@ unsafe fn drop_at<T>(address: usize) {
     unsafe { ptr::with_exposed_provenance_mut::<T>(address).drop_in_place() }
 }
 
-/// Has the system provide a chunk's pages in one go, which is cheaper than a fault for each.
-fn populate(chunk: &Range<usize>) {
-    const PAGE_SIZE: usize = 4096;
-    let start = chunk.start.next_multiple_of(PAGE_SIZE);
-    // SAFETY: the range is ours, and this advice changes no byte. An older kernel just refuses it.
-    unsafe { libc::madvise(ptr::without_provenance_mut(start), chunk.end - start, libc::MADV_POPULATE_WRITE) };
+/// A chunk that is never freed. It lies below 2 GB while there is room, so that generated code can
+/// name its records in four bytes, and has all its pages at once, which is cheaper than a fault each.
+fn permanent_chunk(size: usize) -> Range<usize> {
+    let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_POPULATE | libc::MAP_32BIT;
+    // SAFETY: a new mapping at an address of the kernel's choice affects no existing memory.
+    let chunk = unsafe { libc::mmap(ptr::null_mut(), size, libc::PROT_READ | libc::PROT_WRITE, flags, -1, 0) };
+    if chunk == libc::MAP_FAILED { new_chunk(size) } else { chunk.expose_provenance()..chunk.addr() + size }
 }
 
 fn chunk_layout(size: usize) -> Layout {

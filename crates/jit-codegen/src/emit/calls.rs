@@ -66,8 +66,15 @@ impl Emitter<'_> {
         match call.target {
             Target::Itself => self.code.call_label(self.labels[0]),
             Target::Cell(_) | Target::Helper(_) => self.code.call_cell(),
-            Target::Native { float_arguments, .. } => {
+            Target::Native { float_arguments, transition, .. } => {
                 self.code.mov_immediate(Register::RAX, float_arguments.into());
+                if transition {
+                    let record = Mem::at(Register::RSP, call.stack_bytes as i32);
+                    let returned = self.code.call_native(record);
+                    self.code.bind(returned);
+                    self.record_return(None);
+                    return self.code.return_from_native(record);
+                }
                 self.code.call(CELL);
             }
         }

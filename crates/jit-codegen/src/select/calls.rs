@@ -1,6 +1,7 @@
 //! Parameters, calls and returns.
 
 use cilica_abi::convention::{ArgumentLocation, Classifier, Convention, INTEGER_RESULTS, Register, StructLocation};
+use cilica_abi::thread::ExitRecord;
 use cilica_abi::value::Shape;
 use cilica_jit_ssa::{CallId, Callee, Function, Op, Passed, Scalar, Value};
 use cilica_jit_x64::Width;
@@ -59,8 +60,11 @@ impl Selector<'_> {
         let call = &function.calls[id];
         let args = &function[self.current].args;
         let arguments = &args[args.len() - call.arguments.len()..];
-        let mut classifier =
-            Classifier::new(if call.callee == Callee::Native { Convention::Native } else { Convention::Managed });
+        let mut classifier = Classifier::new(if matches!(call.callee, Callee::Native { .. }) {
+            Convention::Native
+        } else {
+            Convention::Managed
+        });
         let mut in_registers = SmallVec::<[_; 8]>::new();
         for (&value, &passed) in arguments.iter().zip(&call.arguments) {
             match locate(&mut classifier, passed) {
@@ -69,7 +73,9 @@ impl Selector<'_> {
             }
         }
         let stack_bytes = classifier.stack_bytes();
-        self.machine.outgoing_bytes = self.machine.outgoing_bytes.max(stack_bytes);
+        let record_bytes =
+            if call.callee == (Callee::Native { transition: true }) { size_of::<ExitRecord>() } else { 0 };
+        self.machine.outgoing_bytes = self.machine.outgoing_bytes.max(stack_bytes + record_bytes as u32);
 
         let mut made = SmallVec::new();
         for (value, register) in in_registers {
@@ -81,9 +87,11 @@ impl Selector<'_> {
         }
         let target = match call.callee {
             Callee::Helper(helper) => Target::Helper(helper),
-            Callee::Native => {
-                Target::Native { address: self.source(args[0]), float_arguments: classifier.float_registers_used() }
-            }
+            Callee::Native { transition } => Target::Native {
+                address: self.source(args[0]),
+                float_arguments: classifier.float_registers_used(),
+                transition,
+            },
             Callee::Cell if !tail && self.is_own_cell(args[0]) => Target::Itself,
             Callee::Cell => Target::Cell(self.source(args[0])),
         };

@@ -13,6 +13,7 @@ use super::dispatch::CallSite;
 use super::state::{Datum, Path};
 use super::storage::Location;
 use crate::emit::{Position, TYPE_HANDLE};
+use crate::method::passes_native_structs;
 
 type Arguments = SmallVec<[(Passed, Value); 6]>;
 
@@ -71,14 +72,11 @@ impl Builder<'_, '_> {
                 self.emitter.load(handle, MemoryAccess::new(Scalar::I64, table_offset as i32, Alias::Immutable))
             }
             slot_ir::Callee::Helper(helper) => return (Callee::Helper(helper), None),
-            slot_ir::Callee::Native { address, transition, result } => {
-                let structs = self.body().arguments[arguments.range()]
-                    .iter()
-                    .any(|argument| matches!(argument.ty, Ty::Struct(_)));
-                if transition || structs || result.is_some() {
-                    self.unsupported = Some("optimizing a native call with a transition or with structs");
+            slot_ir::Callee::Native { address, transition, .. } => {
+                if passes_native_structs(self.body(), callee, arguments) {
+                    self.unsupported = Some("optimizing a native call with structs");
                 }
-                return (Callee::Native, Some(self.operand_value(Operand::Slot(address), Scalar::I64)));
+                return (Callee::Native { transition }, Some(self.operand_value(Operand::Slot(address), Scalar::I64)));
             }
         };
         (Callee::Cell, Some(cell))
@@ -165,7 +163,8 @@ impl Builder<'_, '_> {
         arguments: Arguments,
         results: SmallVec<[Scalar; 4]>,
     ) -> Value {
-        let is_leaf = matches!(callee, Callee::Helper(helper) if helper.is_leaf()) || callee == Callee::Native;
+        let is_leaf = matches!(callee, Callee::Helper(helper) if helper.is_leaf())
+            || callee == Callee::Native { transition: false };
         let at = if is_leaf { Position::default() } else { self.throwing_position() };
         let (call, values) = self.describe_call(callee, target, arguments, results);
         self.emitter.append(Op::Call(call), None, &values, at)

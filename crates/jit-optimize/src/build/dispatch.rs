@@ -1,6 +1,7 @@
 //! Finds what a call runs: from its symbol, from an exact type or a known cell, or by testing for
 //! the targets that the profile saw.
 
+use cilica_abi::thread::Helper;
 use cilica_jit_api::observations::CallTarget;
 use cilica_jit_api::slot_ir::{Callee, List, Slot, SymbolIndex};
 use cilica_jit_api::{MethodId, Symbol};
@@ -33,6 +34,7 @@ impl Builder<'_, '_> {
             },
             Callee::Virtual { method, .. } | Callee::Dispatch(method) => self.call_on_receiver(site, method),
             Callee::Indirect(cell) => self.call_through(site, cell),
+            Callee::Helper(Helper::ThreadStatic) => self.thread_static(site),
             Callee::Helper(_) | Callee::Native { .. } => self.call_as_written(site),
         })
     }

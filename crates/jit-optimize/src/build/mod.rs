@@ -24,6 +24,7 @@ mod observer;
 mod operations;
 mod state;
 mod storage;
+mod thread_statics;
 mod threading;
 mod vectors;
 

@@ -65,6 +65,7 @@ impl<'a> Observer<'a> {
                         | Symbol::TypeObject(_)
                         | Symbol::String(_)
                         | Symbol::StaticAddress(_)
+                        | Symbol::ThreadStatic(_)
                         | Symbol::Method(_)
                 )
             {

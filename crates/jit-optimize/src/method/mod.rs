@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use cilica_jit_api::optimized_code::Guess;
 use cilica_jit_api::profile::{self, VALUE_ENTRIES};
-use cilica_jit_api::slot_ir::{Body, Callee, Op, OpIndex, SymbolIndex};
+use cilica_jit_api::slot_ir::{Body, Callee, List, Op, OpIndex, SymbolIndex, Ty};
 use cilica_jit_api::{CompileError, MethodId, Observations, Symbol};
 use cilica_jit_ssa::{Block, Table};
 use smallvec::SmallVec;
@@ -57,8 +57,9 @@ impl Method {
         let starts = if words.is_empty() { Vec::new() } else { profile::site_starts(&body).collect() };
         let profile = Profile { words, starts };
         let graph = Graph::new(&body, &profile, entry)?;
-        let frame_bound = |op: &Op| {
-            matches!(op, Op::TailCall { .. } | Op::Call { callee: Callee::Native { transition: true, .. }, .. })
+        let frame_bound = |op: &Op| match *op {
+            Op::Call { callee, arguments, .. } => passes_native_structs(&body, callee, arguments),
+            _ => matches!(op, Op::TailCall { .. }),
         };
         let work = |&node: &Block| {
             graph.flow.frequency[node] * graph.ops(node).map(|op| cost(&body.ops[op as usize])).sum::<u32>() as f32
@@ -103,6 +104,12 @@ impl Method {
     pub fn has_failed(&self, op: OpIndex, guess: Guess) -> bool {
         self.failed_guesses.contains(&(op, guess))
     }
+}
+
+/// Only the baseline compiler knows how System V passes those.
+pub(crate) fn passes_native_structs(body: &Body, callee: Callee, arguments: List) -> bool {
+    let Callee::Native { result, .. } = callee else { return false };
+    result.is_some() || body.arguments[arguments.range()].iter().any(|argument| matches!(argument.ty, Ty::Struct(_)))
 }
 
 fn cost(op: &Op) -> u32 {

@@ -4,6 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::sync::atomic::Ordering;
 
 use cilica_abi::object::{FIRST_FIELD, VECTOR_ELEMENTS};
+use cilica_abi::thread::{THREAD_STATIC_NUMBER, THREAD_STATIC_OFFSET};
 use cilica_types::{Field, Lifetime, LoadError, Type};
 
 use crate::exceptions::Thrown;
@@ -30,11 +31,18 @@ pub(crate) struct ThreadStatics {
     holders: RefCell<Vec<usize>>,
 }
 
-impl ThreadStatics {
-    pub fn slots(&self) -> impl Iterator<Item = usize> + use<> {
-        (self.table.get()..).step_by(8).take(self.count.get())
+impl ThreadStatic {
+    /// One of the words that generated code may read.
+    pub fn word(&self, offset: u32) -> Option<usize> {
+        match offset {
+            THREAD_STATIC_NUMBER => Some(self.index),
+            THREAD_STATIC_OFFSET => Some(self.offset),
+            _ => None,
+        }
     }
+}
 
+impl ThreadStatics {
     fn get(&self, index: usize) -> usize {
         self.holders.borrow().get(index).copied().unwrap_or(0)
     }
@@ -68,6 +76,13 @@ impl Runtime {
 }
 
 impl Mutator {
+    /// The addresses of the references to holders, those in the context included.
+    pub(crate) fn thread_static_roots(&self) -> impl Iterator<Item = usize> {
+        let count = self.statics.count.get();
+        let near = self.context.thread_statics.as_flattened().iter().take(count).map(|word| word.as_ptr() as usize);
+        (self.statics.table.get()..).step_by(8).take(count).chain(near)
+    }
+
     pub(crate) fn thread_static_address(&mut self, field: &ThreadStatic) -> Result<usize, Thrown> {
         let length = usize::from(field.offset == VECTOR_ELEMENTS as usize);
         if let Some(collectible) = Collectible::of(field.lifetime) {
@@ -82,7 +97,11 @@ impl Mutator {
         }
         if self.statics.get(field.index) == 0 {
             let holder = self.allocate(field.holder, length)?;
-            self.statics.set(field.index, holder.bits());
+            let holder = holder.bits();
+            self.statics.set(field.index, holder);
+            if let Some(near) = self.context.thread_statics.as_flattened().get(field.index) {
+                near.store(holder, Ordering::Relaxed);
+            }
         }
         Ok(self.statics.get(field.index) + field.offset)
     }

@@ -202,7 +202,7 @@ impl Mutator {
         let mut report = |slot: usize, kind: RootKind| unsafe { roots.report(slot, kind) };
         report(self.pending.as_ptr() as usize, RootKind::Ref);
         self.handles.visit(&mut |slot| report(slot, RootKind::Ref));
-        self.statics.slots().for_each(|slot| report(slot, RootKind::Ref));
+        self.thread_static_roots().for_each(|slot| report(slot, RootKind::Ref));
         for &(start, count, kind) in self.registered.borrow().iter() {
             (0..count).for_each(|index| report(start + 8 * index, kind));
         }

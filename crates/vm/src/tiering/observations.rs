@@ -201,6 +201,9 @@ impl Observations for Process {
                 let chars = self.0.environment.literal(literal);
                 within(chars.as_ptr().cast(), 2 * chars.len(), offset - STRING_CHARS)
             }
+            (Symbol::ThreadStatic(field), _, Scalar::I64) => {
+                Some(Constant::Bits(self.0.thread_static(ids::field(field)).ok()?.word(offset)? as i64))
+            }
             (Symbol::StaticAddress(field), ..) => {
                 let data = ids::field(field).rva_data().ok()?.filter(|_| ids::field(field).is_init_only())?;
                 within(data.as_ptr(), data.len(), offset)
