@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod commands;
+mod compilation;
 mod hosting;
 mod programs;
 mod sandbox;
@@ -38,6 +39,7 @@ fn main() -> Result<ExitCode> {
     for (group, cases) in [
         ("bad_input", bad_input::CASES),
         ("commands", commands::CASES),
+        ("compilation", compilation::CASES),
         ("hosting", hosting::CASES),
         ("switches", switches::CASES),
     ] {
