@@ -35,7 +35,7 @@ impl Layout {
                 let (edge, top) = (&machine.blocks[successor], destination[successor]);
                 let frequency = edge.frequency.min(block.frequency);
                 aligned[top] |= placed[top]
-                    && machine.blocks[top].in_innermost_loop
+                    && machine.blocks[top].innermost_loop.is_some()
                     && frequency >= ALIGNED_FREQUENCY.max(machine.blocks[top].frequency / 3.0);
             }
         }

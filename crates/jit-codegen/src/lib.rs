@@ -23,7 +23,7 @@ pub fn generate(function: &Function) -> Result<OptimizedCode, CompileError> {
     let flow = Flow::new(function);
     let mut machine = select::select(function, &flow);
     prune::prune(&mut machine);
-    let allocation = allocate::allocate(&machine)?;
+    let allocation = allocate::allocate(&mut machine)?;
     let frame = frame::Frame::new(function, &machine, &allocation)?;
     let roots = roots::find(&machine, &allocation);
     let layout = layout::Layout::new(&machine, &allocation, &frame);

@@ -9,14 +9,14 @@ use cilica_abi::convention::Register;
 use cilica_abi::thread::Helper;
 use cilica_abi::value::{RootKind, Scalar};
 use cilica_jit_api::vector::VectorOp;
-use cilica_jit_ssa::{Condition, Exit, FrameSlotId, SiteId, StateId, TableId};
+use cilica_jit_ssa::{Condition, Exit, FrameSlotId, LoopId, SiteId, StateId, TableId};
 use cilica_jit_x64::{Alu, BitCount, Bitwise, Flag, FloatOp, Precision, Rounding, Shift, Unary, Width};
 use regalloc2::{Block, Operand, PRegSet, VReg};
 use smallvec::SmallVec;
 
 pub const FLOAT_SCRATCH: Register = Register::xmm(15);
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Machine {
     /// In reverse postorder, with each loop contiguous.
     pub blocks: Vec<MachineBlock>,
@@ -34,7 +34,7 @@ pub struct Machine {
     pub outgoing_bytes: u32,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct MachineBlock {
     pub instructions: Range<usize>,
     pub parameters: Vec<VReg>,
@@ -44,9 +44,11 @@ pub struct MachineBlock {
     pub predecessors: SmallVec<[Block; 2]>,
     pub frequency: f32,
     pub cold: bool,
-    pub in_innermost_loop: bool,
+    /// The loop that it is in, if that holds no other.
+    pub innermost_loop: Option<LoopId>,
 }
 
+#[derive(Clone)]
 pub struct Instruction {
     pub kind: Kind,
     pub operands: Range<u32>,
@@ -434,6 +436,7 @@ impl Kind {
     }
 }
 
+#[derive(Clone)]
 pub struct Call {
     pub target: Target,
     /// Arguments that are made in their registers, and so need no allocation.

@@ -91,10 +91,34 @@ impl Selector<'_> {
     }
 
     /// In a loop, an exit with a state gets a cold block. As operands of the test, the state's values
-    /// would compete for registers with those that the loop really reads.
+    /// would compete for registers with those that the loop really reads. So does one that computes values.
     pub(super) fn exits_through_block(&self, block: Block, value: Value) -> bool {
-        let instruction = &self.function[value];
-        matches!(instruction.op, Op::ExitIf(..)) && instruction.state.is_some() && self.flow.loop_of[block].is_some()
+        let (Op::ExitIf(..), Some(state)) = (self.function[value].op, self.function[value].state) else { return false };
+        self.flow.loop_of[block].is_some() || self.function.states[state].values().any(|used| self.is_left_to_exits(used))
+    }
+
+    /// A cheap value that only exits need is computed by each of them instead.
+    pub(super) fn is_left_to_exits(&self, value: Value) -> bool {
+        let (info, definition) = (&self.values[value], &self.function[value]);
+        let is_cheap = || match definition.op {
+            Op::Compare(_) | Op::Convert(_) => true,
+            Op::Binary(_) => self.function[definition.args[1]].op.floats(),
+            _ => false,
+        };
+        info.exit_uses > 0 && info.uses == info.exit_uses && is_cheap() && self.function.effects(definition).is_pure()
+    }
+
+    pub(super) fn exit(&mut self, exit: Exit) {
+        let (function, current) = (self.function, self.current);
+        let loads = std::mem::take(&mut self.movable_loads);
+        for value in function[current].state.into_iter().flat_map(|state| function.states[state].values()) {
+            if self.is_left_to_exits(value) {
+                (self.current, self.values[value].register) = (value, None);
+                self.select_value(value);
+            }
+        }
+        (self.current, self.movable_loads) = (current, loads);
+        self.finish_safepoint(Kind::Exit(exit), false);
     }
 
     pub(super) fn exit_if(&mut self, condition: Condition, left: Value, right: Value, exit: Exit) {
@@ -108,7 +132,7 @@ impl Selector<'_> {
         block.successors.extend([next, next + 1].map(regalloc2::Block::new));
         let (frequency, cold) = (block.frequency, block.cold);
         self.start_block(0.0, true);
-        self.finish_safepoint(Kind::Exit(exit), false);
+        self.exit(exit);
         self.start_block(frequency, cold);
     }
 

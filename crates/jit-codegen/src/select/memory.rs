@@ -68,7 +68,7 @@ impl Selector<'_> {
 
     /// Takes the next operation along if it stores the result where an operand was loaded from.
     pub(super) fn modify_memory(&mut self, op: BinaryOp, left: Value, right: Value) -> bool {
-        let store = &self.function[self.following[0]];
+        let Some(store) = self.following.first().map(|&next| &self.function[next]) else { return false };
         let (Some(alu), Op::Store { access, barrier: false }) = (plain_alu(op), store.op) else { return false };
         if store.args[1] != self.current || self.values[self.current].uses != 1 || access.volatile {
             return false;

@@ -30,6 +30,8 @@ struct ValueInfo {
     uses: u32,
     /// Those as the base of a load or store.
     address_uses: u32,
+    /// Those in the states of exits.
+    exit_uses: u32,
     /// Goes to a block parameter, so it needs its register whatever its other users do.
     passed: bool,
     dirty: bool,
@@ -112,23 +114,28 @@ impl<'a> Selector<'a> {
     /// Counts uses, and numbers the machine blocks.
     fn survey(&mut self) {
         let function = self.function;
-        let mut blocks = 0;
         for &block in &self.flow.order {
-            self.first_block[block] = blocks;
-            blocks += 1;
             for &value in &function[block].instructions {
                 function.uses(value).for_each(|used| self.values[used].uses += 1);
                 if matches!(function[value].op, Op::Load(_) | Op::Store { .. }) {
                     self.values[function[value].args[0]].address_uses += 1;
                 }
                 self.values[value].home_loop = self.flow.loop_of[block];
-                blocks += 2 * usize::from(self.exits_through_block(block, value));
+                if let (Op::ExitIf(..) | Op::Exit(_), Some(state)) = (function[value].op, function[value].state) {
+                    function.states[state].values().for_each(|used| self.values[used].exit_uses += 1);
+                }
                 self.may_call_itself &= !control::retires_code(function[value].op);
             }
             for &value in function[block].edges.iter().flat_map(|edge| &edge.args) {
                 self.values[value].uses += 1;
                 self.values[value].passed = true;
             }
+        }
+        let mut blocks = 0;
+        for &block in &self.flow.order {
+            self.first_block[block] = blocks;
+            let exits = function[block].instructions.iter().filter(|&&value| self.exits_through_block(block, value));
+            blocks += 1 + 2 * exits.count();
         }
     }
 
@@ -146,6 +153,9 @@ impl<'a> Selector<'a> {
         self.following = &data.instructions;
         while let Some(value) = self.advance() {
             self.current = value;
+            if self.is_left_to_exits(value) {
+                continue;
+            }
             self.select_value(value);
             self.pass_effects(value);
         }
@@ -157,8 +167,8 @@ impl<'a> Selector<'a> {
 
     fn start_block(&mut self, frequency: f32, cold: bool) {
         let start = self.machine.instructions.len();
-        let in_innermost_loop = self.flow.loop_of[self.block].is_some_and(|id| !self.flow.loops[id].has_inner_loops);
-        let block = MachineBlock { instructions: start..start, frequency, cold, in_innermost_loop, ..<_>::default() };
+        let innermost_loop = self.flow.loop_of[self.block].filter(|&id| !self.flow.loops[id].has_inner_loops);
+        let block = MachineBlock { instructions: start..start, frequency, cold, innermost_loop, ..<_>::default() };
         self.machine.blocks.push(block);
     }
 
@@ -236,7 +246,7 @@ impl<'a> Selector<'a> {
                 self.finish_branch(Kind::Switch { index, table });
             }
             Op::Return => self.return_values(args),
-            Op::Exit(exit) => self.finish_safepoint(Kind::Exit(exit), false),
+            Op::Exit(exit) => self.exit(exit),
             Op::Unreachable => self.finish(Kind::Unreachable),
             Op::Fence { full: false } | Op::KeepAlive | Op::ResumePoint { .. } | Op::Result(_) => {}
             Op::Const(_) | Op::FrameAddress { .. } | Op::ThreadContext | Op::Parameter => {

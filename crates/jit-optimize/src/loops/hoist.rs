@@ -122,6 +122,9 @@ impl<'a> Motion<'a> {
     }
 
     fn try_move(&mut self, value: Value, effects: Effects, always: bool, share: f32) -> bool {
+        if self.guard_base_of_element(value, always, share) {
+            return true;
+        }
         let instruction = &self.scope.function[value];
         if !instruction.args.iter().all(|&arg| self.scope.is_invariant(arg)) {
             return false;
@@ -141,6 +144,24 @@ impl<'a> Motion<'a> {
             self.scope.adopt(value);
         }
         movable
+    }
+
+    /// An element of a span is null only if the span's start is, so a guard on that replaces its check.
+    fn guard_base_of_element(&mut self, check: Value, always: bool, share: f32) -> bool {
+        let function = &*self.scope.function;
+        let (Op::NullCheck, &[address]) = (function[check].op, &function[check].args[..]) else { return false };
+        let (Op::Binary(BinaryOp::Add), &[base, _]) = (function[address].op, &function[address].args[..]) else {
+            return false;
+        };
+        let covered = function.ty(base) == Scalar::Byref
+            && self.scope.is_invariant(base)
+            && self.scope.can_speculate()
+            && (always || share >= MIN_SHARE_OF_CHECKS);
+        if covered {
+            let bound = self.scope.function.constant(Scalar::I64, NULL_PAGE_SIZE.into());
+            self.scope.guard(Condition::Below, base, bound);
+        }
+        covered
     }
 
     fn try_move_check(&mut self, check: Value, unconditional: bool, always: bool, share: f32) -> bool {

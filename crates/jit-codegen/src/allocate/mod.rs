@@ -1,10 +1,15 @@
 //! Register allocation, by regalloc2's backtracking allocator.
 
+mod isolate;
+mod mirrors;
+
+use std::ops::Range;
+
 use cilica_abi::convention::{CALLEE_SAVED, Register, SCRATCH};
 use cilica_jit_api::CompileError;
 use regalloc2::{Block, Edit, Inst, InstRange, MachineEnv, Operand, PReg, PRegSet, RegClass, RegallocOptions, VReg};
 
-use crate::machine::{FLOAT_SCRATCH, Machine};
+use crate::machine::{FLOAT_SCRATCH, Machine, MachineBlock};
 
 const CALLER_SAVED: [Register; 7] =
     [Register::RAX, Register::RCX, Register::RDX, Register::RSI, Register::RDI, Register::R8, Register::R9];
@@ -33,8 +38,18 @@ pub struct Allocation {
 
 impl Allocation {
     /// One for each of an instruction's operands.
-    pub fn places(&self, operands: &std::ops::Range<u32>) -> &[Place] {
+    pub fn places(&self, operands: &Range<u32>) -> &[Place] {
         &self.places[operands.start as usize..operands.end as usize]
+    }
+
+    /// How often the blocks spill or reload, for each call.
+    fn spill_cost(&self, machine: &Machine, blocks: Range<usize>) -> f32 {
+        let cost = |block: &MachineBlock| {
+            let moves = block.instructions.clone().flat_map(|index| self.moves_before(index));
+            let spills = moves.filter(|step| [step.to, step.from].iter().any(|place| matches!(place, Place::Spill(_))));
+            block.frequency * spills.count() as f32
+        };
+        machine.blocks[blocks].iter().map(cost).sum()
     }
 
     pub fn moves_before(&self, instruction: usize) -> &[Move] {
@@ -58,7 +73,20 @@ pub fn clobbered_by_calls() -> PRegSet {
     integers(&CALLER_SAVED) | floats()
 }
 
-pub fn allocate(machine: &Machine) -> Result<Allocation, CompileError> {
+/// May add copies to the machine's code.
+pub fn allocate(machine: &mut Machine) -> Result<Allocation, CompileError> {
+    let first = run_allocator(machine)?;
+    let Some(isolated) = isolate::isolate_spilling_loops(machine, &first) else { return Ok(first) };
+    let second = run_allocator(&isolated)?;
+    let all = 0..machine.blocks.len();
+    if second.spill_cost(&isolated, all.clone()) >= first.spill_cost(machine, all) {
+        return Ok(first);
+    }
+    *machine = isolated;
+    Ok(second)
+}
+
+fn run_allocator(machine: &Machine) -> Result<Allocation, CompileError> {
     let environment = MachineEnv {
         preferred_regs_by_class: [integers(&CALLER_SAVED), floats(), PRegSet::empty()],
         non_preferred_regs_by_class: [integers(&CALLEE_SAVED), PRegSet::empty(), PRegSet::empty()],
@@ -88,7 +116,11 @@ pub fn allocate(machine: &Machine) -> Result<Allocation, CompileError> {
         }
     }
     first_move.push(moves.len() as u32);
-    Ok(Allocation { spill_slots: output.num_spillslots as u32, places, moves, first_move })
+    let mut allocation = Allocation { spill_slots: output.num_spillslots as u32, places, moves, first_move };
+    if allocation.spill_slots > 0 {
+        mirrors::drop_redundant_moves(machine, &mut allocation);
+    }
+    Ok(allocation)
 }
 
 fn place(allocation: regalloc2::Allocation) -> Place {
