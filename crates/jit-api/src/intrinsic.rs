@@ -2,12 +2,13 @@
 //! these meanings, and takes the types from the method's signature.
 
 use cilica_abi::thread::Trap;
+use cilica_abi::value::Scalar;
 use serde::{Deserialize, Serialize};
 
 use crate::TypeId;
 use crate::facts::{Storage, TypeFacts};
 use crate::slot_ir::{BinaryOp, Condition, UnaryOp};
-use crate::vector::{Lane, Operation};
+use crate::vector::{Lane, Operation, VectorOp};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Intrinsic {
@@ -110,6 +111,65 @@ pub enum VectorIntrinsic {
     Store {
         stride: u8,
     },
+
+    // The rest are x86's.
+    Machine(MachineIntrinsic),
+    /// Whether a comparison sets the first lane.
+    FirstLaneHolds(VectorOp),
+    Test {
+        test: MaskTest,
+        lane: Lane,
+        long: bool,
+    },
+    StoreLane {
+        lane: Lane,
+        index: u8,
+    },
+    MaskedLoad {
+        lane: Lane,
+        long: bool,
+    },
+    MaskedStore {
+        lane: Lane,
+        address_last: bool,
+    },
+    Gather {
+        lane: Lane,
+        index: Lane,
+    },
+    WideProduct,
+    WideQuotient {
+        unsigned: bool,
+    },
+}
+
+/// One instruction on the arguments.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct MachineIntrinsic {
+    pub op: VectorOp,
+    pub operands: Operands,
+    /// From the last argument.
+    pub takes_immediate: bool,
+    /// The last argument points at an operand of this size.
+    pub loads: Option<Scalar>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Operands {
+    InOrder,
+    Swapped,
+    /// The only argument, twice.
+    Repeated,
+    /// The second argument is a shift's count, which goes in a vector.
+    Count,
+}
+
+/// Of the bits of one vector that another selects.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum MaskTest {
+    NoneSet,
+    AllSet,
+    Mixed,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

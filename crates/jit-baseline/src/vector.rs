@@ -9,7 +9,9 @@ use crate::emitter::Emitter;
 
 impl Emitter<'_> {
     pub(crate) fn vector(&mut self, op: VectorOp, to: Slot, operands: &[Slot]) {
-        let register = |scalar: Scalar, number| if scalar.is_float() { Register::xmm(number) } else { Register::RAX };
+        const INTEGERS: [Register; 3] = [Register::RAX, Register::RDX, Register::RCX];
+        let register =
+            |scalar: Scalar, at| if scalar.is_float() { Register::xmm(at) } else { INTEGERS[usize::from(at)] };
         let mut registers = [Register::RAX; 3];
         for (number, &slot) in operands.iter().enumerate() {
             let (scalar, place) = (self.body.register_type(slot), self.slot(slot));

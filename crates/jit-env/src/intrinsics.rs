@@ -10,6 +10,7 @@ use crate::calls::bounded_rank;
 use crate::describe::{storage, type_facts};
 use crate::type_id;
 use crate::vectors::vector_method;
+use crate::x86::instruction_set_method;
 
 type Recognizer = fn(Method, &str) -> Result<Option<Intrinsic>>;
 
@@ -46,9 +47,7 @@ pub(crate) fn recognize(method: Method) -> Result<Option<Intrinsic>> {
         "BitOperations" | "BinaryPrimitives" | "BitConverter" => bit_operation,
         "Vector" | "Vector`1" | "Vector128" | "Vector128`1" | "Vector256" | "Vector256`1" => vector_method,
         "Vector64" | "Vector512" => |_, name| Ok((name == "get_IsHardwareAccelerated").then_some(FALSE)),
-        _ if method.is_static() && is_instruction_set(owner)? => |_, name| {
-            Ok(Some(if name == "get_IsSupported" { FALSE } else { Intrinsic::Trap(Trap::PlatformNotSupported) }))
-        },
+        _ if method.is_static() && is_instruction_set(owner)? => instruction_set_method,
         _ => return Ok(None),
     };
     recognizer(method, method.name())

@@ -11,6 +11,7 @@ mod relations;
 mod stubs;
 mod trivial;
 mod vectors;
+mod x86;
 
 pub use env::Env;
 pub use environment::{Environment, Implementation, implementation};

@@ -8,12 +8,12 @@ use cilica_jit_api::vector::{Lane, Operation};
 use cilica_types::{ElementType, Method, Result, Type};
 
 #[derive(Clone, Copy, PartialEq)]
-struct Vector {
-    lane: Lane,
-    long: bool,
+pub(crate) struct Vector {
+    pub lane: Lane,
+    pub long: bool,
 }
 
-fn lane_of(ty: Type) -> Option<Lane> {
+pub(crate) fn lane_of(ty: Type) -> Option<Lane> {
     use ElementType::*;
     match ty.underlying_element_type() {
         _ if !ty.is_primitive() => None,
@@ -24,7 +24,7 @@ fn lane_of(ty: Type) -> Option<Lane> {
     }
 }
 
-fn vector_of(ty: Type) -> Option<Vector> {
+pub(crate) fn vector_of(ty: Type) -> Option<Vector> {
     let &[element] = ty.type_arguments() else { return None };
     let long = match ty.name() {
         _ if !ty.module().is_corelib() => return None,

@@ -28,6 +28,7 @@ mod scan;
 mod stack;
 mod variables;
 mod vectors;
+mod x86;
 
 use cilica_jit_api::slot_ir::Body;
 use cilica_jit_api::{CompileError, Facts, MethodId};

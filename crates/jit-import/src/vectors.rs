@@ -8,13 +8,17 @@ use smallvec::SmallVec;
 
 use crate::importer::{BYREF, I32, Importer, Result};
 
+pub(crate) fn vector_op(op: VectorOp, to: Slot, operands: &[Slot]) -> Op {
+    let count = operands.len() as u8;
+    Op::Vector { op, to, operands: std::array::from_fn(|at| operands[at.min(operands.len() - 1)]), count }
+}
+
 impl VectorBuilder for Importer<'_> {
     type Value = Slot;
 
     fn vector(&mut self, op: VectorOp, ty: Scalar, operands: &[Slot]) -> Slot {
-        let ty = if ty.is_vector() { Ty::Struct(self.intern_shape(Shape::of(ty))) } else { Ty::Scalar(ty) };
-        let (count, operands) = (operands.len() as u8, std::array::from_fn(|at| operands[at.min(operands.len() - 1)]));
-        self.define(ty, |to| Op::Vector { op, to, operands, count })
+        let ty = self.register_slot_type(ty);
+        self.define(ty, |to| vector_op(op, to, operands))
     }
 
     fn integer(&mut self, ty: Scalar, bits: i64) -> Slot {
@@ -62,16 +66,29 @@ impl Importer<'_> {
                 self.stack.swap(value, value + 1);
                 self.store_indirect(self.stack[value + 1].ty)
             }
+            VectorIntrinsic::Machine(intrinsic) => self.machine_instruction(intrinsic, count, result),
+            VectorIntrinsic::FirstLaneHolds(compare) => self.first_lane_holds(compare),
+            VectorIntrinsic::Test { test, lane, long } => self.test_mask(test, lane, long),
+            VectorIntrinsic::StoreLane { lane, index } => self.store_lane(lane, index.into()),
+            VectorIntrinsic::MaskedLoad { lane, long } => self.masked_load(lane, long, result),
+            VectorIntrinsic::MaskedStore { lane, address_last } => self.masked_store(lane, address_last),
+            VectorIntrinsic::Gather { lane, index } => self.gather(lane, index, count, result),
+            VectorIntrinsic::WideProduct => self.wide_product(count, result),
+            VectorIntrinsic::WideQuotient { unsigned } => self.wide_quotient(unsigned, result),
         }
     }
 
-    fn pop_slots(&mut self, count: usize) -> Result<SmallVec<[Slot; 4]>> {
+    pub fn register_slot_type(&mut self, scalar: Scalar) -> Ty {
+        if scalar.is_vector() { Ty::Struct(self.intern_shape(Shape::of(scalar))) } else { Ty::Scalar(scalar) }
+    }
+
+    pub fn pop_slots(&mut self, count: usize) -> Result<SmallVec<[Slot; 4]>> {
         let entries = (0..count).map(|_| self.pop()).collect::<Result<SmallVec<[_; 4]>>>()?;
         entries.into_iter().rev().map(|entry| self.slot_of(entry)).collect()
     }
 
     /// Vectors of one length may differ in alignment, and so in shape.
-    fn push_vector_result(&mut self, value: Slot, result: Ty) {
+    pub fn push_vector_result(&mut self, value: Slot, result: Ty) {
         let differs = matches!(result, Ty::Struct(_)) && self.body.slot_type(value) != result;
         let value = if differs { self.load_part(result, value, 0) } else { value };
         self.push_slot(value);

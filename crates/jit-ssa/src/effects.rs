@@ -1,6 +1,7 @@
 //! One record for each operation that answers: may it be removed, merged or moved?
 
 use cilica_abi::thread::Helper;
+use cilica_jit_api::vector::Form;
 
 use crate::{BinaryOp, Callee, Function, Instruction, Op, Scalar};
 
@@ -48,6 +49,7 @@ impl Function {
         let has_site = instruction.site.is_some();
         match instruction.op {
             Op::Const(_) | Op::FrameAddress { .. } | Op::ThreadContext => pure,
+            Op::Vector(op) if op.instruction.encoding().form == Form::Quotient => guarded,
             Op::Vector(_) => pure,
             Op::Unary(_) | Op::FusedMultiplyAdd | Op::Convert(_) | Op::Compare(_) | Op::Select(_) => pure,
             Op::Binary(_) if has_site => check,

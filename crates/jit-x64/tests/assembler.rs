@@ -289,3 +289,31 @@ fn relaxed_branches_tables_and_marks_agree_with_the_final_code() {
         assert_eq!(done.offset(table).wrapping_add(entry), done.offset(blocks[7]));
     }
 }
+
+#[test]
+fn each_row_of_the_vector_table_is_the_instruction_that_it_names() {
+    use cilica_jit_api::vector::{Form, Instruction, VectorOp};
+    for &instruction in Instruction::ALL {
+        let (name, form) = (format!("{instruction:?}").to_lowercase(), instruction.encoding().form);
+        let leading = match form {
+            Form::Binary | Form::Commutative | Form::Fused => &[Register(1)][..],
+            Form::Blend => &[Register(1), Register(2)],
+            _ => &[],
+        };
+        let stem = match instruction {
+            Instruction::Fmaddps | Instruction::Fmaddpd => name.replace("add", "add231"),
+            Instruction::Cmpps | Instruction::Cmppd | Instruction::Cmpss | Instruction::Cmpsd => {
+                name.replace("cmp", "cmpeq")
+            }
+            Instruction::Pclmulqdq => "pclmullqlqdq".into(),
+            _ => name.trim_end_matches("by").trim_end_matches("low").trim_end_matches(char::is_numeric).into(),
+        };
+        let decodes = |long| {
+            let text =
+                lines(|asm| asm.vector(VectorOp { instruction, long, immediate: 0 }, RAX, leading, Register(9).into()));
+            let mnemonic = text.split(' ').next().unwrap_or_default().trim_start_matches('v');
+            mnemonic.trim_end_matches(char::is_numeric) == stem && !text.contains(';')
+        };
+        assert!(decodes(false) || decodes(true), "{instruction:?}");
+    }
+}

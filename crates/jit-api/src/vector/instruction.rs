@@ -1,4 +1,5 @@
-//! The table of vector instructions, named by their mnemonics without the leading `v`.
+//! The table of vector instructions, named by their mnemonics without the leading `v`, and of the
+//! integer instructions that only intrinsics reach.
 
 use serde::{Deserialize, Serialize};
 
@@ -16,8 +17,13 @@ pub enum Form {
     Shift(u8),
     /// `[if clear, if set, mask]`; none in memory.
     Blend,
-    /// `[addend, left, right]`; the result replaces the addend.
+    /// Three sources, of which the result replaces the first.
     Fused,
+    /// `crc32`: `[checksum, data]`, neither in memory; the result replaces the first.
+    Checksum,
+    /// `div`: `[lower, upper, divisor]`, in `rax`, `rdx` and a register. The one form that can fault,
+    /// so it is valid only after a test that the upper half is below the divisor.
+    Quotient,
 }
 
 #[derive(Clone, Copy)]
@@ -40,7 +46,7 @@ impl Encoding {
 impl Instruction {
     /// With a memory operand, it selects another lane than with a register, or is another instruction.
     pub const fn reads_memory_otherwise(self) -> bool {
-        matches!(self, Self::Insertps | Self::Movlhps)
+        matches!(self, Self::Insertps | Self::Movlhps | Self::Movhlps)
     }
 
     /// It reads only as much of its last operand as it needs, which is at most half of its length.
@@ -74,54 +80,108 @@ macro_rules! instructions {
     };
 }
 
-// A shift whose name ends in `By` takes its count as the immediate.
+// A name that ends in `By` is the form with an immediate, and a number is the width of an integer.
 instructions! {
+    (Quotient, 0x00, 0x00, W0) { Div32 = 0xF7 }
+    (Quotient, 0x00, 0x00, W1) { Div64 = 0xF7 }
     (Binary, 0x00, 0x0F, W0) {
         Subps = 0x5C, Minps = 0x5D, Divps = 0x5E, Maxps = 0x5F, Cmpps = 0xC2, Shufps = 0xC6, Movlhps = 0x16,
+        Movhlps = 0x12,
     }
     (Commutative, 0x00, 0x0F, W0) { Addps = 0x58, Mulps = 0x59 }
     (FromRegister, 0x00, 0x0F, W0) { Movmskps = 0x50 }
-    (Unary, 0x00, 0x0F, W0) { Sqrtps = 0x51, Movaps = 0x28, Cvtdq2ps = 0x5B, Cvtps2pd = 0x5A }
+    (Unary, 0x00, 0x0F, W0) {
+        Sqrtps = 0x51, Movaps = 0x28, Cvtdq2ps = 0x5B, Cvtps2pd = 0x5A, Rcpps = 0x53, Rsqrtps = 0x52,
+    }
     (Binary, 0x66, 0x0F, W0) {
         Subpd = 0x5C, Minpd = 0x5D, Divpd = 0x5E, Maxpd = 0x5F, Cmppd = 0xC2, Shufpd = 0xC6, Pandn = 0xDF, Psubb = 0xF8,
         Psubw = 0xF9, Psubd = 0xFA, Psubq = 0xFB, Psubsb = 0xE8, Psubsw = 0xE9, Psubusb = 0xD8, Psubusw = 0xD9,
         Pcmpgtb = 0x64, Pcmpgtw = 0x65, Pcmpgtd = 0x66, Packsswb = 0x63, Packuswb = 0x67, Punpckhqdq = 0x6D,
         Pinsrw = 0xC4, Psllw = 0xF1, Pslld = 0xF2, Psllq = 0xF3, Psrlw = 0xD1, Psrld = 0xD2, Psrlq = 0xD3, Psraw = 0xE1,
-        Psrad = 0xE2,
+        Psrad = 0xE2, Addsubpd = 0xD0, Haddpd = 0x7C, Hsubpd = 0x7D, Packssdw = 0x6B, Punpcklbw = 0x60,
+        Punpcklwd = 0x61, Punpckldq = 0x62, Punpcklqdq = 0x6C, Punpckhbw = 0x68, Punpckhwd = 0x69, Punpckhdq = 0x6A,
     }
     (Commutative, 0x66, 0x0F, W0) {
         Addpd = 0x58, Mulpd = 0x59, Pand = 0xDB, Por = 0xEB, Pxor = 0xEF, Paddb = 0xFC, Paddw = 0xFD, Paddd = 0xFE,
         Paddq = 0xD4, Paddsb = 0xEC, Paddsw = 0xED, Paddusb = 0xDC, Paddusw = 0xDD, Pmullw = 0xD5, Pmuludq = 0xF4,
         Pcmpeqb = 0x74, Pcmpeqw = 0x75, Pcmpeqd = 0x76, Pminub = 0xDA, Pminsw = 0xEA, Pmaxub = 0xDE, Pmaxsw = 0xEE,
+        Pavgb = 0xE0, Pavgw = 0xE3, Pmaddwd = 0xF5, Pmulhw = 0xE5, Pmulhuw = 0xE4, Psadbw = 0xF6,
     }
     (FromRegister, 0x66, 0x0F, W0) { Movmskpd = 0x50, Pmovmskb = 0xD7 }
     (Shift(2), 0x66, 0x0F, W0) { PsrlwBy = 0x71, PsrldBy = 0x72, PsrlqBy = 0x73 }
     (Shift(3), 0x66, 0x0F, W0) { Psrldq = 0x73 }
     (Shift(4), 0x66, 0x0F, W0) { PsrawBy = 0x71, PsradBy = 0x72 }
     (Shift(6), 0x66, 0x0F, W0) { PsllwBy = 0x71, PslldBy = 0x72, PsllqBy = 0x73 }
-    (Unary, 0x66, 0x0F, W0) { Sqrtpd = 0x51, Cvtpd2ps = 0x5A, Cvttpd2dq = 0xE6, Pshufd = 0x70, Movd = 0x6E }
-    (Unary, 0x66, 0x0F, W1) { Movq = 0x6E }
-    (Unary, 0xF3, 0x0F, W0) { Cvttps2dq = 0x5B, Cvtdq2pd = 0xE6 }
-    (Binary, 0x66, 0x38, W0) {
-        Pcmpgtq = 0x37, Packusdw = 0x2B, Pshufb = 0x00, Permilps = 0x0C, Permilpd = 0x0D, Permd = 0x36,
+    (Shift(7), 0x66, 0x0F, W0) { Pslldq = 0x73 }
+    (Unary, 0x66, 0x0F, W0) {
+        Sqrtpd = 0x51, Cvtpd2ps = 0x5A, Cvttpd2dq = 0xE6, Pshufd = 0x70, Movd = 0x6E, Cvtps2dq = 0x5B,
     }
+    (Unary, 0x66, 0x0F, W1) { Movq = 0x6E }
+    (Binary, 0xF2, 0x0F, W0) {
+        Addsd = 0x58, Mulsd = 0x59, Subsd = 0x5C, Minsd = 0x5D, Divsd = 0x5E, Maxsd = 0x5F, Sqrtsd = 0x51, Cmpsd = 0xC2,
+        Addsubps = 0xD0, Haddps = 0x7C, Hsubps = 0x7D, Cvtsd2ss = 0x5A, Cvtsi2sd32 = 0x2A,
+    }
+    (Unary, 0xF2, 0x0F, W0) { Movddup = 0x12, Pshuflw = 0x70, Cvtpd2dq = 0xE6, Cvtsd2si32 = 0x2D, Cvttsd2si32 = 0x2C }
+    (Binary, 0xF2, 0x0F, W1) { Cvtsi2sd64 = 0x2A }
+    (Unary, 0xF2, 0x0F, W1) { Cvtsd2si64 = 0x2D, Cvttsd2si64 = 0x2C }
+    (Binary, 0xF3, 0x0F, W0) {
+        Addss = 0x58, Mulss = 0x59, Subss = 0x5C, Minss = 0x5D, Divss = 0x5E, Maxss = 0x5F, Sqrtss = 0x51, Cmpss = 0xC2,
+        Rcpss = 0x53, Rsqrtss = 0x52, Cvtss2sd = 0x5A, Cvtsi2ss32 = 0x2A,
+    }
+    (Unary, 0xF3, 0x0F, W0) {
+        Cvttps2dq = 0x5B, Cvtdq2pd = 0xE6, Movsldup = 0x12, Movshdup = 0x16, MovqLow = 0x7E, Pshufhw = 0x70,
+        Cvtss2si32 = 0x2D, Cvttss2si32 = 0x2C,
+    }
+    (Binary, 0xF3, 0x0F, W1) { Cvtsi2ss64 = 0x2A }
+    (Unary, 0xF3, 0x0F, W1) { Cvtss2si64 = 0x2D, Cvttss2si64 = 0x2C }
+    (Binary, 0x00, 0x38, W0) { Andn32 = 0xF2, Bextr32 = 0xF7, Bzhi32 = 0xF5 }
+    (Checksum, 0x00, 0x38, W0) { Crc8 = 0xF0, Crc32 = 0xF1 }
+    (Shift(1), 0x00, 0x38, W0) { Blsr32 = 0xF3 }
+    (Shift(2), 0x00, 0x38, W0) { Blsmsk32 = 0xF3 }
+    (Shift(3), 0x00, 0x38, W0) { Blsi32 = 0xF3 }
+    (Binary, 0x00, 0x38, W1) { Andn64 = 0xF2, Bextr64 = 0xF7, Bzhi64 = 0xF5 }
+    (Checksum, 0x00, 0x38, W1) { Crc64 = 0xF1 }
+    (Shift(1), 0x00, 0x38, W1) { Blsr64 = 0xF3 }
+    (Shift(2), 0x00, 0x38, W1) { Blsmsk64 = 0xF3 }
+    (Shift(3), 0x00, 0x38, W1) { Blsi64 = 0xF3 }
+    (Binary, 0x66, 0x38, W0) {
+        Pcmpgtq = 0x37, Packusdw = 0x2B, Pshufb = 0x00, Permilps = 0x0C, Permilpd = 0x0D, Permd = 0x36, Phaddw = 0x01,
+        Phaddd = 0x02, Phaddsw = 0x03, Pmaddubsw = 0x04, Phsubw = 0x05, Phsubd = 0x06, Phsubsw = 0x07, Psignb = 0x08,
+        Psignw = 0x09, Psignd = 0x0A, Pmulhrsw = 0x0B, Psrlvd = 0x45, Psravd = 0x46, Psllvd = 0x47, Aesenc = 0xDC,
+        Aesenclast = 0xDD, Aesdec = 0xDE, Aesdeclast = 0xDF,
+    }
+    (Checksum, 0x66, 0x38, W0) { Crc16 = 0xF1 }
     (Commutative, 0x66, 0x38, W0) {
         Pmulld = 0x40, Pmuldq = 0x28, Pcmpeqq = 0x29, Pminsb = 0x38, Pminsd = 0x39, Pminuw = 0x3A, Pminud = 0x3B,
         Pmaxsb = 0x3C, Pmaxsd = 0x3D, Pmaxuw = 0x3E, Pmaxud = 0x3F,
     }
-    (Fused, 0x66, 0x38, W0) { Fmaddps = 0xB8 }
+    (Fused, 0x66, 0x38, W0) {
+        Fmaddps = 0xB8, Fmadd213ps = 0xA8, Fmadd213ss = 0xA9, Fmsub213ps = 0xAA, Fmsub213ss = 0xAB, Fnmadd213ps = 0xAC,
+        Fnmadd213ss = 0xAD, Fnmsub213ps = 0xAE, Fnmsub213ss = 0xAF, Fmaddsub213ps = 0xA6, Fmsubadd213ps = 0xA7,
+    }
     (Unary, 0x66, 0x38, W0) {
         Pabsb = 0x1C, Pabsw = 0x1D, Pabsd = 0x1E, Pmovsxbw = 0x20, Pmovsxbd = 0x21, Pmovsxwd = 0x23, Pmovsxdq = 0x25,
         Pmovzxbw = 0x30, Pmovzxbd = 0x31, Pmovzxwd = 0x33, Pmovzxdq = 0x35, Pbroadcastb = 0x78, Pbroadcastw = 0x79,
-        Pbroadcastd = 0x58, Pbroadcastq = 0x59,
+        Pbroadcastd = 0x58, Pbroadcastq = 0x59, Phminposuw = 0x41, Pmovsxbq = 0x22, Pmovsxwq = 0x24, Pmovzxbq = 0x32,
+        Pmovzxwq = 0x34, Aesimc = 0xDB,
     }
-    (Fused, 0x66, 0x38, W1) { Fmaddpd = 0xB8 }
+    (Binary, 0x66, 0x38, W1) { Psrlvq = 0x45, Psllvq = 0x47 }
+    (Fused, 0x66, 0x38, W1) {
+        Fmaddpd = 0xB8, Fmadd213pd = 0xA8, Fmadd213sd = 0xA9, Fmsub213pd = 0xAA, Fmsub213sd = 0xAB, Fnmadd213pd = 0xAC,
+        Fnmadd213sd = 0xAD, Fnmsub213pd = 0xAE, Fnmsub213sd = 0xAF, Fmaddsub213pd = 0xA6, Fmsubadd213pd = 0xA7,
+    }
+    (Binary, 0xF2, 0x38, W0) { Pdep32 = 0xF5 }
+    (Binary, 0xF2, 0x38, W1) { Pdep64 = 0xF5 }
+    (Binary, 0xF3, 0x38, W0) { Pext32 = 0xF5 }
+    (Binary, 0xF3, 0x38, W1) { Pext64 = 0xF5 }
     (Binary, 0x66, 0x3A, W0) {
         Pinsrb = 0x20, Insertps = 0x21, Pinsrd = 0x22, Inserti128 = 0x38, Blendps = 0x0C, Blendpd = 0x0D,
+        Roundss = 0x0A, Roundsd = 0x0B, Pblendw = 0x0E, Palignr = 0x0F, Dpps = 0x40, Dppd = 0x41, Mpsadbw = 0x42,
+        Pclmulqdq = 0x44, Perm2i128 = 0x46,
     }
-    (Blend, 0x66, 0x3A, W0) { Pblendvb = 0x4C }
+    (Blend, 0x66, 0x3A, W0) { Pblendvb = 0x4C, Blendvps = 0x4A, Blendvpd = 0x4B }
     (Extract, 0x66, 0x3A, W0) { Pextrb = 0x14, Pextrw = 0x15, Pextrd = 0x16, Extracti128 = 0x39 }
-    (Unary, 0x66, 0x3A, W0) { Roundps = 0x08, Roundpd = 0x09 }
+    (Unary, 0x66, 0x3A, W0) { Roundps = 0x08, Roundpd = 0x09, PermilpdBy = 0x05, Aeskeygenassist = 0xDF }
     (Binary, 0x66, 0x3A, W1) { Pinsrq = 0x22 }
     (Extract, 0x66, 0x3A, W1) { Pextrq = 0x16 }
     (Unary, 0x66, 0x3A, W1) { Permq = 0x00 }

@@ -59,7 +59,8 @@ fn isolate(machine: &mut Machine, preheader: usize, blocks: Range<usize>) {
         let from = machine.blocks[preheader].arguments[position];
         machine.blocks[preheader].arguments[position] = copy(machine, preheader, from);
     }
-    for instruction in machine.blocks[blocks].iter().flat_map(|block| &machine.instructions[block.instructions.clone()]) {
+    for instruction in machine.blocks[blocks].iter().flat_map(|block| &machine.instructions[block.instructions.clone()])
+    {
         for operand in &mut machine.operands[instruction.operands.start as usize..instruction.operands.end as usize] {
             if let Some(&copy) = copies.get(&operand.vreg()) {
                 *operand = Operand::new(copy, operand.constraint(), operand.kind(), operand.pos());

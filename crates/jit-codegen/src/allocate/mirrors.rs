@@ -23,14 +23,17 @@ pub(super) fn drop_redundant_moves(machine: &Machine, allocation: &mut Allocatio
             first_move.push(moves.len() as u32);
             moves.extend(allocation.moves_before(index).iter().filter(|&&step| is_needed(&mut mirrors, step)));
             let instruction = &machine.instructions[index];
-            for (operand, &place) in machine.operands_of(instruction).iter().zip(allocation.places(&instruction.operands)) {
+            for (operand, &place) in
+                machine.operands_of(instruction).iter().zip(allocation.places(&instruction.operands))
+            {
                 if let (OperandKind::Def, Place::Register(register)) = (operand.kind(), place) {
                     mirrors[usize::from(register.0)] = None;
                 }
             }
             [SCRATCH, FLOAT_SCRATCH].into_iter().for_each(|register| mirrors[usize::from(register.0)] = None);
             if instruction.clobbers != regalloc2::PRegSet::empty() {
-                let clobbered = (0..).zip(&mut mirrors).filter(|&(at, _)| instruction.clobbers.contains(physical(Register(at))));
+                let clobbered =
+                    (0..).zip(&mut mirrors).filter(|&(at, _)| instruction.clobbers.contains(physical(Register(at))));
                 clobbered.for_each(|(_, mirror)| *mirror = None);
             }
         }

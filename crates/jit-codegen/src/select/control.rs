@@ -94,7 +94,8 @@ impl Selector<'_> {
     /// would compete for registers with those that the loop really reads. So does one that computes values.
     pub(super) fn exits_through_block(&self, block: Block, value: Value) -> bool {
         let (Op::ExitIf(..), Some(state)) = (self.function[value].op, self.function[value].state) else { return false };
-        self.flow.loop_of[block].is_some() || self.function.states[state].values().any(|used| self.is_left_to_exits(used))
+        self.flow.loop_of[block].is_some()
+            || self.function.states[state].values().any(|used| self.is_left_to_exits(used))
     }
 
     /// A cheap value that only exits need is computed by each of them instead.

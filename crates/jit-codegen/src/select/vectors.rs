@@ -1,16 +1,26 @@
 //! Vector operations, which are single instructions already.
 
+use cilica_abi::convention::Register;
 use cilica_jit_api::vector::{Form, Instruction, VectorOp};
 use cilica_jit_ssa::{Scalar, Value};
 use smallvec::SmallVec;
 
 use super::Selector;
+use crate::allocate::physical;
 use crate::machine::{Kind, Source};
 
 impl Selector<'_> {
     pub(super) fn vector(&mut self, op: VectorOp, args: &[Value]) {
         let (function, form) = (self.function, op.instruction.encoding().form);
         let ty = function.ty(self.current);
+        if form == Form::Quotient {
+            self.read_fixed(args[0], Register::RAX);
+            self.read_fixed(args[1], Register::RDX);
+            let last = Source::Operand(self.read(args[2]));
+            self.clobbers.add(physical(Register::RDX));
+            let to = self.define_fixed(self.current, Register::RAX);
+            return self.finish(Kind::Vector { op, to, leading: [None; 2], last });
+        }
         // The low part of a register needs no instruction, since no user reads beyond its type.
         if op.instruction == Instruction::Movaps && ty != Scalar::V256 {
             let register = self.register(args[0]);
@@ -31,7 +41,8 @@ impl Selector<'_> {
         }
         let last = args.pop().expect("an operand");
         let folds = in_memory(last);
-        let to = if form == Form::Fused { self.result_over(args.remove(0)) } else { self.result() };
+        let to =
+            if matches!(form, Form::Fused | Form::Checksum) { self.result_over(args.remove(0)) } else { self.result() };
         let mut leading = [None; 2];
         args.iter().zip(&mut leading).for_each(|(&value, operand)| *operand = Some(self.read(value)));
         let last = if folds { self.source(last) } else { Source::Operand(self.read(last)) };

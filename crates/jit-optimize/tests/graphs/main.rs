@@ -1,5 +1,6 @@
 //! The graphs that hand-written bodies give. `INSTA_UPDATE=always` rewrites the snapshots.
 
+mod loops;
 mod world;
 
 use cilica_jit_api::observations::Inlining;

@@ -124,6 +124,10 @@ struct World(Vec<Method>);
 
 /// The first method's graph, after the first simplification. The rest of the pipeline must accept it.
 pub fn graph(methods: Vec<Method>, replace_at: Option<u32>) -> String {
+    graph_after("simplify", methods, replace_at)
+}
+
+pub fn graph_after(wanted: &str, methods: Vec<Method>, replace_at: Option<u32>) -> String {
     let request = OptimizeRequest {
         method: MethodId(0),
         replace_at: replace_at.map(OpIndex),
@@ -132,7 +136,7 @@ pub fn graph(methods: Vec<Method>, replace_at: Option<u32>) -> String {
     };
     let mut text = None;
     let mut watch = |pass: &str, graph: &cilica_jit_ssa::Function| {
-        if pass == "simplify" {
+        if pass == wanted {
             text.get_or_insert_with(|| graph.to_string());
         }
     };
