@@ -22,7 +22,8 @@ pub enum ValueKind<'a> {
 pub enum Value<'a> {
     /// The little-endian bytes of a primitive or an enum.
     Bits(&'a [u8]),
-    String(Option<&'a str>),
+    /// UTF-8, except that compilers also encode lone surrogates.
+    String(Option<&'a [u8]>),
     Type(Option<&'a str>),
     Boxed(ValueKind<'a>, Box<Value<'a>>),
     Array(Option<Vec<Value<'a>>>),
@@ -95,7 +96,7 @@ impl<'a> Blob<'a> {
                 Value::Bits(self.bytes(element.primitive_size().ok_or(INVALID)? as usize)?)
             }
             ValueKind::Enum(name) => self.nested_value(&ValueKind::Primitive(enums(name)?), enums, depth)?,
-            ValueKind::String => Value::String(self.serialized_string()?),
+            ValueKind::String => Value::String(self.serialized_bytes()?),
             ValueKind::Type => Value::Type(self.serialized_string()?),
             ValueKind::Boxed => {
                 let kind = self.attribute_value_kind()?;

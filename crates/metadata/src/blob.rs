@@ -105,12 +105,12 @@ impl<'a> Blob<'a> {
     }
 
     /// A `SerString`, which can be null.
+    pub fn serialized_bytes(&mut self) -> Result<Option<&'a [u8]>> {
+        if self.peek() == Some(0xFF) { self.u8().map(|_| None) } else { self.counted_bytes().map(Some) }
+    }
+
     pub fn serialized_string(&mut self) -> Result<Option<&'a str>> {
-        if self.peek() == Some(0xFF) {
-            self.u8()?;
-            return Ok(None);
-        }
-        str::from_utf8(self.counted_bytes()?).map(Some).map_err(|_| Error::Invalid("UTF-8 in a serialized string"))
+        self.serialized_bytes()?.map(str::from_utf8).transpose().map_err(|_| Error::Invalid("UTF-8 in a serialized string"))
     }
 }
 

@@ -74,7 +74,7 @@ const ROOT_SIGNATURE: u32 = 0x424A_5342;
 /// In the heap-sizes byte: four bytes of no meaning follow the row counts.
 const EXTRA_DATA: u8 = 0x40;
 /// What a name reads as when its index or its UTF-8 is damaged.
-const DAMAGED_NAME: &str = "\u{FFFD}";
+const DAMAGED_NAME: &str = "\u{FFFD}\0".split_at(3).0;
 
 impl<'a> Metadata<'a> {
     pub fn parse(root: &'a [u8]) -> Result<Self> {
@@ -91,7 +91,8 @@ impl<'a> Metadata<'a> {
         }
         header.bytes(8)?;
         let version_length = header.u32()?;
-        let runtime_version = terminated(header.bytes(version_length as usize)?);
+        let runtime_version = str::from_utf8(header.bytes(version_length as usize)?).unwrap_or_default();
+        let runtime_version = runtime_version.split('\0').next().unwrap_or_default();
         header.u16()?;
         let mut heaps = Heaps::default();
         let mut table_stream = None;
@@ -221,7 +222,7 @@ impl<'a> Metadata<'a> {
         }
     }
 
-    /// Unless the heap is damaged, a NUL follows the returned text in memory.
+    /// A NUL follows the returned text in memory.
     pub fn string(&self, index: u32) -> &'a str {
         self.heaps.strings.get(index as usize..).map_or(DAMAGED_NAME, terminated)
     }
@@ -259,5 +260,5 @@ impl<'a> Metadata<'a> {
 }
 
 fn terminated(bytes: &[u8]) -> &str {
-    str::from_utf8(CStr::from_bytes_until_nul(bytes).map_or(bytes, CStr::to_bytes)).unwrap_or(DAMAGED_NAME)
+    CStr::from_bytes_until_nul(bytes).ok().and_then(|text| text.to_str().ok()).unwrap_or(DAMAGED_NAME)
 }

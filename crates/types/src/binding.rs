@@ -184,9 +184,17 @@ impl LoadContext {
 
     /// If the context already has this assembly, that is the result.
     pub fn load_from_path(self, path: &Path) -> Result<Module> {
-        let loaded =
-            self.bound().iter().copied().find(|module| module.context() == self && module.path() == Some(path));
-        loaded.map_or_else(|| self.register(self.open(path)?), Ok)
+        let find = |is_same: &dyn Fn(&Path) -> bool| {
+            self.bound().iter().copied().find(|module| module.context() == self && module.path().is_some_and(is_same))
+        };
+        if let Some(loaded) = find(&|other| other == path) {
+            return Ok(loaded);
+        }
+        match self.open(path) {
+            Ok(module) => self.register(module),
+            // The stock runtime recognizes the paths of loaded files without regard to case.
+            Err(error) => find(&|other| other.as_os_str().eq_ignore_ascii_case(path)).ok_or(error),
+        }
     }
 
     pub fn load_from_bytes(self, bytes: &[u8]) -> Result<Module> {

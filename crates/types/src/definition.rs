@@ -147,7 +147,7 @@ impl Definition {
             definition.is_variant |= parameter.flags() & generic_param::VARIANCE_MASK != 0;
         }
         definition.inherit(type_def.extends(), depth)?;
-        definition.categorize()?;
+        definition.categorize(depth)?;
         definition.scan_methods();
         Ok(definition)
     }
@@ -177,13 +177,13 @@ impl Definition {
         Ok(())
     }
 
-    fn categorize(&mut self) -> Result<()> {
+    fn categorize(&mut self, depth: u32) -> Result<()> {
         match self.parent.and_then(|parent| parent.known) {
             _ if self.is_interface() => self.table_flags = table_flags::CATEGORY_INTERFACE,
             Some(Known::Enum) => {
                 self.table_flags = table_flags::CATEGORY_ENUM;
                 self.representation =
-                    self.enum_representation().ok_or_else(|| self.error(" because the format is invalid"))?;
+                    self.enum_representation(depth).ok_or_else(|| self.error(" because the format is invalid"))?;
             }
             Some(Known::ValueType) if self.known != Some(Known::Enum) => self.categorize_struct(),
             _ => {}
@@ -212,16 +212,21 @@ impl Definition {
         };
     }
 
-    fn enum_representation(&self) -> Option<ElementType> {
+    /// The field of an emitted enum may be of another enum.
+    fn enum_representation(&self, depth: u32) -> Option<ElementType> {
         let mut signature = Blob::new(self.field_rows().find(|row| row.flags() & field::STATIC == 0)?.signature());
         signature.field_header().ok()?;
-        loop {
+        let element = loop {
             match signature.type_head().ok()? {
                 TypeHead::Modifier { .. } => {}
-                TypeHead::Simple(element) => return element.primitive_size().map(|_| element),
+                TypeHead::Simple(element) => break element,
+                TypeHead::ValueType(token) => {
+                    break self.module.resolve_definition(token, depth + 1).ok()?.representation;
+                }
                 _ => return None,
             }
-        }
+        };
+        element.primitive_size().map(|_| element)
     }
 
     fn scan_methods(&mut self) {

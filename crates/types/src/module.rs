@@ -79,6 +79,13 @@ impl Module {
         let image = lifetime.keep(image);
         let metadata = image.metadata();
         let assembly = metadata.assembly(1).map_err(|_| refuse(path, "the module has no assembly manifest"))?;
+        // Precompiled files are never reference assemblies, and are spared the search.
+        let marker = || {
+            metadata.find_attribute(assembly.token(), "System.Runtime.CompilerServices", "ReferenceAssemblyAttribute")
+        };
+        if !image.header().is_ready_to_run && marker().is_some() {
+            return Err(refuse(path, "reference assemblies cannot be loaded for execution"));
+        }
         let rows = |table| metadata.row_count(table);
         Ok(Self(lifetime.keep(ModuleData {
             system: context.system(),

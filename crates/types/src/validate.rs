@@ -3,9 +3,9 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use cilica_metadata::flags::{generic_param, method, type_def};
-use cilica_metadata::signature::TypeHead;
-use cilica_metadata::{Blob, Table, Token};
+use cilica_metadata::flags::{access, generic_param, method, type_def};
+use cilica_metadata::signature::{TypeHead, kind};
+use cilica_metadata::{Blob, ElementType, Table, Token};
 
 use crate::definition::Definition;
 use crate::{InModule, Known, LoadError, LoadErrorKind, Method, Module, Result, Type, TypeKind};
@@ -52,7 +52,14 @@ impl Definition {
         if metadata.fields_of(self.row).count() > MAX_MEMBERS || self.generic_count as usize > MAX_MEMBERS {
             return Err(self.error(" because it has too many fields or type parameters"));
         }
+        if self.field_rows().any(|row| row.flags() & access::MASK > access::PUBLIC) {
+            return Err(self.error(" because a field has an invalid accessibility"));
+        }
         let parent = metadata.type_def(self.row).in_module(self.module)?.extends();
+        let root = Some(("System", "Object"));
+        if self.is_interface() && !parent.is_nil() && metadata.type_name(parent) != root {
+            return Err(self.error(" because an interface may not extend a class"));
+        }
         if let Some(specification) = metadata.type_spec(parent.row()).ok().filter(|_| parent.is(Table::TypeSpec))
             && matches!(Blob::new(specification.signature()).type_head(), Ok(TypeHead::Var(_)))
         {
@@ -76,6 +83,9 @@ impl Type {
         }
         for own in self.methods() {
             own.vtable_slot()?;
+            if own.is_class_constructor() && own.signature_blob() != [kind::DEFAULT, 0, ElementType::Void as u8] {
+                return Err(self.error(" because its class constructor has an invalid signature"));
+            }
             if own.is_abstract() && !own.is_virtual() {
                 return Err(self.error(format_args!(" because its abstract method '{}' is not virtual", own.name())));
             }
@@ -85,10 +95,12 @@ impl Type {
     }
 
     fn validate_explicit_overrides(self) -> Result<()> {
-        let module = self.module();
+        let (module, mut seen) = (self.module(), Vec::new());
         for row in module.metadata().method_impls_of(self.token()) {
             let declared = module.resolve_method(row.declaration(), self.context())?;
             let body = module.resolve_method(row.body(), self.context())?;
+            let is_repeated = seen.iter().any(|&(other, other_body)| other == declared && other_body != body);
+            seen.push((declared, body));
             let is_related = self.ancestor_like(declared.owner())?.is_some()
                 || self.interfaces()?.iter().any(|interface| interface.has_same_definition(declared.owner()));
             let problem = match () {
@@ -97,6 +109,7 @@ impl Type {
                     "with a method that is not virtual"
                 }
                 () if declared.attributes() & method::FINAL != 0 => "a final method",
+                () if is_repeated => "a method more than once",
                 () if !can_stand_for(body, declared)? => "with a method whose signature does not match",
                 () => continue,
             };

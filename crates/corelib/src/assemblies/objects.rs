@@ -9,7 +9,7 @@ use cilica_vm::{Handle, Immovable, Mutator, Obj, OrThrow, RuntimeCall, Thrown, r
 
 use crate::program::Program;
 use crate::reflection::support::{
-    ModuleArgument, Out, Scope, array_from, assembly_of, marked_method, offset_in, return_method, return_text,
+    ModuleArgument, Out, Scope, array_from, assembly_of, marked_method, offset_in, refuse, return_method, return_text,
 };
 
 pub(crate) const CALLS: &[RuntimeCall] = runtime_calls! {
@@ -67,7 +67,8 @@ pub(crate) const CALLS: &[RuntimeCall] = runtime_calls! {
         location(assembly.0).map_or(Ok(false), |path| return_text(thread, &format!("file://{path}"), result).map(|()| true))
     },
     "RuntimeModule_GetFullyQualifiedName" => |thread: &mut Mutator, module: ModuleArgument, result: Handle| {
-        return_text(thread, location(module.0).as_deref().unwrap_or("<Unknown>"), result)
+        let nameless = if module.0.is_dynamic() { "<In Memory Module>" } else { "<Unknown>" };
+        return_text(thread, location(module.0).as_deref().unwrap_or(nameless), result)
     },
     "RuntimeModule_GetScopeName" => |thread: &mut Mutator, module: ModuleArgument, result: Handle| {
         return_text(thread, scope_name(module.0), result)
@@ -162,6 +163,7 @@ fn module_named(
 ) -> Result<(), Thrown> {
     match name.text() {
         Some(name) if name.eq_ignore_ascii_case(scope_name(assembly.0)) => return_module(thread, assembly.0, result),
+        Some(name) if name.is_empty() => refuse(thread, "System.ArgumentException", "Argument_EmptyFileName"),
         Some(_) => Ok(()),
         None => Err(thread.throw_argument("System.ArgumentNullException", None, "File name cannot be null.")),
     }

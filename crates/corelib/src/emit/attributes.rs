@@ -61,10 +61,11 @@ impl<'a> Named<'a> {
     }
 
     fn text(&self, name: &str) -> Option<&'a str> {
-        let (Value::String(text) | Value::Type(text)) = self.0.iter().find(|it| it.name == name)?.value else {
-            return None;
-        };
-        text
+        match self.0.iter().find(|it| it.name == name)?.value {
+            Value::String(bytes) => str::from_utf8(bytes?).ok(),
+            Value::Type(name) => name,
+            _ => None,
+        }
     }
 }
 

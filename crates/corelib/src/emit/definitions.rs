@@ -23,9 +23,7 @@ pub(crate) const CALLS: &[RuntimeCall] = runtime_calls! {
     "TypeBuilder_TermCreateClass" => create_type,
 
     "TypeBuilder_DefineField" => define_field,
-    "TypeBuilder_SetFieldLayoutOffset" => |_: &Mutator, module: ModuleArgument, field: TokenArgument, offset: u32| {
-        module.0.edit(|builder| builder.set_row_of(Table::FieldLayout, 1, &[offset, field.0.row()]));
-    },
+    "TypeBuilder_SetFieldLayoutOffset" => set_field_offset,
     "ModuleBuilder_SetFieldRVAContent" => set_field_data,
     "TypeBuilder_SetConstantValue" => set_constant,
 
@@ -49,14 +47,14 @@ pub(crate) const CALLS: &[RuntimeCall] = runtime_calls! {
     "TypeBuilder_DefineProperty" => |_: &Mutator, module: ModuleArgument, owner: TokenArgument, name: Name, flags: u32,
         signature: Counted<u8>| {
         module.0.edit(|builder| {
-            let cells = [flags, builder.string(&name.0), builder.blob(signature.as_slice())];
+            let cells = [flags & !reserved::PROPERTY, builder.string(&name.0), builder.blob(signature.as_slice())];
             builder.add_member(Table::Property, owner.0, &cells).0
         })
     },
     "TypeBuilder_DefineEvent" => |_: &Mutator, module: ModuleArgument, owner: TokenArgument, name: Name, flags: u32,
         handler_type: u32| {
         module.0.edit(|builder| {
-            let cells = [flags, builder.string(&name.0), handler_type];
+            let cells = [flags & !reserved::EVENT, builder.string(&name.0), handler_type];
             builder.add_member(Table::Event, owner.0, &cells).0
         })
     },
@@ -74,6 +72,14 @@ pub(super) mod column {
 }
 
 const PROPERTY_HAS_DEFAULT: u16 = 0x1000;
+
+/// The flags that only the runtime may set.
+mod reserved {
+    pub const FIELD: u32 = 0x9500;
+    pub const METHOD: u16 = 0xD000;
+    pub const EVENT: u32 = 0x0400;
+    pub const PROPERTY: u32 = 0xF400;
+}
 
 /// The tokens of a list that ends in a zero; none if it is null.
 fn token_list(start: *const u32) -> impl Iterator<Item = u32> {
@@ -143,9 +149,26 @@ fn define_field(
 ) -> u32 {
     let special = if name.0 == "value__" { field::SPECIAL_NAME | field::RUNTIME_SPECIAL_NAME } else { 0 };
     module.0.edit(|builder| {
-        let cells = [flags | u32::from(special), builder.string(&name.0), builder.blob(signature.as_slice())];
+        let cells = [
+            flags & !reserved::FIELD | u32::from(special),
+            builder.string(&name.0),
+            builder.blob(signature.as_slice()),
+        ];
         builder.add_member(Table::Field, owner.0, &cells).0
     })
+}
+
+fn set_field_offset(
+    thread: &mut Mutator,
+    module: ModuleArgument,
+    field: TokenArgument,
+    offset: u32,
+) -> Result<(), Thrown> {
+    if offset == u32::MAX {
+        return Err(thread.throw_default("System.ArgumentException"));
+    }
+    module.0.edit(|builder| builder.set_row_of(Table::FieldLayout, 1, &[offset, field.0.row()]));
+    Ok(())
 }
 
 /// Null data means that many zeros.
@@ -204,7 +227,8 @@ fn define_method(
         let token = Token::new(Table::MethodDef, builder.next_row(Table::MethodDef));
         let rva = if flags & (method::ABSTRACT | method::PINVOKE) == 0 { Module::address_for(token) } else { 0 };
         let (name, signature) = (builder.string(&name.0), builder.blob(signature.as_slice()));
-        let cells = [rva, 0, (flags | special).into(), name, signature, builder.next_row(Table::Param)];
+        let cells =
+            [rva, 0, (flags & !reserved::METHOD | special).into(), name, signature, builder.next_row(Table::Param)];
         builder.add_member(Table::MethodDef, owner.0, &cells).0
     })
 }

@@ -148,7 +148,7 @@ fn materialize(thread: &mut Mutator, module: Module, ty: Type, value: &Value<'_>
         bits.iter().enumerate().for_each(|(index, &byte)| object.obj(thread).set(offset + index, byte));
     };
     match (value, ty.element()) {
-        (Value::String(Some(text)), _) => thread.new_string(text),
+        (Value::String(Some(text)), _) => thread.new_string(&String::from_utf8_lossy(text)),
         (Value::Type(Some(name)), _) => type_named(thread, module, name),
         (Value::Bits(bits), _) => {
             let boxed = thread.allocate(ty, 0)?;

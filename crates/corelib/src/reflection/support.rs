@@ -120,7 +120,7 @@ impl Utf8Text {
 
 /// The address of a name from metadata, which a NUL follows.
 pub(crate) fn name_address(name: &'static str) -> *const u8 {
-    if name.is_empty() || name == "\u{FFFD}" { c"".as_ptr().cast() } else { name.as_ptr() }
+    if name.is_empty() { c"".as_ptr().cast() } else { name.as_ptr() }
 }
 
 /// Where a field of a CoreLib object is, its parents' fields included.

@@ -73,7 +73,7 @@ fn read_attribute(mut blob: Blob<'static>) -> cilica_metadata::Result<(u32, Opti
     for _ in 0..blob.named_argument_count()? {
         let argument = blob.named_argument::<cilica_metadata::Error>(&mut |_| Ok(ElementType::I4))?;
         if let ("Name", Value::String(value)) = (argument.name, argument.value) {
-            name = value;
+            name = value.and_then(|bytes| str::from_utf8(bytes).ok());
         }
     }
     Ok((kind, name))
