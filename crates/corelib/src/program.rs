@@ -137,7 +137,7 @@ fn start(thread: &mut Mutator, command_line: &[String]) -> Result<Value, Thrown>
     let empty = thread.new_string("")?;
     thread.set_static_reference(runtime.core_field("System.String", "Empty"), empty)?;
     thread.reserve_out_of_memory()?;
-    provide_cast_table(thread)?;
+    crate::reflection::casts::provide_empty_cache(thread)?;
     crate::assemblies::loading::install_hook(runtime);
 
     set_up_app_context(thread)?;
@@ -169,16 +169,6 @@ fn set_up_app_context(thread: &mut Mutator) -> Result<(), Thrown> {
         thread.call(set_data, &arguments)?;
     }
     Ok(())
-}
-
-/// CoreLib probes a cast cache before it asks the runtime. Ours is on each type, so its table stays
-/// empty: a 24-byte header (hash shift, then mask) and two entries.
-fn provide_cast_table(thread: &mut Mutator) -> Result<(), Thrown> {
-    let runtime = thread.runtime();
-    let mut words = [0i32; 18];
-    (words[0], words[1]) = (63, 1);
-    let table = thread.new_array_of(runtime.types.int32(), &words)?;
-    thread.set_static_reference(runtime.core_field("System.Runtime.CompilerServices.CastHelpers", "s_table"), table)
 }
 
 pub(crate) fn die_of(thread: &mut Mutator, thrown: Thrown) -> ! {

@@ -110,7 +110,10 @@ impl<'a> Blob<'a> {
     }
 
     pub fn serialized_string(&mut self) -> Result<Option<&'a str>> {
-        self.serialized_bytes()?.map(str::from_utf8).transpose().map_err(|_| Error::Invalid("UTF-8 in a serialized string"))
+        self.serialized_bytes()?
+            .map(str::from_utf8)
+            .transpose()
+            .map_err(|_| Error::Invalid("UTF-8 in a serialized string"))
     }
 }
 

@@ -39,6 +39,9 @@ impl Accessor {
                 return Ok(false);
             }
         }
+        if target.attributes() & type_def::VISIBILITY_MASK == type_def::PUBLIC {
+            return Ok(true);
+        }
         for (level, enclosing) in target.nesting()? {
             if !self.has_level(level, enclosing.unwrap_or(target))? {
                 return Ok(false);

@@ -109,6 +109,7 @@ impl Type {
                     "with a method that is not virtual"
                 }
                 () if declared.attributes() & method::FINAL != 0 => "a final method",
+                () if body == declared => "a method with itself",
                 () if is_repeated => "a method more than once",
                 () if !can_stand_for(body, declared)? => "with a method whose signature does not match",
                 () => continue,

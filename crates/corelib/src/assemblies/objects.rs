@@ -9,7 +9,8 @@ use cilica_vm::{Handle, Immovable, Mutator, Obj, OrThrow, RuntimeCall, Thrown, r
 
 use crate::program::Program;
 use crate::reflection::support::{
-    ModuleArgument, Out, Scope, array_from, assembly_of, marked_method, offset_in, refuse, return_method, return_text,
+    ModuleArgument, Out, Scope, array_from, assembly_of, marked_method, offset_in, offsets, refuse, return_method,
+    return_text,
 };
 
 pub(crate) const CALLS: &[RuntimeCall] = runtime_calls! {
@@ -105,17 +106,22 @@ pub(crate) fn module_object(thread: &mut Mutator, module: Module) -> Result<Immo
     let assembly = thread
         .allocate_immovable(runtime.core_type("System.Reflection.RuntimeAssembly"), 0, module.lifetime())?
         .obj(thread);
-    assembly.set(offset_in(assembly, "m_assembly"), module.raw());
+    assembly.set(checked(assembly, "m_assembly", offsets::ASSEMBLY_HANDLE), module.raw());
     assembly.set_reference(offset_in(assembly, "m_syncRoot"), thread.keeper(module.lifetime()));
     let object = made.obj(thread);
-    object.set(offset_in(object, "m_pData"), module.raw());
-    object.set_reference(offset_in(object, "m_runtimeAssembly"), assembly);
+    object.set(checked(object, "m_pData", offsets::MODULE_HANDLE), module.raw());
+    object.set_reference(checked(object, "m_runtimeAssembly", offsets::MODULE_ASSEMBLY), assembly);
     let _ = module.attachment().compare_exchange(0, made.address(), Ordering::AcqRel, Ordering::Acquire);
     Ok(existing(module).unwrap_or(made))
 }
 
+fn checked(object: Obj<'_>, field: &str, offset: usize) -> usize {
+    assert_eq!(offset_in(object, field), offset, "CoreLib has moved {}.{field}", object.ty());
+    offset
+}
+
 fn assembly_in(module: Obj<'_>) -> Option<Obj<'_>> {
-    module.reference(offset_in(module, "m_runtimeAssembly"))
+    module.reference(offsets::MODULE_ASSEMBLY)
 }
 
 fn existing_assembly<'gc>(thread: &'gc Mutator, ty: Obj<'gc>) -> Option<Obj<'gc>> {

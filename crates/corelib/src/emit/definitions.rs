@@ -47,14 +47,14 @@ pub(crate) const CALLS: &[RuntimeCall] = runtime_calls! {
     "TypeBuilder_DefineProperty" => |_: &Mutator, module: ModuleArgument, owner: TokenArgument, name: Name, flags: u32,
         signature: Counted<u8>| {
         module.0.edit(|builder| {
-            let cells = [flags & !reserved::PROPERTY, builder.string(&name.0), builder.blob(signature.as_slice())];
+            let cells = [settable(flags, reserved::PROPERTY), builder.string(&name.0), builder.blob(signature.as_slice())];
             builder.add_member(Table::Property, owner.0, &cells).0
         })
     },
     "TypeBuilder_DefineEvent" => |_: &Mutator, module: ModuleArgument, owner: TokenArgument, name: Name, flags: u32,
         handler_type: u32| {
         module.0.edit(|builder| {
-            let cells = [flags & !reserved::EVENT, builder.string(&name.0), handler_type];
+            let cells = [settable(flags, reserved::EVENT), builder.string(&name.0), handler_type];
             builder.add_member(Table::Event, owner.0, &cells).0
         })
     },
@@ -79,6 +79,11 @@ mod reserved {
     pub const METHOD: u16 = 0xD000;
     pub const EVENT: u32 = 0x0400;
     pub const PROPERTY: u32 = 0xF400;
+}
+
+/// All bits set means that no flags were given.
+fn settable(flags: u32, reserved: u32) -> u32 {
+    if flags == u32::MAX { 0 } else { flags & !reserved }
 }
 
 /// The tokens of a list that ends in a zero; none if it is null.

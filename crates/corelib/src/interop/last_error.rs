@@ -3,17 +3,10 @@
 
 use std::cell::Cell;
 
-use cilica_vm::{Implementation, RuntimeCall};
+use cilica_vm::{RuntimeCall, c_function};
 
 thread_local! {
     static LAST_ERROR: Cell<i32> = const { Cell::new(0) };
-}
-
-macro_rules! c_function {
-    ($function:ident) => {
-        // SAFETY: only the address is kept, and managed code calls it with the FCall's signature.
-        Implementation::C(unsafe { std::mem::transmute::<*const (), unsafe extern "C" fn()>($function as *const ()) })
-    };
 }
 
 pub(crate) const CALLS: &[RuntimeCall] = &[

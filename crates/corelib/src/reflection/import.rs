@@ -1,6 +1,7 @@
 //! `MetadataImport`: CoreLib's view of the tables. It gets pointers into the image, and HRESULTs.
 
 use cilica_metadata::{Blob, ElementType, Metadata, Table, Token};
+use cilica_types::Lifetime;
 use cilica_vm::{Argument, Arguments, Handle, Mutator, Obj, RuntimeCall, Thrown, runtime_calls};
 
 use super::signatures::BAD_IMAGE;
@@ -66,9 +67,10 @@ pub(crate) const CALLS: &[RuntimeCall] = runtime_calls! {
     }),
     "MetadataImport::GetDefaultValue" => default_value,
     "MetadataImport_Enum" => enumerate,
-    "MetadataImport_GetMarshalAs" => |_: &Mutator, native_type: Counted<u8>, fields: MarshalAs| {
-        fields.parse(Blob::new(native_type.as_slice())).is_some()
+    "MetadataImport_GetMarshalAs" => |thread: &Mutator, native_type: Counted<u8>, fields: MarshalAs<true>| {
+        fields.parse(Blob::new(native_type.as_slice()), thread.runtime().types.permanent()).is_some()
     },
+    "MetadataImport::GetMarshalAs" => early_marshal_as,
     "MdUtf8String_EqualsCaseInsensitive" => equals_ignoring_case,
 };
 
@@ -240,18 +242,21 @@ fn equals_ignoring_case(_: &Mutator, left: *const u8, right: Counted<u8>) -> boo
     String::from_utf8_lossy(left).to_uppercase() == String::from_utf8_lossy(right.as_slice()).to_uppercase()
 }
 
-/// The address and length of some text.
-struct Text(Out<*const u8>, Out<u32>);
+/// The address of some text, and its length if the caller takes one.
+struct Text(Out<*const u8>, Option<Out<u32>>);
 
 impl Text {
-    fn read_from(&self, blob: &mut Blob<'_>) -> Option<()> {
+    fn read_from(&self, blob: &mut Blob<'_>, lifetime: Lifetime) -> Option<()> {
         let bytes = blob.counted_bytes().ok()?;
-        self.0.give(bytes.as_ptr()).and(self.1.give(bytes.len() as u32))
+        match self.1 {
+            Some(length) => self.0.give(bytes.as_ptr()).and(length.give(bytes.len() as u32)),
+            None => self.0.give(lifetime.keep([bytes, &[0]].concat()).as_ptr()),
+        }
     }
 }
 
 /// The fields of a `MarshalAsAttribute`, all zero to begin with.
-struct MarshalAs {
+struct MarshalAs<const COUNTS_TEXT: bool> {
     unmanaged_type: Out<u32>,
     safe_array_subtype: Out<u32>,
     safe_array_class: Text,
@@ -263,9 +268,11 @@ struct MarshalAs {
     interface_parameter: Out<u32>,
 }
 
-impl Argument for MarshalAs {
+impl<const COUNTS_TEXT: bool> Argument for MarshalAs<COUNTS_TEXT> {
     fn read(arguments: &mut Arguments<'_>, thread: &Mutator) -> Self {
-        let text = |arguments: &mut Arguments<'_>| Text(Out::read(arguments, thread), Out::read(arguments, thread));
+        let text = |arguments: &mut Arguments<'_>| {
+            Text(Out::read(arguments, thread), COUNTS_TEXT.then(|| Out::read(arguments, thread)))
+        };
         Self {
             unmanaged_type: Out::read(arguments, thread),
             safe_array_subtype: Out::read(arguments, thread),
@@ -292,8 +299,16 @@ pub(crate) mod native {
     pub const CUSTOM: u8 = 0x2C;
 }
 
-impl MarshalAs {
-    fn parse(&self, mut blob: Blob<'_>) -> Option<()> {
+/// In .NET 10.0.0 this was an FCall that took terminated texts, and did not clear the fields first.
+fn early_marshal_as(thread: &Mutator, native_type: Counted<u8>, fields: MarshalAs<false>) -> bool {
+    let MarshalAs { safe_array_subtype, array_subtype, size_parameter, size, interface_parameter, .. } = fields;
+    [safe_array_subtype, array_subtype, size_parameter, size, interface_parameter].iter().for_each(|it| it.set(0));
+    [&fields.safe_array_class, &fields.marshaler, &fields.cookie].iter().for_each(|it| it.0.set(std::ptr::null()));
+    fields.parse(Blob::new(native_type.as_slice()), thread.runtime().types.permanent()).is_some()
+}
+
+impl<const COUNTS_TEXT: bool> MarshalAs<COUNTS_TEXT> {
+    fn parse(&self, mut blob: Blob<'_>, lifetime: Lifetime) -> Option<()> {
         let native_type = blob.u8().ok()?;
         self.unmanaged_type.set(native_type.into());
         let numbers: &[Out<u32>] = match native_type {
@@ -307,10 +322,10 @@ impl MarshalAs {
         // Any of the numbers may be left off the end.
         numbers.iter().zip(std::iter::from_fn(|| blob.compressed().ok())).for_each(|(field, number)| field.set(number));
         match native_type {
-            native::SAFE_ARRAY if !blob.is_empty() => self.safe_array_class.read_from(&mut blob),
+            native::SAFE_ARRAY if !blob.is_empty() => self.safe_array_class.read_from(&mut blob, lifetime),
             native::CUSTOM => {
                 blob.counted_bytes().and_then(|_| blob.counted_bytes()).ok()?;
-                self.marshaler.read_from(&mut blob).and_then(|()| self.cookie.read_from(&mut blob))
+                self.marshaler.read_from(&mut blob, lifetime).and_then(|()| self.cookie.read_from(&mut blob, lifetime))
             }
             _ => Some(()),
         }

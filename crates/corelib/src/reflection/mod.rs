@@ -3,6 +3,7 @@
 
 pub(crate) mod activation;
 pub(crate) mod attributes;
+pub(crate) mod casts;
 pub(crate) mod fields;
 pub(crate) mod import;
 pub(crate) mod invoke;

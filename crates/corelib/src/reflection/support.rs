@@ -129,16 +129,23 @@ pub(crate) fn offset_in(object: Obj<'_>, name: &str) -> usize {
     offset.unwrap_or_else(|error| panic!("{error} It is part of CoreLib's contract with the runtime.")) as usize
 }
 
+/// Fields that are read too often to be found by name. They are checked when their objects are made.
+pub(crate) mod offsets {
+    pub const MODULE_ASSEMBLY: usize = 16;
+    pub const MODULE_HANDLE: usize = 24;
+    pub const ASSEMBLY_HANDLE: usize = 32;
+}
+
 /// Of a `RuntimeModule`.
 pub(crate) fn module_of(object: Obj<'_>) -> Module {
     // SAFETY: only the runtime sets that field.
-    unsafe { Module::from_raw(object.get(offset_in(object, "m_pData"))) }
+    unsafe { Module::from_raw(object.get(offsets::MODULE_HANDLE)) }
 }
 
 /// Of a `RuntimeAssembly`.
 pub(crate) fn assembly_of(object: Obj<'_>) -> Module {
     // SAFETY: only the runtime sets that field.
-    unsafe { Module::from_raw(object.get(offset_in(object, "m_assembly"))) }
+    unsafe { Module::from_raw(object.get(offsets::ASSEMBLY_HANDLE)) }
 }
 
 /// Of an `IRuntimeMethodInfo`.

@@ -52,12 +52,6 @@ pub(crate) const CALLS: &[RuntimeCall] = runtime_calls! {
     "ReflectionInvocation_RunClassConstructor" => run_class_constructor,
     "QCall_GetGCHandleForTypeHandle" => new_gc_handle,
     "QCall_FreeGCHandleForTypeHandle" => free_gc_handle,
-    "TypeHandle_GetCorElementType" => |_: &Mutator, ty: Type| ty.element_type() as u32,
-    "TypeHandle_CanCastTo_NoCacheLookup" => can_cast,
-    "IsInstanceOf_NoCacheLookup" => is_instance,
-    "ThrowInvalidCastException" => |thread: &mut Mutator, from: Type, to: Type| {
-        Err::<(), _>(thread.throw_invalid_cast(from, to))
-    },
 };
 
 fn parameter_index(ty: Obj<'_>) -> Option<u32> {
@@ -233,16 +227,4 @@ fn free_gc_handle(thread: &Mutator, TypeArgument(ty): TypeArgument, handle: usiz
         }
     }
     0
-}
-
-/// CoreLib has already dealt with casts from `T` to `Nullable<T>`, so the cache of object casts serves.
-fn can_cast(thread: &mut Mutator, from: Type, to: Type) -> Result<bool, Thrown> {
-    if from.is_type_desc() { from.can_cast_to(to) } else { thread.runtime().is_instance(from, to) }.or_throw(thread)
-}
-
-fn is_instance(thread: &mut Mutator, to: Type, must_be: bool, object: Handle) -> Result<bool, Thrown> {
-    match thread.is_instance(object, to)? {
-        false if must_be => Err(thread.throw_invalid_cast(object.obj(thread).ty(), to)),
-        outcome => Ok(outcome),
-    }
 }

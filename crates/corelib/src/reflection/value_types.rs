@@ -4,13 +4,11 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use cilica_abi::value::Scalar;
 use cilica_types::{ElementType, LoadError, Method, Type};
-use cilica_vm::{Handle, Mutator, Obj, OrThrow, RuntimeCall, Thrown, runtime_calls};
+use cilica_vm::{Handle, Mutator, Obj, OrThrow, RuntimeCall, Thrown, c_function, runtime_calls};
 
 use super::support::{Out, TypeArgument, array_from, refuse};
 
 pub(crate) const CALLS: &[RuntimeCall] = runtime_calls! {
-    "MethodTable::GetNumInstanceFieldBytes" => |_: &Mutator, ty: Type| ty.instance_shape().map_or(0, |shape| shape.size),
-    "MethodTable::GetPrimitiveCorElementType" => |_: &Mutator, ty: Type| ty.underlying_element_type() as u8,
     "MethodTable::InstantiationArg0" => |_: &Mutator, ty: Type| ty.type_arguments().first().copied(),
     "Array::GetCorElementTypeOfElementType" => |_: &Mutator, array: Obj<'_>| {
         array.ty().element().map_or(0, |element| element.underlying_element_type() as u8)
@@ -20,6 +18,28 @@ pub(crate) const CALLS: &[RuntimeCall] = runtime_calls! {
     "ValueType_GetHashCodeStrategy" => hash_strategy,
     "Stream_HasOverriddenSlow" => stream_overrides,
 };
+
+/// These lie on the paths of boxing and of enums, so they go without a transition.
+pub(crate) const LEAF_CALLS: &[RuntimeCall] = &[
+    ("MethodTable::GetNumInstanceFieldBytes", c_function!(field_bytes)),
+    ("MethodTable::GetPrimitiveCorElementType", c_function!(underlying_element_type)),
+    ("TypeHandle_GetCorElementType", c_function!(element_type)),
+];
+
+unsafe extern "C" fn field_bytes(handle: usize) -> u32 {
+    // SAFETY: CoreLib passes a type handle. Its type is complete, so nothing is loaded here.
+    unsafe { Type::from_handle(handle) }.instance_shape().map_or(0, |shape| shape.size)
+}
+
+unsafe extern "C" fn underlying_element_type(handle: usize) -> u32 {
+    // SAFETY: CoreLib passes a type handle.
+    unsafe { Type::from_handle(handle) }.underlying_element_type() as u32
+}
+
+unsafe extern "C" fn element_type(handle: usize) -> u32 {
+    // SAFETY: CoreLib passes a type handle.
+    unsafe { Type::from_handle(handle) }.element_type() as u32
+}
 
 /// Bits of the auxiliary flags, where CoreLib looks before it asks.
 mod answer {

@@ -78,6 +78,17 @@ macro_rules! runtime_calls {
     };
 }
 
+/// Makes an [`Implementation::C`] of an `extern "C"` function.
+#[macro_export]
+macro_rules! c_function {
+    ($function:ident) => {
+        // SAFETY: only the address is kept, and managed code calls it with the runtime call's signature.
+        $crate::Implementation::C(unsafe {
+            std::mem::transmute::<*const (), unsafe extern "C" fn()>($function as *const ())
+        })
+    };
+}
+
 /// Makes the [`Shim`] of one function.
 #[macro_export]
 macro_rules! shim {

@@ -3,12 +3,15 @@
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering;
 
-use cilica_types::Type;
+use cilica_types::{Known, Type};
 
 use super::{Immovable, Obj};
 use crate::exceptions::{OrThrow, Thrown};
 use crate::runtime::Runtime;
 use crate::threads::mutator::Mutator;
+
+/// Of `m_handle`, which most reflection calls read.
+const HANDLE_OFFSET: usize = 24;
 
 /// `System.RuntimeType`, and the offset of its `m_handle`.
 #[derive(Default)]
@@ -39,6 +42,7 @@ impl Mutator {
         if let Some(keeper) = self.keeper(ty.lifetime()) {
             object.obj(self).set_reference(runtime.core_field_offset("System.RuntimeType", "m_keepalive"), keeper);
         }
+        assert_eq!(handle_offset, HANDLE_OFFSET, "CoreLib has moved RuntimeType.m_handle");
         object.obj(self).set(handle_offset, ty.handle());
         let _ = ty.exposed_object().compare_exchange(0, object.address(), Ordering::AcqRel, Ordering::Acquire);
         Ok(runtime.existing_type_object(ty).expect("just published"))
@@ -48,8 +52,7 @@ impl Mutator {
 impl Obj<'_> {
     /// The type that this `RuntimeType` stands for.
     pub fn represented_type(self) -> Type {
-        let (class, handle_offset) = self.thread.runtime().runtime_type_class();
-        assert!(self.type_handle() == class.handle(), "a {} is not a RuntimeType", self.ty());
-        crate::ids::type_at(self.get(handle_offset)).expect("a RuntimeType has a handle")
+        assert!(self.ty().is(Known::RuntimeType), "a {} is not a RuntimeType", self.ty());
+        crate::ids::type_at(self.get(HANDLE_OFFSET)).expect("a RuntimeType has a handle")
     }
 }
