@@ -2,6 +2,7 @@
 
 #![forbid(unsafe_code)]
 
+mod apps;
 mod bench;
 mod fuzz;
 mod matrix;
@@ -27,6 +28,7 @@ Tasks:
   test [ARGS]         Run `cargo test --workspace ARGS`
   matrix              Run every test program in every mode
   bench               Time the benchmarks, then basic operations (`micro`), beside dotnet
+  apps                Time the compilers, MSBuild and PowerShell beside dotnet
   startup             Compare hello world and compile speed with dotnet's
   replay              Record each benchmark's compilations and replay them
   fuzz                Compare generated programs on dotnet and in every mode
@@ -65,6 +67,7 @@ fn dispatch(mut arguments: impl Iterator<Item = OsString>) -> Result<()> {
         }
         "matrix" => matrix::run,
         "bench" => bench::run,
+        "apps" => apps::run,
         "startup" => startup::run,
         "replay" => replay::run,
         "fuzz" => fuzz::run,

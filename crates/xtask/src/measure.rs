@@ -46,7 +46,7 @@ pub fn checked_run(command: &mut Command, expected: &Expected) -> Result<Outcome
     Ok(outcome)
 }
 
-fn median_cost(outcomes: &[Outcome]) -> Cost {
+pub fn median_cost(outcomes: &[Outcome]) -> Cost {
     Cost {
         seconds: median(outcomes.iter().map(|outcome| outcome.elapsed.as_secs_f64())),
         megabytes: median(outcomes.iter().map(|outcome| outcome.peak_resident_bytes as f64 / f64::from(1 << 20))),
