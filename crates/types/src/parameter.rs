@@ -65,7 +65,7 @@ impl GenericParameter {
     }
 
     /// Whether every argument that it can have is a reference type.
-    pub(crate) fn is_constrained_to_references(self) -> Result<bool> {
+    pub fn is_constrained_to_references(self) -> Result<bool> {
         Ok(self.attributes() & generic_param::REFERENCE_TYPE != 0
             || self.implied_constraints()?.iter().any(|ty| {
                 ty.is_reference_type()
