@@ -8,6 +8,7 @@ mod jit;
 mod run;
 mod setup;
 mod source;
+mod verify;
 
 use failure::Failure;
 use std::ffi::OsString;
@@ -21,6 +22,7 @@ Usage:
   cilica APP.dll [ARGS...]                      Run a program
   cilica APP.cs [ARGS...]                       Compile a C# file, unless it is unchanged, and run it
   cilica disasm FILE [--method PATTERN]         List an assembly's IL, or only some methods: 'List::Add*'
+  cilica verify FILE... [--json]                Check assemblies for type safety; also --invalid-only
   cilica jit record -o FILE APP.dll [ARGS...]   Run a program, and record every compilation
   cilica jit replay FILE                        Repeat a recording's compilations, and compare the code
   cilica setup [--sdk]                          Install the .NET class library, or the whole SDK
@@ -29,6 +31,9 @@ Usage:
 Options before the program's name, as for `dotnet exec`:
   --runtimeconfig FILE   --depsfile FILE   --additionalprobingpath FOLDER
   --fx-version VERSION   --roll-forward POLICY
+and besides:
+  --require-verifiable          Refuse to run unverifiable methods from outside the framework
+  --trust ASSEMBLY              Exempt the assembly of this name from that
 
 Environment:
   DOTNET_ROOT=FOLDER            Look for .NET here first
@@ -54,6 +59,7 @@ fn dispatch(mut parser: lexopt::Parser) -> Result<ExitCode, Failure> {
         Some("--list-runtimes") => |_| print(&info::runtimes()),
         Some("exec") => run::command,
         Some("disasm") => disasm::command,
+        Some("verify") => verify::command,
         Some("jit") => jit::command,
         Some("setup") => |mut parser| setup::command(parser.raw_args()?),
         _ => return run::command(parser),

@@ -1,7 +1,7 @@
 //! `cilica APP.dll ARGS`: runs a program.
 
 use crate::Failure;
-use cilica_corelib::Launch;
+use cilica_corelib::{Launch, Trust};
 use cilica_host::{App, Options, Search};
 use cilica_jit_api::recording::Writer;
 use lexopt::prelude::*;
@@ -13,6 +13,7 @@ use std::process::ExitCode;
 /// Reads the host's options up to the program's name. The rest belongs to the program.
 pub fn command(mut parser: lexopt::Parser) -> Result<ExitCode, Failure> {
     let mut options = Options::default();
+    let (mut requires_verifiable, mut trusted) = (false, Vec::new());
     let program = loop {
         match parser.next()? {
             Some(Long("runtimeconfig")) => options.runtime_config = Some(parser.value()?.into()),
@@ -20,12 +21,26 @@ pub fn command(mut parser: lexopt::Parser) -> Result<ExitCode, Failure> {
             Some(Long("additionalprobingpath")) => options.probing_paths.push(parser.value()?.into()),
             Some(Long("fx-version")) => options.framework_version = Some(parser.value()?.string()?),
             Some(Long("roll-forward")) => options.roll_forward = Some(parser.value()?.string()?),
+            Some(Long("require-verifiable")) => requires_verifiable = true,
+            Some(Long("trust")) => trusted.push(parser.value()?.string()?),
             Some(Value(program)) => break PathBuf::from(program),
             Some(option) => return Err(option.unexpected().into()),
             None => return Err(Failure::usage("name a program to run, as in `cilica app.dll`")),
         }
     };
-    run(resolve(&program, &options)?, parser.raw_args()?.collect(), None)
+    if !requires_verifiable && !trusted.is_empty() {
+        return Err(Failure::usage("`--trust` means nothing without `--require-verifiable`"));
+    }
+    let app = resolve(&program, &options)?;
+    let trust = requires_verifiable.then(|| trust(&app, trusted)).transpose()?;
+    run(app, parser.raw_args()?.collect(), trust, None)
+}
+
+/// All installed frameworks lie two levels below one folder.
+fn trust(app: &App, assemblies: Vec<String>) -> Result<Trust, Failure> {
+    let frameworks = app.framework.directory.ancestors().nth(2).filter(|frameworks| !app.path.starts_with(frameworks));
+    let reason = "`--require-verifiable` cannot tell the application from the framework, which lies in the same place";
+    Ok(Trust { frameworks: frameworks.ok_or_else(|| Failure::in_file(&app.path, reason))?.to_owned(), assemblies })
 }
 
 pub fn resolve(program: &Path, options: &Options) -> Result<App, Failure> {
@@ -34,7 +49,12 @@ pub fn resolve(program: &Path, options: &Options) -> Result<App, Failure> {
     Ok(App::resolve_with(&assembly, &Search::from_environment(), options)?)
 }
 
-pub fn run(app: App, arguments: Vec<OsString>, recording: Option<Writer<File>>) -> Result<ExitCode, Failure> {
+pub fn run(
+    app: App,
+    arguments: Vec<OsString>,
+    trust: Option<Trust>,
+    recording: Option<Writer<File>>,
+) -> Result<ExitCode, Failure> {
     let launch = Launch {
         main_assembly: app.path,
         arguments,
@@ -43,6 +63,7 @@ pub fn run(app: App, arguments: Vec<OsString>, recording: Option<Writer<File>>) 
         native_directories: app.native_directories,
         native_overrides: crate::host_policy::overrides(),
         properties: app.properties,
+        trust,
         recording,
     };
     // Only the low byte reaches the parent process.

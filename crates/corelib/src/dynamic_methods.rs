@@ -50,6 +50,7 @@ fn declare(
     let lifetime = thread.new_collectible(resolver.obj(thread), Ending::OnRelease, NATIVE_BYTES);
     let method = LateBody::default().declare(lifetime, &name.to_string_lossy(), module, signature);
     let method = method.or_throw(thread)?;
+    thread.inherit_trust(method);
     result.set(method_info_stub(thread, method)?);
     Ok(())
 }

@@ -20,6 +20,7 @@ mod tracing;
 mod win32;
 
 use cilica_vm::Bindings;
+pub use cilica_vm::Trust;
 pub use interop::overrides::NativeOverride;
 pub use program::{Launch, LaunchError, run};
 

@@ -26,6 +26,8 @@ pub struct Launch {
     pub native_directories: Vec<PathBuf>,
     pub native_overrides: Vec<NativeOverride>,
     pub properties: Vec<(String, String)>,
+    /// If set, all other code must be verifiable.
+    pub trust: Option<cilica_vm::Trust>,
     /// Where to record every compilation.
     pub recording: Option<RecordingWriter<std::fs::File>>,
 }
@@ -60,6 +62,7 @@ pub(crate) struct Program {
 /// Runs the program to its end, and returns its exit code.
 pub fn run(launch: Launch) -> Result<i32, LaunchError> {
     let Launch {
+        trust,
         main_assembly,
         arguments,
         core_library,
@@ -71,7 +74,7 @@ pub fn run(launch: Launch) -> Result<i32, LaunchError> {
     } = launch;
     let types = TypeSystem::new(&core_library, trusted_assemblies).map_err(LaunchError::Load)?;
     let assembly = types.load_from_path(&main_assembly).map_err(LaunchError::Load)?;
-    let runtime = Runtime::new(types, properties, crate::BINDINGS).map_err(LaunchError::Start)?;
+    let runtime = Runtime::new(types, properties, trust, crate::BINDINGS).map_err(LaunchError::Start)?;
     if let Some(writer) = recording {
         runtime.record_compilations(writer);
     }

@@ -92,7 +92,8 @@ impl Accessor {
         let enclosing = self.ty.map(Type::nesting).transpose()?.unwrap_or_default();
         for scope in self.ty.into_iter().chain(enclosing.into_iter().filter_map(|(_, ty)| ty)) {
             inside |= scope.has_same_definition(owner);
-            let inherits = scope.ancestor_like(owner)?.is_some() || scope.interfaces()?.iter().any(|it| it.has_same_definition(owner));
+            let inherits = scope.ancestor_like(owner)?.is_some()
+                || scope.interfaces()?.iter().any(|it| it.has_same_definition(owner));
             in_family |= inherits && receiver.map_or(Ok(true), |receiver| receiver.is_kind_of(scope))?;
         }
         let is_allowed = match level {
@@ -111,7 +112,8 @@ impl Type {
     /// Whether it derives from or implements some instantiation of `other`'s definition.
     fn is_kind_of(self, other: Self) -> Result<bool> {
         if let TypeKind::Parameter(parameter) = self.kind() {
-            let mut bounds = parameter.constraints()?.into_iter().filter(|bound| !matches!(bound.kind(), TypeKind::Parameter(_)));
+            let mut bounds =
+                parameter.constraints()?.into_iter().filter(|bound| !matches!(bound.kind(), TypeKind::Parameter(_)));
             return Ok(self.can_cast_to(other)? || bounds.any(|bound| bound.is_kind_of(other).unwrap_or(false)));
         }
         Ok(self.ancestor_like(other)?.is_some() || self.interfaces()?.iter().any(|it| it.has_same_definition(other)))

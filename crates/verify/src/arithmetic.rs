@@ -39,7 +39,9 @@ impl Checker<'_> {
             }
             Pop => return self.pop_any().map(|_| true),
             Add | Sub | Mul | Div | Rem => self.binary(true)?,
-            DivUn | RemUn | And | Or | Xor | AddOvf | AddOvfUn | SubOvf | SubOvfUn | MulOvf | MulOvfUn => self.binary(false)?,
+            DivUn | RemUn | And | Or | Xor | AddOvf | AddOvfUn | SubOvf | SubOvfUn | MulOvf | MulOvfUn => {
+                self.binary(false)?
+            }
             Shl | Shr | ShrUn => {
                 self.pop_index()?;
                 self.pop_where(Kind::is_integer, "an integer")?
@@ -94,7 +96,13 @@ impl Checker<'_> {
             (Kind::Byref(_), Kind::Byref(_)) => {}
             _ if left.is_object() && right.is_object() && is_equality => {}
             (Kind::Byref(_), Kind::NativeInt) | (Kind::NativeInt, Kind::Byref(_)) => {
-                self.report_types(Severity::Unverifiable, Rule::Pointer, "a managed pointer is compared with a number", found, "two managed pointers");
+                self.report_types(
+                    Severity::Unverifiable,
+                    Rule::Pointer,
+                    "a managed pointer is compared with a number",
+                    found,
+                    "two managed pointers",
+                );
             }
             _ => return self.wrong_operand(found, "two values of one kind"),
         }
@@ -104,8 +112,16 @@ impl Checker<'_> {
     fn convert(&mut self, result: Kind) -> Step<Kind> {
         match self.pop()?.kind {
             kind if kind.is_number() => {}
-            kind @ (Kind::Byref(_) | Kind::Object(_) | Kind::Null) if matches!(result, Kind::NativeInt | Kind::Int64) => {
-                self.report_types(Severity::Unverifiable, Rule::Pointer, "an address is turned into a number", kind, "a number");
+            kind @ (Kind::Byref(_) | Kind::Object(_) | Kind::Null)
+                if matches!(result, Kind::NativeInt | Kind::Int64) =>
+            {
+                self.report_types(
+                    Severity::Unverifiable,
+                    Rule::Pointer,
+                    "an address is turned into a number",
+                    kind,
+                    "a number",
+                );
             }
             kind => return self.wrong_operand(kind, "a number"),
         }

@@ -32,8 +32,12 @@ impl<'a> Checker<'a> {
             (Opcode::Jmp, _) => {
                 self.unverifiable(Rule::Call, "`jmp` is never verifiable");
                 let target = self.method_operand()?.signature()?;
-                if !self.state.stack.is_empty() || self.regions.around(self.offset()).next().is_some() || target != self.signature {
-                    return self.invalid(Rule::Call, "`jmp` needs an empty stack, no try block, and the same signature");
+                if !self.state.stack.is_empty()
+                    || self.regions.around(self.offset()).next().is_some()
+                    || target != self.signature
+                {
+                    return self
+                        .invalid(Rule::Call, "`jmp` needs an empty stack, no try block, and the same signature");
                 }
             }
             _ => return Ok(false),
@@ -63,9 +67,15 @@ impl<'a> Checker<'a> {
         let constraint = self.prefixes.constrained;
         let problem = match () {
             () if is_virtual && method.is_static() => Some("`callvirt` names a static method"),
-            () if !is_virtual && constraint.is_some() && !method.is_static() => Some("`constrained. call` needs a static method"),
-            () if !is_virtual && method.is_abstract() && constraint.is_none() => Some("`call` names an abstract method"),
-            () if self.prefixes.read_only && method.array_method() != Some(ArrayMethod::Address) => Some("`readonly.` needs an array's `Address`"),
+            () if !is_virtual && constraint.is_some() && !method.is_static() => {
+                Some("`constrained. call` needs a static method")
+            }
+            () if !is_virtual && method.is_abstract() && constraint.is_none() => {
+                Some("`call` names an abstract method")
+            }
+            () if self.prefixes.read_only && method.array_method() != Some(ArrayMethod::Address) => {
+                Some("`readonly.` needs an array's `Address`")
+            }
             () => None,
         };
         if let Some(problem) = problem {
@@ -89,7 +99,13 @@ impl<'a> Checker<'a> {
     fn check_static_constraint(&mut self, method: Method) -> Step {
         match self.prefixes.constrained {
             Some(constraint) if method.is_static() && !constraint.can_cast_to(method.owner())? => {
-                self.report_types(Severity::Invalid, Rule::Constraint, "the type does not implement the interface", constraint, method.owner());
+                self.report_types(
+                    Severity::Invalid,
+                    Rule::Constraint,
+                    "the type does not implement the interface",
+                    constraint,
+                    method.owner(),
+                );
             }
             _ => {}
         }
@@ -103,17 +119,30 @@ impl<'a> Checker<'a> {
             if receiver.source == Source::UninitializedThis && (owner == own || Some(owner) == own.parent()?) {
                 self.state.this_is_initialized = true;
                 let source = if self.this_changes { Source::Unknown } else { Source::This };
-                self.state.stack.iter_mut().filter(|value| value.source == Source::UninitializedThis).for_each(|value| value.source = source);
+                self.state
+                    .stack
+                    .iter_mut()
+                    .filter(|value| value.source == Source::UninitializedThis)
+                    .for_each(|value| value.source = source);
             } else {
                 self.assign(receiver, owner)?;
-                self.unverifiable(Rule::Construction, "only a constructor may call one, once, of its own or its base class");
+                self.unverifiable(
+                    Rule::Construction,
+                    "only a constructor may call one, once, of its own or its base class",
+                );
             }
             return Ok(receiver);
         }
         if let Some(constraint) = self.prefixes.constrained {
             let (receiver, _) = self.pop_pointer(constraint, false)?;
             if constraint != owner && !constraint.can_cast_to(owner)? {
-                self.report_types(Severity::Unverifiable, Rule::Assignment, "the receiver lacks the method", constraint, owner);
+                self.report_types(
+                    Severity::Unverifiable,
+                    Rule::Assignment,
+                    "the receiver lacks the method",
+                    constraint,
+                    owner,
+                );
             }
             return Ok(receiver);
         }
@@ -137,7 +166,10 @@ impl<'a> Checker<'a> {
     fn check_tail_call(&mut self, signature: &Signature, arguments: &[Value]) -> Step {
         let returns_next = self.instructions.get(self.index + 1).is_some_and(|next| next.opcode == Opcode::Ret);
         if !returns_next || !self.state.stack.is_empty() || self.regions.around(self.offset()).next().is_some() {
-            return self.invalid(Rule::TailCall, "a tail call needs only its arguments on the stack, `ret` next, and no try block");
+            return self.invalid(
+                Rule::TailCall,
+                "a tail call needs only its arguments on the stack, `ret` next, and no try block",
+            );
         }
         if arguments.iter().any(|argument| argument.limits.local_address || argument.limits.local_contents) {
             self.unverifiable(Rule::TailCall, "a tail call is given a pointer into the frame that it replaces");
@@ -153,7 +185,8 @@ impl<'a> Checker<'a> {
         let constructor = self.method_operand()?;
         let (owner, signature) = (constructor.owner(), constructor.signature()?);
         if !constructor.is_constructor() || !signature.has_this || !signature.ret.is_void() || owner.is_abstract() {
-            return self.invalid(Rule::Construction, "`newobj` needs an instance constructor of a class that is not abstract");
+            return self
+                .invalid(Rule::Construction, "`newobj` needs an instance constructor of a class that is not abstract");
         }
         self.check_access(Member::Method(constructor), Some(Kind::Object(owner)))?;
         let arguments = self.pop_arguments(signature.params)?;
@@ -173,7 +206,13 @@ impl<'a> Checker<'a> {
             }
             let object = self.pop_object()?;
             if let Some(object) = object.filter(|&object| !object.can_cast_to(method.owner()).unwrap_or(false)) {
-                self.report_types(Severity::Unverifiable, Rule::Assignment, "the receiver lacks the method", object, method.owner());
+                self.report_types(
+                    Severity::Unverifiable,
+                    Rule::Assignment,
+                    "the receiver lacks the method",
+                    object,
+                    method.owner(),
+                );
             }
             receiver = object.map(Kind::Object);
         } else if method.is_abstract() && self.prefixes.constrained.is_none() {

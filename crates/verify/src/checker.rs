@@ -136,7 +136,8 @@ impl<'a> Checker<'a> {
         let receiver = signature.has_this.then(|| method.receiver_type()).transpose()?;
         let arguments = receiver.into_iter().chain(signature.params.iter().copied());
         let variables: Vec<Type> = arguments.chain(subject.locals.iter().map(|local| local.ty)).collect();
-        let needs_construction = method.is_constructor() && !method.owner().is_value_type() && method.owner().parent()?.is_some();
+        let needs_construction =
+            method.is_constructor() && !method.owner().is_value_type() && method.owner().parent()?.is_some();
         Ok(Self {
             subject,
             signature,
@@ -225,7 +226,9 @@ impl<'a> Checker<'a> {
     }
 
     pub fn offset(&self) -> u32 {
-        self.instructions.get(self.index).map_or_else(|| self.instructions.last().map_or(0, |last| last.next), |it| it.offset)
+        self.instructions
+            .get(self.index)
+            .map_or_else(|| self.instructions.last().map_or(0, |last| last.next), |it| it.offset)
     }
 
     pub fn opcode(&self) -> Opcode {
@@ -235,14 +238,25 @@ impl<'a> Checker<'a> {
     /// A block may be visited many times, but each rule is reported once at each offset.
     pub fn report(&mut self, severity: Severity, rule: Rule, message: impl Display) -> Option<&mut Finding> {
         let il_offset = Some(self.offset());
-        if self.findings.iter().any(|other| (other.il_offset, other.rule, other.severity) == (il_offset, rule, severity)) {
+        if self
+            .findings
+            .iter()
+            .any(|other| (other.il_offset, other.rule, other.severity) == (il_offset, rule, severity))
+        {
             return None;
         }
         self.findings.push(Finding { il_offset, ..finding(self.subject.method, severity, rule, message) });
         self.findings.last_mut()
     }
 
-    pub fn report_types(&mut self, severity: Severity, rule: Rule, message: &str, found: impl Display, expected: impl Display) {
+    pub fn report_types(
+        &mut self,
+        severity: Severity,
+        rule: Rule,
+        message: &str,
+        found: impl Display,
+        expected: impl Display,
+    ) {
         if let Some(finding) = self.report(severity, rule, message) {
             (finding.found, finding.expected) = (Some(found.to_string()), Some(expected.to_string()));
         }
@@ -265,7 +279,11 @@ impl<'a> Checker<'a> {
 
     pub fn push(&mut self, value: impl Into<Value>) -> Step {
         if self.state.stack.len() as u32 >= self.subject.max_stack {
-            self.report(Severity::Invalid, Rule::StackDepth, format_args!("the stack outgrows `.maxstack {}`", self.subject.max_stack));
+            self.report(
+                Severity::Invalid,
+                Rule::StackDepth,
+                format_args!("the stack outgrows `.maxstack {}`", self.subject.max_stack),
+            );
         }
         self.state.stack.push(value.into());
         Ok(())
@@ -277,7 +295,11 @@ impl<'a> Checker<'a> {
             self.unverifiable(Rule::Pointer, format_args!("a value of the unmanaged pointer type {ty} is used"));
         }
         let holds_pointers = ty.is_byref() || ty.is_byref_like() || crate::value::is_parameter(ty);
-        self.push(Value { kind: Kind::of(ty), limits: if holds_pointers { limits } else { Limits::default() }, source: Source::Unknown })
+        self.push(Value {
+            kind: Kind::of(ty),
+            limits: if holds_pointers { limits } else { Limits::default() },
+            source: Source::Unknown,
+        })
     }
 
     /// For the few uses that a constructor may make of its receiver before it is initialized.
@@ -309,19 +331,25 @@ impl<'a> Checker<'a> {
     }
 
     pub fn member_operand(&mut self) -> Step<Member> {
-        let Operand::Token(token) = self.instructions[self.index].operand else { unreachable!("the opcode takes a token") };
+        let Operand::Token(token) = self.instructions[self.index].operand else {
+            unreachable!("the opcode takes a token")
+        };
         Ok((self.subject.member)(token)?)
     }
 
     pub fn type_operand(&mut self) -> Step<Type> {
-        let Member::Type(ty) = self.member_operand()? else { return self.invalid(Rule::Encoding, "the token must name a type") };
+        let Member::Type(ty) = self.member_operand()? else {
+            return self.invalid(Rule::Encoding, "the token must name a type");
+        };
         self.check_access(Member::Type(ty), None)?;
         self.check_constraints(ty);
         Ok(ty)
     }
 
     pub fn method_operand(&mut self) -> Step<Method> {
-        let Member::Method(method) = self.member_operand()? else { return self.invalid(Rule::Encoding, "the token must name a method") };
+        let Member::Method(method) = self.member_operand()? else {
+            return self.invalid(Rule::Encoding, "the token must name a method");
+        };
         self.check_constraints(method.owner());
         if !method.type_arguments().is_empty()
             && let Some((argument, parameter)) = method.constraint_violation()?
@@ -333,7 +361,9 @@ impl<'a> Checker<'a> {
     }
 
     pub fn field_operand(&mut self) -> Step<Field> {
-        let Member::Field(field) = self.member_operand()? else { return self.invalid(Rule::Encoding, "the token must name a field") };
+        let Member::Field(field) = self.member_operand()? else {
+            return self.invalid(Rule::Encoding, "the token must name a field");
+        };
         self.check_constraints(field.owner());
         Ok(field)
     }
@@ -352,9 +382,15 @@ impl<'a> Checker<'a> {
         };
         if self.subject.checks_access && !self.accessor.can_use(member, receiver)? {
             match member {
-                Member::Method(method) => self.unverifiable(Rule::Access, format_args!("the method {method} is not accessible here")),
-                Member::Field(field) => self.unverifiable(Rule::Access, format_args!("the field {field} is not accessible here")),
-                Member::Type(ty) => self.unverifiable(Rule::Access, format_args!("the type {ty} is not accessible here")),
+                Member::Method(method) => {
+                    self.unverifiable(Rule::Access, format_args!("the method {method} is not accessible here"))
+                }
+                Member::Field(field) => {
+                    self.unverifiable(Rule::Access, format_args!("the field {field} is not accessible here"))
+                }
+                Member::Type(ty) => {
+                    self.unverifiable(Rule::Access, format_args!("the type {ty} is not accessible here"))
+                }
             }
         }
         Ok(())

@@ -32,7 +32,8 @@ impl<'a> Checker<'a> {
         let count = self.instructions.len();
         (self.starts_block, self.entries) = (vec![false; count], vec![None; count]);
         self.regions = Regions::new(self.subject.clauses).or_else(|problem| self.invalid(Rule::Region, problem))?;
-        let bounds: Vec<u32> = self.regions.all().iter().flat_map(|region| [region.code.start, region.code.end]).collect();
+        let bounds: Vec<u32> =
+            self.regions.all().iter().flat_map(|region| [region.code.start, region.code.end]).collect();
         for offset in bounds.into_iter().filter(|&offset| offset as usize != self.subject.code.len()) {
             let index = self.index_at(offset)?;
             self.starts_block[index] = true;
@@ -43,7 +44,10 @@ impl<'a> Checker<'a> {
         for index in 0..count {
             self.index = index;
             let instruction = self.instructions[index];
-            let changes_first = matches!(variable_access(instruction), Some((VariableAccess::Store | VariableAccess::Address, true, 0)));
+            let changes_first = matches!(
+                variable_access(instruction),
+                Some((VariableAccess::Store | VariableAccess::Address, true, 0))
+            );
             self.this_changes |= changes_first && self.signature.has_this;
             for target in targets(instruction) {
                 let target = self.index_at(target)?;
@@ -58,14 +62,18 @@ impl<'a> Checker<'a> {
         let mut merged = state.clone();
         if let Some(known) = self.entries[index].clone() {
             if known.stack.len() != state.stack.len() {
-                let message = format!("paths reach IL_{:04x} with different stack depths", self.instructions[index].offset);
+                let message =
+                    format!("paths reach IL_{:04x} with different stack depths", self.instructions[index].offset);
                 self.report_types(Severity::Invalid, Rule::StackMerge, &message, state.stack.len(), known.stack.len());
                 return Ok(());
             }
             for (value, &earlier) in merged.stack.iter_mut().zip(&known.stack) {
                 *value = self.merge(earlier, *value)?;
             }
-            known.limits.iter().for_each(|&(variable, limits)| merged.set_limits(variable, limits.or(state.limits_of(variable))));
+            known
+                .limits
+                .iter()
+                .for_each(|&(variable, limits)| merged.set_limits(variable, limits.or(state.limits_of(variable))));
             merged.this_is_initialized &= known.this_is_initialized;
             if merged == *known {
                 return Ok(());
@@ -81,7 +89,13 @@ impl<'a> Checker<'a> {
     fn merge(&mut self, earlier: Value, later: Value) -> Step<Value> {
         let (kind, problem) = earlier.kind.merge(later.kind)?;
         if let Some(severity) = problem {
-            self.report_types(severity, Rule::StackMerge, "paths meet with different types on the stack", later.kind, earlier.kind);
+            self.report_types(
+                severity,
+                Rule::StackMerge,
+                "paths meet with different types on the stack",
+                later.kind,
+                earlier.kind,
+            );
         }
         let source = match (earlier.source, later.source) {
             (first, second) if first == second => first,
@@ -94,7 +108,8 @@ impl<'a> Checker<'a> {
     /// At the start of a block.
     pub fn enter_regions(&mut self) -> Step {
         let offset = self.offset();
-        let starts_try = self.regions.around(offset).any(|region| region.role == Role::Try && region.code.start == offset);
+        let starts_try =
+            self.regions.around(offset).any(|region| region.role == Role::Try && region.code.start == offset);
         if starts_try && !self.state.stack.is_empty() {
             return self.invalid(Rule::Region, "the stack must be empty where a try block starts");
         }
@@ -167,7 +182,8 @@ impl<'a> Checker<'a> {
                 }
             }
             Beq | BeqS | BneUn | BneUnS => self.compare(true)?,
-            Bge | BgeS | Bgt | BgtS | Ble | BleS | Blt | BltS | BgeUn | BgeUnS | BgtUn | BgtUnS | BleUn | BleUnS | BltUn | BltUnS => {
+            Bge | BgeS | Bgt | BgtS | Ble | BleS | Blt | BltS | BgeUn | BgeUnS | BgtUn | BgtUnS | BleUn | BleUnS
+            | BltUn | BltUnS => {
                 self.compare(false)?;
             }
             Switch => self.pop_index()?,
@@ -191,15 +207,24 @@ impl<'a> Checker<'a> {
 
     /// What a `finally` does to the variables is seen wherever its try block is left for.
     fn reach_after_cleanup(&mut self) -> Step {
-        let Some(handler) = self.regions.around(self.offset()).next_back().filter(|_| !self.state.limits.is_empty()) else {
+        let Some(handler) = self.regions.around(self.offset()).next_back().filter(|_| !self.state.limits.is_empty())
+        else {
             return Ok(());
         };
         let clause = self.subject.clauses[handler.clause];
         let protected = clause.try_offset..clause.try_offset + clause.try_length;
-        let leaves = self.instructions.iter().filter(|it| protected.contains(&it.offset) && matches!(it.opcode, Opcode::Leave | Opcode::LeaveS));
-        for target in leaves.flat_map(|&leave| targets(leave)).filter(|target| !protected.contains(target)).collect::<Vec<_>>() {
+        let leaves = self
+            .instructions
+            .iter()
+            .filter(|it| protected.contains(&it.offset) && matches!(it.opcode, Opcode::Leave | Opcode::LeaveS));
+        for target in
+            leaves.flat_map(|&leave| targets(leave)).filter(|target| !protected.contains(target)).collect::<Vec<_>>()
+        {
             let index = self.index_at(target)?;
-            self.reach(index, &State { stack: smallvec![], limits: self.state.limits.clone(), this_is_initialized: true })?;
+            self.reach(
+                index,
+                &State { stack: smallvec![], limits: self.state.limits.clone(), this_is_initialized: true },
+            )?;
         }
         Ok(())
     }
@@ -224,7 +249,10 @@ impl<'a> Checker<'a> {
             return self.invalid(Rule::Region, "`ret` cannot exit a try block, handler or filter");
         }
         if !self.state.this_is_initialized {
-            self.unverifiable(Rule::Construction, "the constructor returns before a base or sibling constructor has run");
+            self.unverifiable(
+                Rule::Construction,
+                "the constructor returns before a base or sibling constructor has run",
+            );
         }
         if !self.signature.ret.is_void() {
             let value = self.pop_into(self.signature.ret)?;
@@ -243,7 +271,9 @@ impl<'a> Checker<'a> {
             return self.invalid(Rule::Prefix, "the method ends in a prefix");
         };
         let name = modified.name();
-        let reaches_memory = name.starts_with("ldind") || name.starts_with("stind") || matches!(modified, Ldfld | Stfld | Ldobj | Stobj | Initblk | Cpblk);
+        let reaches_memory = name.starts_with("ldind")
+            || name.starts_with("stind")
+            || matches!(modified, Ldfld | Stfld | Ldobj | Stobj | Initblk | Cpblk);
         let fits = match prefix.opcode {
             Constrained => matches!(modified, Callvirt | Call | Ldftn),
             Tail => matches!(modified, Call | Callvirt | Calli),
@@ -271,7 +301,13 @@ impl<'a> Checker<'a> {
             Kind::Null => Ok(None),
             Kind::Object(ty) => Ok(Some(ty)),
             Kind::Value(ty) if is_parameter(ty) => {
-                self.report_types(Severity::Unverifiable, Rule::OperandType, "a type parameter must be boxed first", ty, "an object");
+                self.report_types(
+                    Severity::Unverifiable,
+                    Rule::OperandType,
+                    "a type parameter must be boxed first",
+                    ty,
+                    "an object",
+                );
                 Ok(None)
             }
             kind => self.wrong_operand(kind, "an object"),

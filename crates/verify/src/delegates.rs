@@ -10,7 +10,8 @@ use crate::{Rule, Severity};
 
 /// Whether a value of one type can be passed as the other with no change of representation.
 fn passes_as(from: Type, to: Type) -> Result<bool> {
-    let is_reference = holds_objects(from) || matches!(from.kind(), cilica_types::TypeKind::Parameter(it) if it.is_constrained_to_references()?);
+    let is_reference = holds_objects(from)
+        || matches!(from.kind(), cilica_types::TypeKind::Parameter(it) if it.is_constrained_to_references()?);
     Ok(from == to
         || (is_reference && from.can_cast_to(to)?)
         || ((from.is_enum() || to.is_enum()) && is_same_storage(from, to)))
@@ -36,7 +37,13 @@ impl Checker<'_> {
             return self.invalid(Rule::Delegate, format_args!("{delegate} has no Invoke method"));
         };
         if !fits(invoke, target.kind, method)? {
-            self.report_types(Severity::Unverifiable, Rule::Delegate, "the method or its target does not fit the delegate", method, delegate);
+            self.report_types(
+                Severity::Unverifiable,
+                Rule::Delegate,
+                "the method or its target does not fit the delegate",
+                method,
+                delegate,
+            );
         }
         Ok(())
     }
@@ -44,7 +51,8 @@ impl Checker<'_> {
 
 fn fits(invoke: Method, target: Kind, method: Method) -> Result<bool> {
     let (offered, signature) = (invoke.signature()?, method.signature()?);
-    let mut taken: Vec<Type> = signature.has_this.then(|| method.owner()).into_iter().chain(signature.params.iter().copied()).collect();
+    let mut taken: Vec<Type> =
+        signature.has_this.then(|| method.owner()).into_iter().chain(signature.params.iter().copied()).collect();
     if taken.len() == offered.params.len() + 1 {
         let first = taken.remove(0);
         let takes_object = signature.has_this || holds_objects(first) || crate::value::is_parameter(first);

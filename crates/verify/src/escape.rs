@@ -14,7 +14,10 @@ pub(crate) const COMPILER_SERVICES: &str = "System.Runtime.CompilerServices";
 
 /// Whether the module's compiler knew of ref fields, and so marked what callees do not keep.
 fn has_current_rules(module: Module) -> bool {
-    module.metadata().find_attribute(Token::new(cilica_metadata::Table::Module, 1), COMPILER_SERVICES, "RefSafetyRulesAttribute").is_some()
+    module
+        .metadata()
+        .find_attribute(Token::new(cilica_metadata::Table::Module, 1), COMPILER_SERVICES, "RefSafetyRulesAttribute")
+        .is_some()
 }
 
 fn has_result_modifier(method: Method, name: &str) -> bool {
@@ -36,7 +39,8 @@ fn returns_read_only(method: Method) -> bool {
 }
 
 fn can_hold_pointers(ty: Type) -> bool {
-    ty.is_byref_like() || matches!(ty.kind(), cilica_types::TypeKind::Parameter(it) if it.attributes() & cilica_metadata::flags::generic_param::ALLOW_BYREF_LIKE != 0)
+    ty.is_byref_like()
+        || matches!(ty.kind(), cilica_types::TypeKind::Parameter(it) if it.attributes() & cilica_metadata::flags::generic_param::ALLOW_BYREF_LIKE != 0)
 }
 
 /// What a method's signature promises about one of its arguments.
@@ -50,7 +54,8 @@ struct Promise {
 
 impl Promise {
     fn for_receiver(method: Method) -> Self {
-        let is_read_only = method.has_attribute(COMPILER_SERVICES, "IsReadOnlyAttribute") || method.owner().has_attribute(COMPILER_SERVICES, "IsReadOnlyAttribute");
+        let is_read_only = method.has_attribute(COMPILER_SERVICES, "IsReadOnlyAttribute")
+            || method.owner().has_attribute(COMPILER_SERVICES, "IsReadOnlyAttribute");
         let is_output = method.is_constructor() || is_init_accessor(method);
         Self { is_scoped: !is_unscoped_member(method), is_read_only: is_read_only && !is_output, is_output }
     }
@@ -58,15 +63,20 @@ impl Promise {
     fn for_parameter(method: Method, index: usize) -> Self {
         let metadata = method.module().metadata();
         let rows = (!method.token().is_nil()).then(|| metadata.params_of(method.token().row())).into_iter().flatten();
-        let Some(row) = rows.filter_map(|row| metadata.param(row).ok()).find(|row| usize::from(row.sequence()) == index + 1) else {
+        let Some(row) =
+            rows.filter_map(|row| metadata.param(row).ok()).find(|row| usize::from(row.sequence()) == index + 1)
+        else {
             return Self::default();
         };
         let has = |namespace, name| metadata.find_attribute(row.token(), namespace, name).is_some();
         let is_output = row.flags() & (param::IN | param::OUT) == param::OUT;
-        let is_implicitly_scoped = (is_output && has_current_rules(method.module())) || has(COMPILER_SERVICES, "ParamCollectionAttribute");
+        let is_implicitly_scoped =
+            (is_output && has_current_rules(method.module())) || has(COMPILER_SERVICES, "ParamCollectionAttribute");
         Self {
-            is_scoped: has(COMPILER_SERVICES, "ScopedRefAttribute") || (is_implicitly_scoped && !has(CODE_ANALYSIS, "UnscopedRefAttribute")),
-            is_read_only: has(COMPILER_SERVICES, "IsReadOnlyAttribute") || has(COMPILER_SERVICES, "RequiresLocationAttribute"),
+            is_scoped: has(COMPILER_SERVICES, "ScopedRefAttribute")
+                || (is_implicitly_scoped && !has(CODE_ANALYSIS, "UnscopedRefAttribute")),
+            is_read_only: has(COMPILER_SERVICES, "IsReadOnlyAttribute")
+                || has(COMPILER_SERVICES, "RequiresLocationAttribute"),
             is_output,
         }
     }
@@ -78,9 +88,14 @@ const CODE_ANALYSIS: &str = "System.Diagnostics.CodeAnalysis";
 fn is_unscoped_member(method: Method) -> bool {
     let metadata = method.module().metadata();
     let is_marked = |token| metadata.find_attribute(token, CODE_ANALYSIS, "UnscopedRefAttribute").is_some();
-    let mut properties = metadata.properties_of(method.owner().token().row()).map(|row| Token::new(cilica_metadata::Table::Property, row));
+    let mut properties = metadata
+        .properties_of(method.owner().token().row())
+        .map(|row| Token::new(cilica_metadata::Table::Property, row));
     is_marked(method.token())
-        || properties.any(|property| is_marked(property) && metadata.method_semantics_of(property).any(|row| row.method() == method.token()))
+        || properties.any(|property| {
+            is_marked(property)
+                && metadata.method_semantics_of(property).any(|row| row.method() == method.token().row())
+        })
 }
 
 impl Checker<'_> {
@@ -89,9 +104,15 @@ impl Checker<'_> {
         let (method, first) = (self.subject.method, usize::from(self.signature.has_this));
         for (variable, &ty) in (0..self.argument_count).zip(&self.variables) {
             if ty.is_byref() || ty.is_byref_like() {
-                let promise = (variable as usize).checked_sub(first).map_or_else(|| Promise::for_receiver(method), |index| Promise::for_parameter(method, index));
-                let (local_address, local_contents) = (promise.is_scoped && ty.is_byref(), promise.is_scoped && !ty.is_byref());
-                self.state.set_limits(variable, Limits { read_only: promise.is_read_only && ty.is_byref(), local_address, local_contents });
+                let promise = (variable as usize)
+                    .checked_sub(first)
+                    .map_or_else(|| Promise::for_receiver(method), |index| Promise::for_parameter(method, index));
+                let (local_address, local_contents) =
+                    (promise.is_scoped && ty.is_byref(), promise.is_scoped && !ty.is_byref());
+                self.state.set_limits(
+                    variable,
+                    Limits { read_only: promise.is_read_only && ty.is_byref(), local_address, local_contents },
+                );
             }
         }
     }
@@ -127,7 +148,9 @@ impl Checker<'_> {
 
     fn put_pointer_into(&mut self, holder: Value, is_local: bool, is_whole: bool) -> Step {
         match holder.source {
-            Source::Variable(variable) if is_local || is_whole => self.set_limits(variable, Limits { local_contents: is_local, ..Limits::default() })?,
+            Source::Variable(variable) if is_local || is_whole => {
+                self.set_limits(variable, Limits { local_contents: is_local, ..Limits::default() })?
+            }
             _ if is_local && !holder.limits.local_contents && holder.kind != Kind::NativeInt => {
                 self.unverifiable(Rule::Escape, "a pointer into this activation is stored where it may outlive it");
             }
@@ -150,15 +173,19 @@ impl Checker<'_> {
         let result = if callee.is_constructor() { callee.owner() } else { callee.signature()?.ret };
         let read_only = result.is_byref() && returns_read_only(callee);
         let all = || receiver.iter().chain(arguments).copied();
-        let is_limited = |checker: &Self, value: Value| value.limits.read_only || checker.contents_of(value).local_contents;
+        let is_limited =
+            |checker: &Self, value: Value| value.limits.read_only || checker.contents_of(value).local_contents;
         let holds_pointers = |value: Value| matches!(value.kind, Kind::Byref(ty) if can_hold_pointers(ty));
         let may_return_pointers = result.is_byref() || can_hold_pointers(result);
-        if !all().any(|value| is_limited(self, value) || holds_pointers(value) || (value.limits.local_address && may_return_pointers)) {
+        if !all().any(|value| {
+            is_limited(self, value) || holds_pointers(value) || (value.limits.local_address && may_return_pointers)
+        }) {
             return Ok(Limits { read_only, ..Limits::default() });
         }
 
         let promises = (0..arguments.len()).map(|index| Promise::for_parameter(callee, index));
-        let passed: Vec<(Value, Promise)> = all().zip(receiver.map(|_| Promise::for_receiver(callee)).into_iter().chain(promises)).collect();
+        let passed: Vec<(Value, Promise)> =
+            all().zip(receiver.map(|_| Promise::for_receiver(callee)).into_iter().chain(promises)).collect();
         let lends = |&(value, promise): &(Value, Promise)| {
             let is_kept = matches!(value.kind, Kind::Byref(_)) || !promise.is_scoped;
             self.contents_of(value).local_contents && !promise.is_output && is_kept
@@ -175,16 +202,28 @@ impl Checker<'_> {
                 self.require_writable(value);
             }
             if holds_pointers(value) && !promise.is_read_only {
-                let is_whole = promise.is_output && matches!((value.source, value.kind), (Source::Variable(variable), Kind::Byref(ty)) if self.variables[variable as usize] == ty);
+                let is_whole = promise.is_output
+                    && matches!((value.source, value.kind), (Source::Variable(variable), Kind::Byref(ty)) if self.variables[variable as usize] == ty);
                 let from_others = lenders.iter().any(|&lender| lender != index);
-                self.put_pointer_into(value, from_others || (promise.is_output && captures_address), is_whole && !is_init_accessor(callee))?;
+                self.put_pointer_into(
+                    value,
+                    from_others || (promise.is_output && captures_address),
+                    is_whole && !is_init_accessor(callee),
+                )?;
             }
         }
         Ok(if result.is_byref() {
             let holds = result.element().is_some_and(can_hold_pointers);
-            Limits { read_only, local_address: keeps_address || keeps_contents, local_contents: holds && keeps_contents }
+            Limits {
+                read_only,
+                local_address: keeps_address || keeps_contents,
+                local_contents: holds && keeps_contents,
+            }
         } else {
-            Limits { local_contents: can_hold_pointers(result) && (keeps_contents || captures_address), ..Limits::default() }
+            Limits {
+                local_contents: can_hold_pointers(result) && (keeps_contents || captures_address),
+                ..Limits::default()
+            }
         })
     }
 }

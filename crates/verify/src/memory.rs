@@ -27,7 +27,11 @@ pub(crate) fn variable_access(instruction: Instruction<'_>) -> Option<(VariableA
         LdlocaS | Ldloca => (Address, false, Ldloca),
         _ => return None,
     };
-    let number = if let Operand::Variable(number) = instruction.operand { number } else { instruction.opcode.code() - first.code() };
+    let number = if let Operand::Variable(number) = instruction.operand {
+        number
+    } else {
+        instruction.opcode.code() - first.code()
+    };
     Some((access, is_argument, number.into()))
 }
 
@@ -48,9 +52,16 @@ pub(crate) fn suffix_type(opcode: Opcode) -> Option<Known> {
 impl<'a> Checker<'a> {
     pub fn check_variable(&mut self, instruction: Instruction<'a>) -> Step<bool> {
         let Some((access, is_argument, number)) = variable_access(instruction) else { return Ok(false) };
-        let (variable, end) = if is_argument { (number, self.argument_count) } else { (self.argument_count + number, self.variables.len() as u32) };
+        let (variable, end) = if is_argument {
+            (number, self.argument_count)
+        } else {
+            (self.argument_count + number, self.variables.len() as u32)
+        };
         if variable >= end {
-            return self.invalid(Rule::Encoding, format_args!("there is no {} {number}", if is_argument { "argument" } else { "local" }));
+            return self.invalid(
+                Rule::Encoding,
+                format_args!("there is no {} {number}", if is_argument { "argument" } else { "local" }),
+            );
         }
         let (ty, limits) = (self.variables[variable as usize], self.state.limits_of(variable));
         let is_this = variable == 0 && self.signature.has_this;
@@ -83,10 +94,14 @@ impl<'a> Checker<'a> {
         use Opcode::*;
         let system = self.subject.method.system();
         match instruction.opcode {
-            LdindI1 | LdindU1 | LdindI2 | LdindU2 | LdindI4 | LdindU4 | LdindI8 | LdindI | LdindR4 | LdindR8 | LdindRef => {
+            LdindI1 | LdindU1 | LdindI2 | LdindU2 | LdindI4 | LdindU4 | LdindI8 | LdindI | LdindR4 | LdindR8
+            | LdindRef => {
                 let named = system.known(suffix_type(instruction.opcode).unwrap_or(Known::Object))?;
                 let (pointer, target) = self.pop_pointer(named, false)?;
-                self.load_through(pointer, if instruction.opcode == LdindRef && holds_objects(target) { target } else { named })?;
+                self.load_through(
+                    pointer,
+                    if instruction.opcode == LdindRef && holds_objects(target) { target } else { named },
+                )?;
             }
             Ldobj => {
                 let named = self.type_operand()?;
@@ -104,7 +119,10 @@ impl<'a> Checker<'a> {
             Cpobj => {
                 let named = self.type_operand()?;
                 let (source, _) = self.pop_pointer(named, false)?;
-                self.store_through(named, Value { kind: Kind::of(named), limits: self.contents_of(source), source: Source::Unknown })?;
+                self.store_through(
+                    named,
+                    Value { kind: Kind::of(named), limits: self.contents_of(source), source: Source::Unknown },
+                )?;
             }
             Initobj => {
                 let named = self.type_operand()?;
@@ -123,7 +141,9 @@ impl<'a> Checker<'a> {
         self.unverifiable(Rule::Pointer, format_args!("`{}` works on raw memory", opcode.name()));
         self.pop_index()?;
         if opcode == Opcode::Localloc {
-            if !self.state.stack.is_empty() || self.regions.around(self.offset()).any(|region| region.role != crate::regions::Role::Try) {
+            if !self.state.stack.is_empty()
+                || self.regions.around(self.offset()).any(|region| region.role != crate::regions::Role::Try)
+            {
                 return self.invalid(Rule::StackDepth, "`localloc` needs an otherwise empty stack, outside handlers");
             }
             return self.push(Kind::NativeInt);
@@ -149,7 +169,13 @@ impl<'a> Checker<'a> {
         let are_objects = holds_objects(named) && holds_objects(target);
         // What is written is checked against the target itself.
         if !(is_same_storage(target, named) || (are_objects && (writes || target.can_cast_to(named)?))) {
-            self.report_types(Severity::Unverifiable, Rule::Assignment, "the pointer leads to another type", pointer.kind, Kind::Byref(named));
+            self.report_types(
+                Severity::Unverifiable,
+                Rule::Assignment,
+                "the pointer leads to another type",
+                pointer.kind,
+                Kind::Byref(named),
+            );
             return Ok((pointer, named));
         }
         Ok((pointer, target))
@@ -164,7 +190,8 @@ impl<'a> Checker<'a> {
         if target != named && holds_objects(target) {
             self.assign(value, target)?;
         }
-        let is_whole = matches!(pointer.source, Source::Variable(variable) if self.variables[variable as usize] == named);
+        let is_whole =
+            matches!(pointer.source, Source::Variable(variable) if self.variables[variable as usize] == named);
         self.write_through(pointer, value, is_whole)
     }
 
@@ -172,10 +199,12 @@ impl<'a> Checker<'a> {
         let field = self.field_operand()?;
         let ty = field.field_type()?;
         if !has_receiver && !field.is_static() || field.is_literal() {
-            return self.invalid(Rule::OperandType, format_args!("`{}` cannot reach the field {field}", self.opcode().name()));
+            return self
+                .invalid(Rule::OperandType, format_args!("`{}` cannot reach the field {field}", self.opcode().name()));
         }
         let stored = if access == VariableAccess::Store { Some(self.pop_into(ty)?) } else { None };
-        let receiver = if has_receiver { Some(self.pop_field_receiver(field, access)?) } else { None }.filter(|_| !field.is_static());
+        let receiver = if has_receiver { Some(self.pop_field_receiver(field, access)?) } else { None }
+            .filter(|_| !field.is_static());
         self.check_access(Member::Field(field), receiver.map(|receiver| receiver.kind))?;
         if overlaps_references(field)? {
             self.unverifiable(Rule::Pointer, format_args!("the field {field} shares its storage with a reference"));
@@ -186,7 +215,10 @@ impl<'a> Checker<'a> {
         match (access, stored) {
             (_, Some(value)) => {
                 if read_only {
-                    self.unverifiable(Rule::ReadOnly, format_args!("only a constructor of its own object may set {field}"));
+                    self.unverifiable(
+                        Rule::ReadOnly,
+                        format_args!("only a constructor of its own object may set {field}"),
+                    );
                 }
                 self.write_through(holder, value, false)
             }
@@ -198,7 +230,11 @@ impl<'a> Checker<'a> {
             _ => {
                 let contents = self.contents_of(holder).local_contents;
                 let limits = if ty.is_byref() {
-                    Limits { read_only: field.has_attribute(crate::escape::COMPILER_SERVICES, "IsReadOnlyAttribute"), local_address: contents, local_contents: false }
+                    Limits {
+                        read_only: field.has_attribute(crate::escape::COMPILER_SERVICES, "IsReadOnlyAttribute"),
+                        local_address: contents,
+                        local_contents: false,
+                    }
                 } else {
                     Limits { local_contents: contents, ..Limits::default() }
                 };
@@ -214,14 +250,24 @@ impl<'a> Checker<'a> {
         }
         match receiver.kind {
             _ if field.is_static() => {}
-            Kind::NativeInt if owner.is_value_type() && Kind::of(owner) != Kind::NativeInt || access != VariableAccess::Load => {
+            Kind::NativeInt
+                if owner.is_value_type() && Kind::of(owner) != Kind::NativeInt || access != VariableAccess::Load =>
+            {
                 self.unverifiable(Rule::Pointer, "an unmanaged pointer is followed");
             }
             Kind::Byref(_) if owner.is_value_type() => self.assign(receiver, owner.byref()?)?,
             Kind::Object(_) | Kind::Null if owner.is_value_type() => {
-                self.report_types(Severity::Unverifiable, Rule::Assignment, "a field of a struct is reached through an object", receiver.kind, Kind::Byref(owner));
+                self.report_types(
+                    Severity::Unverifiable,
+                    Rule::Assignment,
+                    "a field of a struct is reached through an object",
+                    receiver.kind,
+                    Kind::Byref(owner),
+                );
             }
-            kind if owner.is_value_type() && access != VariableAccess::Load => return self.wrong_operand(kind, "a pointer or an object"),
+            kind if owner.is_value_type() && access != VariableAccess::Load => {
+                return self.wrong_operand(kind, "a pointer or an object");
+            }
             _ => self.assign(receiver, owner)?,
         }
         Ok(receiver)
@@ -231,7 +277,10 @@ impl<'a> Checker<'a> {
         let method = self.subject.method;
         let initializes = match field.is_static() {
             true => method.is_class_constructor(),
-            false => matches!(holder.source, Source::This | Source::UninitializedThis) && (method.is_constructor() || crate::escape::is_init_accessor(method)),
+            false => {
+                matches!(holder.source, Source::This | Source::UninitializedThis)
+                    && (method.is_constructor() || crate::escape::is_init_accessor(method))
+            }
         };
         initializes && field.owner() == method.owner()
     }

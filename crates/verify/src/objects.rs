@@ -40,7 +40,9 @@ impl<'a> Checker<'a> {
                 Member::Field(_) => Known::RuntimeFieldHandle,
             })?)
             .into(),
-            Arglist if self.signature.convention == CallingConvention::VarArg => Kind::Value(system.known(Known::RuntimeArgumentHandle)?).into(),
+            Arglist if self.signature.convention == CallingConvention::VarArg => {
+                Kind::Value(system.known(Known::RuntimeArgumentHandle)?).into()
+            }
             Arglist => return self.invalid(Rule::Call, "`arglist` needs a method with variable arguments"),
             Mkrefany => {
                 let ty = self.type_operand()?;
@@ -84,7 +86,13 @@ impl<'a> Checker<'a> {
     fn pop_vector(&mut self) -> Step<Option<Type>> {
         let Some(array) = self.pop_object()? else { return Ok(None) };
         if !array.is_vector() {
-            self.report_types(Severity::Unverifiable, Rule::OperandType, "the object is not known to be an array", array, "T[]");
+            self.report_types(
+                Severity::Unverifiable,
+                Rule::OperandType,
+                "the object is not known to be an array",
+                array,
+                "T[]",
+            );
         }
         Ok(array.element().filter(|_| array.is_vector()))
     }
@@ -106,10 +114,18 @@ impl<'a> Checker<'a> {
         if let Some(element) = element {
             // The runtime checks each store of an object, and the exact type of each writable address.
             let are_objects = holds_objects(element) && holds_objects(named);
-            let converts = || Ok::<_, cilica_types::LoadError>(element.can_cast_to(named)? || (stores && named.can_cast_to(element)?));
+            let converts = || {
+                Ok::<_, cilica_types::LoadError>(element.can_cast_to(named)? || (stores && named.can_cast_to(element)?))
+            };
             let is_exact = opcode == Opcode::Ldelema && !self.prefixes.read_only;
             if !(is_same_storage(element, named) || (are_objects && !is_exact && converts()?)) {
-                self.report_types(Severity::Unverifiable, Rule::Assignment, "the array holds another type", element, named);
+                self.report_types(
+                    Severity::Unverifiable,
+                    Rule::Assignment,
+                    "the array holds another type",
+                    element,
+                    named,
+                );
             }
         }
         match opcode {
@@ -118,7 +134,9 @@ impl<'a> Checker<'a> {
                 let limits = Limits { read_only: self.prefixes.read_only, ..Limits::default() };
                 self.push(Value { kind: Kind::Byref(named), limits, source: Source::Unknown })?;
             }
-            Opcode::LdelemRef => self.push(element.filter(|&ty| holds_objects(ty) || is_parameter(ty)).map_or(Kind::Null, Kind::Object))?,
+            Opcode::LdelemRef => {
+                self.push(element.filter(|&ty| holds_objects(ty) || is_parameter(ty)).map_or(Kind::Null, Kind::Object))?
+            }
             _ => self.push_loaded(named, Limits::default())?,
         }
         Ok(true)

@@ -38,7 +38,11 @@ impl Regions {
         for (index, clause) in clauses.iter().enumerate() {
             let mut add = |role, start: u32, end: u32| regions.push(Region { role, code: start..end, clause: index });
             add(Role::Try, clause.try_offset, clause.try_offset.saturating_add(clause.try_length));
-            let role = if matches!(clause.kind, ClauseKind::Finally | ClauseKind::Fault) { Role::Cleanup } else { Role::Catch };
+            let role = if matches!(clause.kind, ClauseKind::Finally | ClauseKind::Fault) {
+                Role::Cleanup
+            } else {
+                Role::Catch
+            };
             add(role, clause.handler_offset, clause.handler_offset.saturating_add(clause.handler_length));
             if let ClauseKind::Filter(start) = clause.kind {
                 add(Role::Filter, start, clause.handler_offset);
@@ -78,19 +82,26 @@ impl Regions {
             (true, false, Role::Cleanup | Role::Filter) if transfer == Transfer::Leave => {
                 Some("`leave` cannot exit a finally, fault or filter block")
             }
-            (true, false, _) if transfer == Transfer::FallThrough => Some("control falls out of a try block or handler"),
+            (true, false, _) if transfer == Transfer::FallThrough => {
+                Some("control falls out of a try block or handler")
+            }
             (true, false, _) if transfer == Transfer::Branch => Some("only `leave` can exit a try block or handler"),
             (false, true, Role::Try) if to != region.code.start && !self.returns_from_catch(transfer, from, region) => {
                 Some("a try block can be entered only at its start")
             }
-            (false, true, Role::Catch | Role::Cleanup | Role::Filter) => Some("only an exception can enter a handler or filter"),
+            (false, true, Role::Catch | Role::Cleanup | Role::Filter) => {
+                Some("only an exception can enter a handler or filter")
+            }
             _ => None,
         })
     }
 
     /// A catch handler may leave to anywhere in its own try block.
     fn returns_from_catch(&self, transfer: Transfer, from: u32, target: &Region) -> bool {
-        let protects = |clause: usize| self.0.iter().any(|it| it.clause == clause && it.role == Role::Try && it.code == target.code);
-        transfer == Transfer::Leave && self.around(from).any(|handler| handler.role == Role::Catch && protects(handler.clause))
+        let protects = |clause: usize| {
+            self.0.iter().any(|it| it.clause == clause && it.role == Role::Try && it.code == target.code)
+        };
+        transfer == Transfer::Leave
+            && self.around(from).any(|handler| handler.role == Role::Catch && protects(handler.clause))
     }
 }

@@ -157,8 +157,12 @@ impl Kind {
             (Self::Object(_), Self::Null) => (self, None),
             (Self::Object(first), Self::Object(second)) => (Self::Object(common_supertype(first, second)?), None),
             (Self::Int32, Self::NativeInt) | (Self::NativeInt, Self::Int32) => (Self::NativeInt, None),
-            (Self::Byref(first), Self::Byref(second)) => (self, (!is_same_storage(first, second)).then_some(Severity::Unverifiable)),
-            (Self::Byref(_), Self::NativeInt) | (Self::NativeInt, Self::Byref(_)) => (self, Some(Severity::Unverifiable)),
+            (Self::Byref(first), Self::Byref(second)) => {
+                (self, (!is_same_storage(first, second)).then_some(Severity::Unverifiable))
+            }
+            (Self::Byref(_), Self::NativeInt) | (Self::NativeInt, Self::Byref(_)) => {
+                (self, Some(Severity::Unverifiable))
+            }
             _ => (self, Some(Severity::Invalid)),
         })
     }

@@ -19,6 +19,7 @@ mod statics;
 mod threads;
 mod tiering;
 mod transitions;
+mod trust;
 mod unloading;
 
 pub use calls::cells::CellKind;
@@ -37,4 +38,5 @@ pub use stack::Activation;
 pub use threads::abort::AbortPoint;
 pub use threads::mutator::Mutator;
 pub use transitions::CallFrame;
+pub use trust::Trust;
 pub use unloading::{Ending, KeptObject, is_dead};

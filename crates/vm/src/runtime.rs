@@ -70,10 +70,11 @@ impl Runtime {
     pub fn new(
         types: &'static TypeSystem,
         properties: Vec<(String, String)>,
+        trust: Option<crate::Trust>,
         bindings: Bindings,
     ) -> Result<&'static Self, StartError> {
         check_processor()?;
-        let settings = Settings::from_environment(&properties).map_err(StartError::Settings)?;
+        let settings = Settings { trust, ..Settings::from_environment(&properties).map_err(StartError::Settings)? };
         let system = |what| move |error| StartError::System(what, error);
         Ok(Box::leak(Box::new(Self {
             types,

@@ -25,6 +25,8 @@ pub struct Settings {
     /// Fail guards at random.
     pub guard_stress: bool,
     pub stress_seed: u64,
+    /// If set, all other code must be verifiable.
+    pub trust: Option<crate::Trust>,
     /// For bisection: only compilations with these sequence numbers are optimized.
     pub optimize_range: Option<std::ops::Range<u64>>,
 }

@@ -18,6 +18,8 @@ pub(crate) struct MethodRecord {
     dispatch_cell: AtomicUsize,
     unboxing_cell: AtomicUsize,
     pub native_entry: AtomicUsize,
+    /// It has passed verification, or need not.
+    pub is_admitted: std::sync::atomic::AtomicBool,
 }
 
 /// How a cell reaches its method.
@@ -45,6 +47,7 @@ impl Runtime {
             baseline: OnceLock::new(),
             dispatch_cell: AtomicUsize::new(0),
             unboxing_cell: AtomicUsize::new(0),
+            is_admitted: false.into(),
             native_entry: AtomicUsize::new(0),
         })
     }

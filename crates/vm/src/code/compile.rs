@@ -94,6 +94,9 @@ impl Mutator {
                 if method.is_synthetic() {
                     (runtime.bindings.prepare_synthetic_method)(self, method)?;
                 }
+                if let Some(finding) = runtime.objection_to(method) {
+                    return Err(self.throw("System.Security.VerificationException", &finding.to_string()));
+                }
                 match runtime.optimize_before_first_call(method) {
                     Some(code) => code.start,
                     None => self.baseline_of(method)?.code.start,
