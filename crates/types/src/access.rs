@@ -65,7 +65,9 @@ impl Accessor {
             Member::Method(method) => (method.owner(), method.attributes(), method.type_arguments()),
             Member::Field(field) => (field.owner(), field.attributes(), &[][..]),
         };
-        for &ty in arguments.iter().chain([&owner]) {
+        let signature = if let Member::Method(method) = member { Some(method.signature()?) } else { None };
+        let mentioned = signature.into_iter().flat_map(|signature| signature.params.iter().chain([&signature.ret]));
+        for &ty in arguments.iter().chain([&owner]).chain(mentioned) {
             if !self.can_access_type(ty)? {
                 return Ok(false);
             }

@@ -1,11 +1,11 @@
 //! Calls, constructors and function pointers.
 
-use cilica_metadata::{Instruction, Opcode, Operand};
-use cilica_types::{ArrayMethod, Member, Method, Signature, Type};
+use cilica_metadata::{ElementType, Instruction, Opcode, Operand};
+use cilica_types::{ArrayMethod, Known, Member, Method, Signature, Type};
 use smallvec::SmallVec;
 
 use crate::checker::{Checker, Step};
-use crate::value::{Kind, Limits, Source, Value, holds_objects};
+use crate::value::{Kind, Limits, Source, Value, holds_objects, storage_class};
 use crate::{Rule, Severity};
 
 pub(crate) type Arguments = SmallVec<[Value; 6]>;
@@ -189,12 +189,37 @@ impl<'a> Checker<'a> {
                 .invalid(Rule::Construction, "`newobj` needs an instance constructor of a class that is not abstract");
         }
         self.check_access(Member::Method(constructor), Some(Kind::Object(owner)))?;
+        if self.makes_span_of_data(constructor)? {
+            self.state.stack.truncate(self.state.stack.len().saturating_sub(2));
+            return self.push(Kind::Value(owner));
+        }
         let arguments = self.pop_arguments(signature.params)?;
         if let (true, &[target, function]) = (owner.is_delegate(), arguments.as_slice()) {
             self.check_delegate(owner, target, function)?;
         }
         let limits = self.pass(constructor, None, &arguments)?;
         self.push_loaded(owner, limits)
+    }
+
+    /// How compilers make a constant span of bytes: `ldsflda` of data in the image, a length that
+    /// fits it, then the constructor that takes a pointer.
+    fn makes_span_of_data(&mut self, constructor: Method) -> Step<bool> {
+        let (Some(data), Some(length)) = (self.straight_before(2), self.straight_before(1)) else { return Ok(false) };
+        let (span, parameters) = (constructor.owner(), constructor.signature()?.params);
+        let (Opcode::Ldsflda, Operand::Token(token)) = (data.opcode, data.operand) else { return Ok(false) };
+        let length = match (length.opcode, length.operand) {
+            (Opcode::LdcI4 | Opcode::LdcI4S, Operand::I32(length)) => length as usize,
+            (short, _) if (Opcode::LdcI4_0.code()..=Opcode::LdcI4_8.code()).contains(&short.code()) => {
+                usize::from(short.code() - Opcode::LdcI4_0.code())
+            }
+            _ => return Ok(false),
+        };
+        let holds_bytes =
+            matches!(span.type_arguments(), &[element] if storage_class(element) == Some(ElementType::I1));
+        let is_span =
+            span.is(Known::ReadOnlySpan) && holds_bytes && matches!(parameters, [pointer, _] if pointer.is_pointer());
+        Ok(is_span
+            && matches!((self.subject.member)(token)?, Member::Field(field) if field.rva_data()?.is_some_and(|data| length <= data.len())))
     }
 
     fn load_function(&mut self, is_virtual: bool) -> Step {

@@ -231,6 +231,12 @@ impl<'a> Checker<'a> {
             .map_or_else(|| self.instructions.last().map_or(0, |last| last.next), |it| it.offset)
     }
 
+    /// The instruction that many back, if control can only have come here through it.
+    pub fn straight_before(&self, back: usize) -> Option<Instruction<'a>> {
+        let index = self.index.checked_sub(back)?;
+        (!self.starts_block[index + 1..=self.index].contains(&true)).then(|| self.instructions[index])
+    }
+
     pub fn opcode(&self) -> Opcode {
         self.instructions[self.index].opcode
     }

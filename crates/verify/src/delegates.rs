@@ -5,25 +5,19 @@ use cilica_types::{Member, Method, Result, Type};
 
 use crate::calls::{can_be_overridden, may_skip_overrides};
 use crate::checker::{Checker, Step};
-use crate::value::{Kind, Source, Value, holds_objects, is_same_storage};
+use crate::value::{Kind, Source, Value, holds_objects};
 use crate::{Rule, Severity};
 
 /// Whether a value of one type can be passed as the other with no change of representation.
 fn passes_as(from: Type, to: Type) -> Result<bool> {
     let is_reference = holds_objects(from)
         || matches!(from.kind(), cilica_types::TypeKind::Parameter(it) if it.is_constrained_to_references()?);
-    Ok(from == to
-        || (is_reference && from.can_cast_to(to)?)
-        || ((from.is_enum() || to.is_enum()) && is_same_storage(from, to)))
+    Ok(from == to || (is_reference && from.can_cast_to(to)?))
 }
 
 impl Checker<'_> {
     pub fn check_delegate(&mut self, delegate: Type, target: Value, function: Value) -> Step {
-        // The opcode that many instructions back, if control can only have come through it.
-        let before = |back: usize| {
-            let index = self.index.checked_sub(back)?;
-            (!self.starts_block[index + 1..=self.index].contains(&true)).then(|| self.instructions[index].opcode)
-        };
+        let before = |back| self.straight_before(back).map(|instruction| instruction.opcode);
         let dispatches = before(1) == Some(Opcode::Ldvirtftn) && before(2) == Some(Opcode::Dup);
         let (Source::Function(method), true) = (function.source, dispatches || before(1) == Some(Opcode::Ldftn)) else {
             self.unverifiable(Rule::Delegate, "a delegate must be made right after `ldftn`, or `dup` and `ldvirtftn`");

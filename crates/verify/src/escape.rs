@@ -35,7 +35,7 @@ pub(crate) fn is_init_accessor(method: Method) -> bool {
 }
 
 fn returns_read_only(method: Method) -> bool {
-    has_result_modifier(method, "InAttribute")
+    has_result_modifier(method, "InAttribute") || Promise::for_sequence(method, 0).is_read_only
 }
 
 fn can_hold_pointers(ty: Type) -> bool {
@@ -61,10 +61,15 @@ impl Promise {
     }
 
     fn for_parameter(method: Method, index: usize) -> Self {
+        Self::for_sequence(method, index + 1)
+    }
+
+    /// Zero is the result.
+    fn for_sequence(method: Method, sequence: usize) -> Self {
         let metadata = method.module().metadata();
         let rows = (!method.token().is_nil()).then(|| metadata.params_of(method.token().row())).into_iter().flatten();
         let Some(row) =
-            rows.filter_map(|row| metadata.param(row).ok()).find(|row| usize::from(row.sequence()) == index + 1)
+            rows.filter_map(|row| metadata.param(row).ok()).find(|row| usize::from(row.sequence()) == sequence)
         else {
             return Self::default();
         };

@@ -188,7 +188,8 @@ impl<'a> Checker<'a> {
     fn store_through(&mut self, named: Type, value: Value) -> Step {
         let (pointer, target) = self.pop_pointer(named, true)?;
         if target != named && holds_objects(target) {
-            self.assign(value, target)?;
+            // Only `stind.ref` takes its type from the pointer.
+            self.assign(if self.opcode() == Opcode::StindRef { value } else { Kind::of(named).into() }, target)?;
         }
         let is_whole =
             matches!(pointer.source, Source::Variable(variable) if self.variables[variable as usize] == named);
