@@ -38,7 +38,11 @@ pub(crate) fn virtual_call(method: Method) -> Result<VirtualCall> {
     Ok(method.vtable_slot()?.map_or(VirtualCall::Dispatch, |slot| VirtualCall::Table(VTABLE + 8 * slot)))
 }
 
-pub(crate) fn constrained_call(ty: Type, mut method: Method) -> Result<ConstrainedCall> {
+pub(crate) fn constrained_call(
+    environment: &crate::Environment,
+    ty: Type,
+    mut method: Method,
+) -> Result<ConstrainedCall> {
     let declarer = method.owner();
     if ty.is_stand_in() && method.is_virtual() {
         return Ok(ConstrainedCall::PerInstantiation);
@@ -59,7 +63,9 @@ pub(crate) fn constrained_call(ty: Type, mut method: Method) -> Result<Constrain
         ty
     };
     Ok(match ty.resolve_constrained(method) {
-        Ok(target) if target.is_static() || target.owner() == ty => ConstrainedCall::Direct(method_facts(target)?),
+        Ok(target) if target.is_static() || target.owner() == ty => {
+            ConstrainedCall::Direct(method_facts(environment, target)?)
+        }
         Ok(_) => ConstrainedCall::Boxed,
         // These are for the call to throw, if it is ever made.
         Err(error)

@@ -48,10 +48,10 @@ pub(crate) fn is_overridable(method: Method) -> bool {
     method.is_virtual() && !method.is_final() && !method.owner().is_sealed()
 }
 
-pub(crate) fn method_facts(method: Method) -> Result<MethodFacts> {
+pub(crate) fn method_facts(environment: &crate::Environment, method: Method) -> Result<MethodFacts> {
     let owner = method.owner();
     let intrinsic = match intrinsics::recognize(method)? {
-        None => trivial::recognize(method),
+        None if !environment.calls_trivial_methods || method.module().is_corelib() => trivial::recognize(method),
         known => known,
     };
     Ok(MethodFacts {

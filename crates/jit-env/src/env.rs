@@ -72,7 +72,7 @@ impl<'a> Env<'a> {
     }
 
     fn define(&self, method: Method) -> Result<Definition> {
-        let facts = method_facts(method)?;
+        let facts = method_facts(self.environment, method)?;
         let mut definition = Definition {
             il: Cow::Borrowed(&[]),
             max_stack: 0,
@@ -208,7 +208,7 @@ impl Facts for Env<'_> {
 
     fn method_token(&self, scope: MethodId, token: u32) -> Option<MethodFacts> {
         self.answer(|| match self.member(scope, token)? {
-            Member::Method(method) => method_facts(method),
+            Member::Method(method) => method_facts(self.environment, method),
             _ => Err(bad_token(method_of(scope), token)),
         })
     }
@@ -288,7 +288,7 @@ impl Facts for Env<'_> {
     }
 
     fn constrained_call(&self, ty: TypeId, method: MethodId) -> Option<ConstrainedCall> {
-        self.answer(|| calls::constrained_call(type_of(ty), method_of(method)))
+        self.answer(|| calls::constrained_call(self.environment, type_of(ty), method_of(method)))
     }
 
     fn function_pointer(&self, id: MethodId) -> Symbol {

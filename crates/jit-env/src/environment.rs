@@ -35,6 +35,8 @@ pub fn implementation(method: Method) -> Implementation {
 
 pub struct Environment {
     types: &'static TypeSystem,
+    /// Even the smallest methods are called, not expanded, so that each is verified before it runs.
+    pub calls_trivial_methods: bool,
     thunks: Mutex<HashMap<Thunk, Method>>,
     marshal_stubs: Mutex<HashMap<MarshalStub, Method>>,
     library: [OnceLock<Method>; LibraryMethod::COUNT],
@@ -42,7 +44,13 @@ pub struct Environment {
 
 impl Environment {
     pub fn new(types: &'static TypeSystem) -> Self {
-        Self { types, thunks: Mutex::default(), marshal_stubs: Mutex::default(), library: Default::default() }
+        Self {
+            types,
+            calls_trivial_methods: false,
+            thunks: Mutex::default(),
+            marshal_stubs: Mutex::default(),
+            library: Default::default(),
+        }
     }
 
     pub fn literal(&self, id: StringId) -> Vec<u16> {

@@ -76,9 +76,11 @@ impl Runtime {
         check_processor()?;
         let settings = Settings { trust, ..Settings::from_environment(&properties).map_err(StartError::Settings)? };
         let system = |what| move |error| StartError::System(what, error);
+        let mut environment = Environment::new(types);
+        environment.calls_trivial_methods = settings.trust.is_some();
         Ok(Box::leak(Box::new(Self {
             types,
-            environment: Environment::new(types),
+            environment,
             heap: Heap::new(heap_config(&settings, &properties)).map_err(system("the heap"))?,
             helpers: helpers::cells(types.permanent(), &bindings),
             threads: Registry::new().map_err(system("thread suspension"))?,

@@ -7,6 +7,7 @@ mod hosting;
 mod programs;
 mod sandbox;
 mod switches;
+mod verify;
 
 use anyhow::Result;
 use cilica_harness::Compiler;
@@ -42,6 +43,7 @@ fn main() -> Result<ExitCode> {
         ("compilation", compilation::CASES),
         ("hosting", hosting::CASES),
         ("switches", switches::CASES),
+        ("verify", verify::CASES),
     ] {
         for (name, case) in cases {
             trials.push(trial(format!("{group}::{name}"), move || case(&Sandbox::new(compiler)?)));
