@@ -53,8 +53,12 @@ impl Mutator {
     /// A dynamic method is trusted if the code that is making it is.
     pub fn inherit_trust(&self, method: Method) {
         let Some(trust) = &self.runtime().settings.trust else { return };
-        let is_emitter =
-            |caller: &Method| caller.module().is_corelib() && caller.owner().namespace() == "System.Reflection.Emit";
+        let is_emitter = |caller: &Method| {
+            let owner = caller.owner();
+            let is_on_the_way = owner.namespace() == "System.Reflection.Emit"
+                || matches!(owner.name(), "ModuleHandle" | "MethodBase" | "MethodInfo");
+            caller.module().is_corelib() && is_on_the_way
+        };
         let maker = self.activations().map(|activation| activation.method).find(|caller| !is_emitter(caller));
         if maker.is_some_and(|maker| !maker.is_synthetic() && trust.covers(maker.module())) {
             self.runtime().record(method).is_admitted.store(true, Ordering::Relaxed);
