@@ -43,6 +43,8 @@ questions! {
         fn constrained_call(&self, ty: TypeId, method: MethodId) -> Option<ConstrainedCall>;
         /// What `ldftn` yields.
         fn function_pointer(&self, method: MethodId) -> Symbol;
+        /// How a delegate of this type is bound to the method or, if `overridden`, to an override of it.
+        fn delegate_binding(&self, delegate: TypeId, method: MethodId, overridden: bool) -> Option<DelegateBinding>;
         fn library_method(&self, method: LibraryMethod) -> Option<MethodId>;
 
         /// Here `None` means that the answer depends on what the stand-ins stand for.
@@ -184,8 +186,6 @@ pub struct MethodFacts {
     pub signature: Signature,
     /// Virtual, and neither it nor its owner is sealed.
     pub overridable: bool,
-    /// It has type arguments of its own.
-    pub is_generic: bool,
     pub intrinsic: Option<Intrinsic>,
 }
 
@@ -231,10 +231,17 @@ pub enum Construction {
         rank: u32,
         element: TypeFacts,
     },
-    /// With the number of parameters that `Invoke` declares.
-    Delegate {
-        parameter_count: u32,
-    },
+    Delegate,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum DelegateBinding {
+    /// The target is the first argument.
+    Closed { target_may_be_null: bool },
+    /// The delegate calls this thunk, which calls the method.
+    Open(MethodId),
+    /// It takes `Helper::ConstructDelegate` to tell, or to keep the method loaded.
+    Late,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

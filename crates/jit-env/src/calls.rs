@@ -1,13 +1,13 @@
 //! How constructors, virtual methods and constrained calls are reached.
 
 use cilica_abi::method_table::VTABLE;
-use cilica_jit_api::facts::{ConstrainedCall, Construction, VirtualCall};
+use cilica_jit_api::facts::{ConstrainedCall, Construction, DelegateBinding, VirtualCall};
 use cilica_types::{Known, LoadError, LoadErrorKind, Method, Type};
 
 use crate::describe::{method_facts, storage, type_facts};
 use crate::env::Result;
-use crate::method_id;
 use crate::stubs::invoke_method;
+use crate::{Environment, method_id};
 
 /// The rank as the importer counts it: zero for a vector.
 pub(crate) fn bounded_rank(array: Type) -> u32 {
@@ -22,12 +22,37 @@ pub(crate) fn construction(constructor: Method) -> Result<Construction> {
         None if owner.is(Known::String) => {
             Construction::Factory(method_id(owner.get_method_with("Ctor", constructor.signature()?.params)?))
         }
-        None if owner.is_delegate() => Construction::Delegate { parameter_count: invoke_method(owner)?.param_count() },
+        None if owner.is_delegate() => Construction::Delegate,
         None if owner.is_abstract() => {
             let message = "Instances of abstract classes cannot be created.";
             return Err(LoadError::new(LoadErrorKind::InvalidOperation, message).into());
         }
         None => Construction::Object { finalizable: owner.has_finalizer() },
+    })
+}
+
+pub(crate) fn delegate_binding(
+    environment: &Environment,
+    delegate: Type,
+    method: Method,
+    overridden: bool,
+) -> Result<DelegateBinding> {
+    let signature = method.signature()?;
+    let argument_count = signature.params.len() + usize::from(signature.has_this);
+    let takes_object = match signature.params.first() {
+        _ if signature.has_this => overridden || !method.owner().is_value_type(),
+        first => first.is_some_and(|ty| ty.is_reference_type()),
+    };
+    let follows_target = signature.has_this && method.type_arguments().is_empty();
+    let is_permanent = !overridden && !method.contains_stand_ins() && !method.lifetime().is_collectible();
+    Ok(match argument_count.checked_sub(invoke_method(delegate)?.param_count() as usize) {
+        Some(1) if takes_object && (follows_target || is_permanent) => {
+            DelegateBinding::Closed { target_may_be_null: !signature.has_this }
+        }
+        Some(0) if is_permanent && !signature.has_this && !delegate.contains_stand_ins() => {
+            DelegateBinding::Open(method_id(environment.open_delegate_thunk(delegate)?))
+        }
+        _ => DelegateBinding::Late,
     })
 }
 

@@ -59,7 +59,6 @@ pub(crate) fn method_facts(environment: &crate::Environment, method: Method) -> 
         owner: type_id(owner),
         signature: signature_facts(method.signature()?, owner.is_value_type())?,
         overridable: is_overridable(method),
-        is_generic: !method.type_arguments().is_empty(),
         intrinsic,
     })
 }

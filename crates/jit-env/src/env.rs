@@ -298,6 +298,10 @@ impl Facts for Env<'_> {
         if is_native_entry { Symbol::NativeEntry(id) } else { Symbol::Method(id) }
     }
 
+    fn delegate_binding(&self, delegate: TypeId, method: MethodId, overridden: bool) -> Option<DelegateBinding> {
+        self.answer(|| calls::delegate_binding(self.environment, type_of(delegate), method_of(method), overridden))
+    }
+
     fn library_method(&self, method: LibraryMethod) -> Option<MethodId> {
         self.answer(|| Ok(method_id(self.environment.library_method(method)?)))
     }

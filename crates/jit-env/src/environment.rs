@@ -1,11 +1,11 @@
 //! What outlives one compilation: the thunks and the library methods that imported code calls.
 
-use std::collections::HashMap;
 use std::sync::{Mutex, OnceLock, PoisonError};
 
 use cilica_jit_api::facts::LibraryMethod;
 use cilica_jit_api::{StringId, Symbol};
 use cilica_types::{Method, Result, Signature, Type, TypeSystem};
+use foldhash::HashMap;
 
 use crate::stubs::Thunk;
 use crate::{MarshalStub, field_id, field_of, method_id, method_of, type_id, type_of};
@@ -137,10 +137,13 @@ impl Environment {
     }
 
     fn thunk(&self, thunk: Thunk) -> Result<Method> {
-        // Loading the signature may run managed code, so it comes before the lock.
+        let thunks = || self.thunks.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(&known) = thunks().get(&thunk) {
+            return Ok(known);
+        }
+        // Loading the signature may run managed code, so no lock is held.
         let (name, owner, signature) = thunk.declaration()?;
-        let mut thunks = self.thunks.lock().unwrap_or_else(PoisonError::into_inner);
-        Ok(*thunks.entry(thunk).or_insert_with(|| {
+        Ok(*thunks().entry(thunk).or_insert_with(|| {
             self.types.synthetic_method(name, owner, self.types.corelib(), signature, Box::new(thunk))
         }))
     }

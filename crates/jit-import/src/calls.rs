@@ -108,7 +108,7 @@ impl Importer<'_> {
         let site = resolved(self.facts.signature_token(self.definition.method.id, token))?;
         let target = self.pop()?;
         let callee = match (site.convention, target.value) {
-            (CallConvention::Managed, Value::Function { symbol: Symbol::Method(method), .. }) => self.direct(method),
+            (CallConvention::Managed, Value::Symbol(Symbol::Method(method))) => self.direct(method),
             (CallConvention::Managed, _) => Callee::Indirect(self.slot_as(target, I64)?),
             (CallConvention::Marshalled(stub), _) => {
                 let (mut signature, callee) = (site.signature, self.direct(stub));
@@ -326,12 +326,7 @@ impl Importer<'_> {
             };
             method = target;
         }
-        let Signature { parameters, has_this, .. } = method.signature;
-        // Otherwise the target's type may not keep a collectible method loaded, and the runtime must.
-        let follows_target = has_this && !method.is_generic;
-        let closable = follows_target && parameters.first() == Some(&Storage::Scalar(Scalar::Ref));
-        let closed_parameters = closable.then(|| (parameters.len() - 1) as u16);
-        self.push(I64, Value::Function { symbol: self.facts.function_pointer(method.id), closed_parameters });
+        self.push(I64, Value::Symbol(self.facts.function_pointer(method.id)));
         Ok(())
     }
 
@@ -349,7 +344,7 @@ impl Importer<'_> {
         let dispatch = self.link(I64, Symbol::Dispatch(method.id));
         let arguments = [(REF, Operand::Slot(object)), (I64, Operand::Slot(dispatch))];
         let cell = self.call_helper_for(I64, Helper::ResolveVirtual, &arguments);
-        self.push_slot(cell);
+        self.push(I64, Value::Override { method: method.id, cell });
         Ok(())
     }
 }

@@ -1,9 +1,9 @@
 //! `newobj`.
 
-use cilica_abi::object::{DELEGATE_CELL, DELEGATE_TARGET};
+use cilica_abi::object::{DELEGATE_CELL, DELEGATE_OPEN_CELL, DELEGATE_TARGET};
 use cilica_abi::thread::Helper;
 use cilica_abi::value::Scalar;
-use cilica_jit_api::facts::{Construction, LibraryMethod, MethodFacts, Signature, Storage};
+use cilica_jit_api::facts::{Construction, DelegateBinding, LibraryMethod, MethodFacts, Signature, Storage};
 use cilica_jit_api::slot_ir::{Condition, Op, Operand, Slot};
 use cilica_jit_api::{Symbol, TypeId};
 
@@ -38,8 +38,8 @@ impl Importer<'_> {
             }
             Construction::Array { rank: 0, element } if count == 1 => self.new_vector(element),
             Construction::Array { rank, element } => self.new_array(owner, rank, element, count),
-            Construction::Delegate { parameter_count } if count == 2 => self.new_delegate(owner, parameter_count),
-            Construction::Delegate { .. } => self.invalid("a delegate's constructor takes a target and a function"),
+            Construction::Delegate if count == 2 => self.new_delegate(owner),
+            Construction::Delegate => self.invalid("a delegate's constructor takes a target and a function"),
         }
     }
 
@@ -59,16 +59,19 @@ impl Importer<'_> {
         Ok(())
     }
 
-    /// The usual closed delegate is built in line, where the optimizer can see through it.
-    fn new_delegate(&mut self, ty: TypeId, parameter_count: u32) -> Result<()> {
+    /// A delegate of a known method is built in line, where the optimizer can see through it.
+    fn new_delegate(&mut self, ty: TypeId) -> Result<()> {
         let [target, function] = self.pop_array()?;
         let (object, cell) = (self.operand_as(target, REF)?, self.operand_as(function, I64)?);
         let delegate = self.allocate_object(ty, false);
-        match function.value {
-            Value::Function { symbol: Symbol::Method(_), closed_parameters: Some(count) }
-                if u32::from(count) == parameter_count =>
-            {
-                if !target.is_never_null() {
+        let binding = match function.value {
+            Value::Symbol(Symbol::Method(method)) => resolved(self.facts.delegate_binding(ty, method, false))?,
+            Value::Override { method, .. } => resolved(self.facts.delegate_binding(ty, method, true))?,
+            _ => DelegateBinding::Late,
+        };
+        match binding {
+            DelegateBinding::Closed { target_may_be_null } => {
+                if !target_may_be_null && !target.is_never_null() {
                     let present = self.skip_if(Condition::NotEqual, Scalar::Ref, object, Operand::Const(0));
                     self.call_library(LibraryMethod::ThrowNullDelegateTarget, &[], None)?;
                     self.place_label(present);
@@ -76,7 +79,13 @@ impl Importer<'_> {
                 self.store_field(REF, delegate, DELEGATE_TARGET, object);
                 self.store_field(I64, delegate, DELEGATE_CELL, cell);
             }
-            _ => {
+            DelegateBinding::Open(thunk) => {
+                let thunk = self.link(I64, Symbol::Method(thunk));
+                self.store_field(REF, delegate, DELEGATE_TARGET, Operand::Slot(delegate));
+                self.store_field(I64, delegate, DELEGATE_CELL, Operand::Slot(thunk));
+                self.store_field(I64, delegate, DELEGATE_OPEN_CELL, cell);
+            }
+            DelegateBinding::Late => {
                 let arguments = [(REF, Operand::Slot(delegate)), (REF, object), (I64, cell)];
                 self.call_helper(Helper::ConstructDelegate, &arguments, None);
             }

@@ -27,10 +27,10 @@ pub(crate) enum Value {
     },
     Test(Comparison),
     Symbol(Symbol),
-    /// The result of `ldftn`, and what a delegate needs to know about it.
-    Function {
-        symbol: Symbol,
-        closed_parameters: Option<u16>,
+    /// The cell of some override of the method.
+    Override {
+        method: MethodId,
+        cell: Slot,
     },
     /// A `RuntimeTypeHandle`.
     TypeHandle(TypeFacts),
@@ -80,6 +80,7 @@ impl Entry {
         match self.value {
             Value::Slot(slot)
             | Value::FieldAddress { base: slot, .. }
+            | Value::Override { cell: slot, .. }
             | Value::TypeOfObject(slot)
             | Value::Boxed { value: slot, .. } => [Some(slot), None],
             Value::Test(test) => [slot_of(test.left), slot_of(test.right)],
@@ -217,7 +218,7 @@ impl Importer<'_> {
     /// Computes the value, if that is still to do.
     pub fn slot_of(&mut self, Entry { ty, value }: Entry) -> Result<Slot> {
         Ok(match value {
-            Value::Slot(slot) => slot,
+            Value::Slot(slot) | Value::Override { cell: slot, .. } => slot,
             Value::Integer(bits) => match i32::try_from(bits) {
                 Ok(small) => self.define(ty, |to| Op::Move { to, from: Operand::Const(small) }),
                 Err(_) => self.define(I64, |to| Op::Const { to, bits }),
@@ -231,7 +232,7 @@ impl Importer<'_> {
                 self.add_bytes(ty, Operand::Slot(base), Operand::Const(offset as i32))
             }
             Value::Test(test) => self.define(I32, |to| Op::Compare { to, test }),
-            Value::Symbol(symbol) | Value::Function { symbol, .. } => self.link(ty, symbol),
+            Value::Symbol(symbol) => self.link(ty, symbol),
             Value::TypeObject(object) => self.link(REF, Symbol::TypeObject(object.id)),
             Value::TypeOfObject(object) => self.call_library_for_object(LibraryMethod::GetType, REF, object)?,
             Value::Boxed { ty, value } => self.allocate_box(ty, value)?,

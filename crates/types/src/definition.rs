@@ -172,7 +172,8 @@ impl Definition {
         self.parent = Some(parent);
         self.first_slot = parent.slot_count;
         self.table_flags = parent.table_flags & table_flags::HAS_FINALIZER;
-        self.collector_flags = parent.collector_flags;
+        // A class derived from `WeakReference` is finalized like any other.
+        self.collector_flags = parent.collector_flags & !collector_flags::WEAK_REFERENCE;
         self.is_delegate = parent.known == Some(Known::MulticastDelegate);
         Ok(())
     }
