@@ -2,9 +2,10 @@
 //!
 //! A check moves as it is if nothing that can be seen precedes it in the loop, and otherwise becomes
 //! a guard. The IR does not say which tests make an access safe, so an access moves only if no test
-//! that stays in the loop precedes it, or if it reads an object that no such test is about.
+//! that stays in the loop precedes it, or only tests of counters, bounds and other objects' nullness.
 
 use cilica_abi::object::NULL_PAGE_SIZE;
+use cilica_abi::thread::Trap;
 use cilica_jit_ssa::{
     Alias, BinaryOp, Block, Condition, Effects, Exit, Flow, Function, Guess, MemoryAccess, Op, Scalar, Value, Writes,
 };
@@ -68,8 +69,9 @@ struct Motion<'a> {
 struct Past {
     has_exits: bool,
     has_writes: bool,
-    /// A test of invariants, which may be all that tells what some object is.
-    has_invariant_test: bool,
+    has_fork: bool,
+    /// Its test may be all that tells the class of some object, even of one that it does not name.
+    has_telling_exit: bool,
     /// The values that tests are about.
     tested: HashSet<Value>,
 }
@@ -86,6 +88,7 @@ impl<'a> Motion<'a> {
         let mut moved = false;
         self.past = Past::default();
         checks.clear();
+        let affine = Affine::new(&self.scope);
         for &block in blocks {
             let always = self.scope.is_on_every_turn(block);
             let share = flow.frequency[block] / flow.frequency[self.scope.header()].max(f32::MIN_POSITIVE);
@@ -96,7 +99,7 @@ impl<'a> Motion<'a> {
                     moved = true;
                     return false;
                 }
-                self.note(block, value, effects);
+                self.note(block, value, effects, &affine);
                 if always && flow.loop_of[block] == Some(self.scope.id) && is_check(self.scope.function[value].op) {
                     checks.push((block, value));
                 }
@@ -222,38 +225,35 @@ impl<'a> Motion<'a> {
 
     /// Whether an operation that some test may guard does no harm without the tests that stay.
     fn is_safe_anywhere(&self, value: Value, always: bool) -> bool {
+        use BinaryOp::*;
         let function = &*self.scope.function;
-        let base = function[value].args[0];
-        let is_plain_object = function.ty(base) == Scalar::Ref && !self.past.tested.contains(&base);
-        // Of an object that was taken for another class, a number is junk, but a pointer is fatal.
-        let may_be_pointer = always && !self.past.has_invariant_test;
+        let args = &function[value].args;
+        let is_object = function.ty(args[0]) == Scalar::Ref && !self.past.tested.contains(&args[0]);
         match function[value].op {
+            Op::Binary(Divide | DivideUnsigned | Remainder | RemainderUnsigned) => {
+                function.as_constant(args[1]).is_some_and(|divisor| divisor > 0)
+            }
+            _ if self.past.has_telling_exit || !always && self.past.has_fork => false,
             Op::Load(access) => match access.alias {
-                Alias::Frame => true,
-                Alias::Static => function.as_constant(base).is_some() && may_be_pointer,
-                Alias::Immutable | Alias::Length | Alias::Field => {
-                    is_plain_object && (may_be_pointer || access.scalar.root_kind().is_none())
-                }
+                Alias::Frame | Alias::Static => function[args[0]].op.floats(),
+                Alias::Immutable | Alias::Length | Alias::Field => is_object,
                 // The address was computed ahead of the loop, so its index has been checked.
-                Alias::Element => matches!(function[base].op, Op::ElementAddress { .. }) && may_be_pointer,
+                Alias::Element => matches!(function[args[0]].op, Op::ElementAddress { .. }),
                 Alias::Interior | Alias::Unknown => false,
             },
             Op::ElementAddress { .. } => {
-                let length = |value: Value| {
-                    matches!(function[value].op, Op::Load(access) if access.alias == Alias::Length)
-                        && function[value].args[0] == base
+                let is_length = |bound: Value| {
+                    matches!(function[bound].op, Op::Load(access) if access.alias == Alias::Length)
+                        && function[bound].args[0] == args[0]
                 };
-                let index = function[value].args[1];
-                is_plain_object && self.bounded.iter().any(|&(checked, bound)| checked == index && length(bound))
+                is_object && self.bounded.iter().any(|&(checked, bound)| checked == args[1] && is_length(bound))
             }
-            Op::Binary(
-                BinaryOp::Divide | BinaryOp::DivideUnsigned | BinaryOp::Remainder | BinaryOp::RemainderUnsigned,
-            ) => function.as_constant(function[value].args[1]).is_some_and(|divisor| divisor > 0),
             _ => false,
         }
     }
 
-    fn note(&mut self, block: Block, value: Value, effects: Effects) {
+    /// Takes account of an operation that stays.
+    fn note(&mut self, block: Block, value: Value, effects: Effects, affine: &Affine) {
         let (function, flow) = (&*self.scope.function, self.scope.flow);
         let instruction = &function[value];
         self.past.has_writes |= effects.writes != Writes::Nothing;
@@ -262,26 +262,19 @@ impl<'a> Motion<'a> {
             return;
         }
         // Arms that meet again in the same loop leave nothing known.
-        let leaves = function[block].edges.iter().any(|edge| flow.loop_of[edge.target] != flow.loop_of[block]);
-        let is_arm = |target: Block| flow.latches(self.scope.id).iter().any(|&latch| flow.dominates(target, latch));
-        self.past.has_exits |= !forks || leaves || function[block].edges.iter().any(|edge| is_arm(edge.target));
-        self.past.has_invariant_test |=
-            (forks || is_check(instruction.op)) && instruction.args.iter().all(|&arg| self.scope.is_invariant(arg));
-        let mut pending: Vec<_> = instruction.args.to_vec();
-        while let Some(tested) = pending.pop() {
-            let definition = &function[tested];
-            if definition.op.floats() || !self.past.tested.insert(tested) {
-                continue;
-            }
-            match definition.op {
-                Op::Load(MemoryAccess { alias: Alias::Immutable, scalar: Scalar::I64, .. })
-                | Op::Compare(_)
-                | Op::Select(_)
-                | Op::Retype
-                | Op::Binary(BinaryOp::And | BinaryOp::Or) => pending.extend(&definition.args),
-                _ => {}
-            }
-        }
+        let is_only_way = |target: Block| flow.latches(self.scope.id).iter().any(|&latch| flow.dominates(target, latch));
+        let decides = |target: Block| flow.loop_of[target] != flow.loop_of[block] || is_only_way(target);
+        let exits = !forks || function[block].edges.iter().any(|edge| decides(edge.target));
+        let tells_nothing = match instruction.op {
+            Op::ExitIf(_, Exit::Trap(Trap::IndexOutOfRange | Trap::Overflow | Trap::DivideByZero)) => true,
+            Op::NullCheck | Op::Binary(_) | Op::NewObject { .. } | Op::NewArray { .. } => true,
+            Op::Branch(_) | Op::ExitIf(..) => instruction.args.iter().any(|&arg| affine.holds(&self.scope, arg)),
+            _ => false,
+        };
+        self.past.has_fork |= forks;
+        self.past.has_exits |= exits;
+        self.past.has_telling_exit |= exits && !tells_nothing;
+        self.past.tested.extend(instruction.args.iter().filter(|&&arg| !function[arg].op.floats()));
     }
 }
 

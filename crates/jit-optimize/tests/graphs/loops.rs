@@ -60,3 +60,22 @@ fn a_short_constant_count_is_unrolled() {
     let graph = graph_after("loops", vec![fill(GreaterOrEqual, Const(3), 0)], None);
     assert_eq!((graph.matches("store.").count(), graph.matches("branch.").count()), (3, 0), "{graph}");
 }
+
+#[test]
+fn a_field_is_not_read_ahead_of_a_test_that_may_tell_its_object_s_class() {
+    // The loop overwrites the tag, so its test stays.
+    let method = Method::new(&[REF, REF], &[I32, REF], None)
+        .op(Op::NullCheck { pointer: Slot(1) })
+        .op(Op::LoopHead { replaceable: true })
+        .load(I32, 2, 0, 8)
+        .branch(Greater, slot(2), Const(0), 8)
+        .counted(&[0, 10_000])
+        .load(REF, 3, 1, 32)
+        .store(REF, 0, 16, slot(3))
+        .store(I32, 1, 8, Const(1))
+        .op(Op::Jump { target: OpIndex(1) })
+        .op(Op::Return { value: None });
+    let graph = graph_after("loops", vec![method], None);
+    let (test, load) = (graph.find("greater").unwrap(), graph.find("load.ref").unwrap());
+    assert!(test < load, "{graph}");
+}
