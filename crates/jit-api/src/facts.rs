@@ -81,6 +81,8 @@ pub struct Definition {
     /// Inner clauses come first.
     pub clauses: Vec<Clause>,
     pub synchronized: bool,
+    /// Nothing that it loads ever changes.
+    pub reads_only_immutables: bool,
     pub initializes: Initializers,
 }
 

@@ -80,6 +80,7 @@ impl<'a> Env<'a> {
             zeroes_locals: false,
             clauses: Vec::new(),
             synchronized: method.is_synchronized(),
+            reads_only_immutables: crate::intrinsics::reads_only_immutables(method),
             initializes: describe::entry_initializers(method)?,
             method: facts,
         };

@@ -53,6 +53,16 @@ pub(crate) fn recognize(method: Method) -> Result<Option<Intrinsic>> {
     recognizer(method, method.name())
 }
 
+/// The methods that give an array's rank and bounds, which loops ask for on every turn.
+pub(crate) fn reads_only_immutables(method: Method) -> bool {
+    let owner = match method.name() {
+        "GetLength" | "GetLowerBound" | "GetUpperBound" => "Array",
+        "get_MultiDimensionalArrayRank" => "MethodTable",
+        _ => return false,
+    };
+    method.module().is_corelib() && method.owner().name() == owner
+}
+
 fn is_instruction_set(ty: Type) -> Result<bool> {
     match ty.namespace() {
         _ if !ty.is_abstract() => Ok(false),

@@ -67,12 +67,20 @@ pub(crate) fn vector_method(method: Method, name: &str) -> Result<Option<Intrins
     };
     let portable = || {
         let (operation, Vector { lane, long }) = match first {
+            _ if let Some(op) = scaling(name, parameters, result) => (Operation::Binary(op), result?),
             Some(first) => on_vectors(name, first, &parameters[1..], result)?,
             None => (from_scalars(name, parameters, result?)?, result?),
         };
         operation.is_supported(lane, long).then_some(VectorIntrinsic::Portable { operation, lane, long })
     };
     Ok(access.or_else(portable).map(Intrinsic::Vector))
+}
+
+/// The operation on a vector and one value for all its lanes.
+fn scaling(name: &str, parameters: &[Type], result: Option<Vector>) -> Option<BinaryOp> {
+    let Operation::Binary(op @ (BinaryOp::Multiply | BinaryOp::Divide)) = of_two(name)? else { return None };
+    let lane = result?.lane;
+    parameters.iter().any(|&parameter| lane_of(parameter) == Some(lane)).then_some(op)
 }
 
 fn from_scalars(name: &str, parameters: &[Type], result: Vector) -> Option<Operation> {

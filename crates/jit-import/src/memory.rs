@@ -44,7 +44,7 @@ impl Importer<'_> {
     }
 
     fn access(&self) -> Access {
-        Access { volatile: self.prefixes.volatile, ..Access::default() }
+        Access { volatile: self.prefixes.volatile, off_heap: false, immutable: self.definition.reads_only_immutables }
     }
 
     pub fn push_from(&mut self, place: Place, ty: Ty) {

@@ -3,7 +3,7 @@
 use cilica_abi::value::{Scalar, Shape};
 use cilica_jit_api::intrinsic::VectorIntrinsic;
 use cilica_jit_api::slot_ir::{BinaryOp, Comparison, Condition, Conversion, Op, Operand, Slot, Ty};
-use cilica_jit_api::vector::{Lanes, VectorBuilder, VectorOp};
+use cilica_jit_api::vector::{Lanes, Operation, VectorBuilder, VectorOp};
 use smallvec::SmallVec;
 
 use crate::importer::{BYREF, I32, Importer, Result};
@@ -47,7 +47,14 @@ impl Importer<'_> {
     pub fn expand_vector(&mut self, intrinsic: VectorIntrinsic, count: usize, result: Ty) -> Result<()> {
         match intrinsic {
             VectorIntrinsic::Portable { operation, lane, long } => {
-                let operands = self.pop_slots(count)?;
+                let mut operands = self.pop_slots(count)?;
+                if matches!(operation, Operation::Binary(BinaryOp::Multiply | BinaryOp::Divide)) {
+                    for operand in &mut operands {
+                        if !self.body.register_type(*operand).is_vector() {
+                            *operand = Lanes::new(self, lane, long).broadcast(*operand);
+                        }
+                    }
+                }
                 let value = Lanes::new(self, lane, long).apply(operation, &operands);
                 self.push_vector_result(value, result);
                 Ok(())

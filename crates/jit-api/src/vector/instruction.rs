@@ -44,9 +44,10 @@ impl Encoding {
 }
 
 impl Instruction {
-    /// With a memory operand, it selects another lane than with a register, or is another instruction.
+    /// With a memory operand, it selects another lane than with a register, is another instruction, or
+    /// needs alignment.
     pub const fn reads_memory_otherwise(self) -> bool {
-        matches!(self, Self::Insertps | Self::Movlhps | Self::Movhlps)
+        matches!(self, Self::Insertps | Self::Movlhps | Self::Movhlps | Self::Movaps)
     }
 
     /// It reads only as much of its last operand as it needs, which is at most half of its length.

@@ -37,7 +37,8 @@ pub enum Operation {
     FirstLane,
     /// `Negate`, `Not`, `Abs`, or one for floats only.
     Unary(UnaryOp),
-    /// `Add` to `Divide`, the bitwise operations, and shifts by an `I32`.
+    /// `Add` to `Divide`, the bitwise operations, and shifts by an `I32`. In an intrinsic, an operand
+    /// of a product or a quotient may be one value for all lanes.
     Binary(BinaryOp),
     /// `Add` or `Subtract`.
     Saturating(BinaryOp),

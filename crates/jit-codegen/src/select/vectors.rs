@@ -40,7 +40,8 @@ impl Selector<'_> {
             args.swap(0, 1);
         }
         let last = args.pop().expect("an operand");
-        let folds = in_memory(last);
+        // A spill slot is as wide as the widest vector.
+        let folds = in_memory(last) || takes_memory && function.ty(last) == length;
         let to =
             if matches!(form, Form::Fused | Form::Checksum) { self.result_over(args.remove(0)) } else { self.result() };
         let mut leading = [None; 2];

@@ -137,7 +137,8 @@ fn groups(scope: &Scope, affine: &Affine) -> Vec<Group> {
 
 fn rewrite(scope: &mut Scope, affine: &Affine, counters: &[Induction]) {
     let mut replacements = HashMap::new();
-    let mut stepped = 0;
+    // Each with its step, its first value and itself.
+    let mut stepped: Vec<(Value, Value, Value)> = Vec::new();
     for group in groups(scope, affine) {
         let is_direct = scope.function[group.index].op == Op::Parameter && matches!(group.stride, 1 | 2 | 4 | 8);
         if is_direct && group.members.len() == 1 {
@@ -150,15 +151,20 @@ fn rewrite(scope: &mut Scope, affine: &Affine, counters: &[Induction]) {
             let (bytes, by) = (scope.function.as_constant(step)?, scope.function.as_constant(counter.step)?);
             [1, 2, 4, 8].into_iter().find(|scale| scale * by == bytes).map(|scale| (counter, scale))
         });
-        if scaled.is_none() && stepped == MAX_STEPPED_POINTERS {
+        let leader = stepped.iter().find(|&&(other, ..)| other == step).copied();
+        if scaled.is_none() && leader.is_none() && stepped.len() == MAX_STEPPED_POINTERS {
             continue;
         }
         let start = first_pointer(scope, affine, &group);
         let pointer = if let Some((counter, scale)) = scaled {
             counted_pointer(scope, start, counter, scale)
+        } else if let Some((_, first, pointer)) = leader {
+            let (distance, header) = (scope.binary(Subtract, start, first), scope.header());
+            insert(scope, header, 0, Op::Binary(Add), &[pointer, distance])
         } else {
-            stepped += 1;
-            stepped_pointer(scope, start, step)
+            let pointer = stepped_pointer(scope, start, step);
+            stepped.push((step, start, pointer));
+            pointer
         };
         for &(address, distance) in &group.members {
             replacements.insert(address, (pointer, i32::from(group.first) + distance * group.stride as i32));

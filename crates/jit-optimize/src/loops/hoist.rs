@@ -262,7 +262,8 @@ impl<'a> Motion<'a> {
             return;
         }
         // Arms that meet again in the same loop leave nothing known.
-        let is_only_way = |target: Block| flow.latches(self.scope.id).iter().any(|&latch| flow.dominates(target, latch));
+        let is_only_way =
+            |target: Block| flow.latches(self.scope.id).iter().any(|&latch| flow.dominates(target, latch));
         let decides = |target: Block| flow.loop_of[target] != flow.loop_of[block] || is_only_way(target);
         let exits = !forks || function[block].edges.iter().any(|edge| decides(edge.target));
         let tells_nothing = match instruction.op {

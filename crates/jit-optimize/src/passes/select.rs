@@ -1,6 +1,6 @@
 //! Turns a branch whose arms only choose values into selects, where it may well be mispredicted.
 
-use cilica_jit_ssa::{BinaryOp, Block, Edge, Flow, Function, Instruction, Op, Scalar, Value};
+use cilica_jit_ssa::{BinaryOp, Block, Condition, Edge, Flow, Function, Instruction, Op, Scalar, Value};
 
 /// A branch that goes one way more often than this is taken to be predictable.
 const MAX_BIAS: f32 = 0.9;
@@ -29,14 +29,27 @@ pub(crate) fn convert_branches_to_selects(function: &mut Function) {
         // Choosing an address would make the loads behind it wait, where a branch lets them run ahead.
         let worthwhile = differing()
             .all(|(a, b)| is_truth((a, b)) || unpredictable && matches!(function.ty(a), Scalar::I32 | Scalar::I64));
+        let has_check =
+            || arms.iter().flat_map(|&arm| &function[arm].instructions).any(|&it| function[it].site.is_some());
+        if !unpredictable && has_check() {
+            continue;
+        }
         if if_true.target != if_false.target || !worthwhile || differing().count() > MAX_SELECTS {
             continue;
         }
         let test = function[terminator].args.clone();
         function[block].instructions.pop();
-        for arm in arms {
+        for (arm, taken) in arms.into_iter().zip([condition, condition.negated(function.ty(test[0]).is_float())]) {
             let speculated = function[arm].instructions.split_last().map(|(_, rest)| rest.to_vec()).unwrap_or_default();
-            function[block].instructions.extend(speculated);
+            for value in speculated {
+                if let (Op::ExitIf(..), &[left, right]) = (function[value].op, &function[value].args[..]) {
+                    // Where its arm is not taken, the check compares a value with itself, and so passes.
+                    let masked =
+                        Instruction::new(Op::Select(taken), function[left].ty, &[test[0], test[1], left, right]);
+                    function[value].args[0] = function.append(block, masked);
+                }
+                function[block].instructions.push(value);
+            }
         }
         let select = |(a, b): (Value, Value)| match a == b {
             true => a,
@@ -53,7 +66,10 @@ fn is_cheap_arm(function: &Function, arm: Block) -> bool {
     let Some((&terminator, rest)) = function[arm].instructions.split_last() else { return false };
     let is_cheap = |instruction: &Instruction| {
         let slow = instruction.ty.is_some_and(Scalar::is_float) || instruction.op == Op::Binary(BinaryOp::MultiplyHigh);
-        function.effects(instruction).is_pure() && !slow
+        let is_strict_check = matches!(instruction.op, Op::ExitIf(Condition::Less | Condition::Greater, _))
+            && instruction.args.iter().all(|&arg| function.ty(arg) == function.ty(instruction.args[0]))
+            && matches!(function.ty(instruction.args[0]), Scalar::I32 | Scalar::I64);
+        function.effects(instruction).is_pure() && !slow || is_strict_check
     };
     function[terminator].op == Op::Jump
         && rest.len() <= MAX_SPECULATED

@@ -64,7 +64,12 @@ pub(super) fn is_candidate(function: &Function, flow: &Flow, id: LoopId) -> bool
             Op::Load(access) | Op::Store { access, .. } => {
                 !access.volatile && access.scalar.root_kind().is_none() && !access.scalar.is_vector()
             }
-            Op::Poll | Op::ResumePoint { .. } | Op::Jump | Op::Branch(_) | Op::ElementAddress { .. } => true,
+            Op::Poll
+            | Op::KeepAlive
+            | Op::ResumePoint { .. }
+            | Op::Jump
+            | Op::Branch(_)
+            | Op::ElementAddress { .. } => true,
             Op::Binary(_) => instruction.site.is_none(),
             Op::Unary(_) | Op::FusedMultiplyAdd | Op::Convert(_) | Op::Compare(_) | Op::Select(_) => true,
             _ => false,
