@@ -223,7 +223,7 @@ impl<'a> Importer<'a> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn decode(&self, offset: u32) -> Result<Instruction<'a>> {
         Instruction::decode(self.code, offset)
             .map_err(|error| failure(CompileError::Invalid { il_offset: offset, rule: error.to_string() }))

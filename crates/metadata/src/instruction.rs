@@ -49,7 +49,8 @@ impl<'a> SwitchTargets<'a> {
 }
 
 impl<'a> Instruction<'a> {
-    #[inline]
+    // Out of line, copying the result costs more than decoding.
+    #[inline(always)]
     pub fn decode(code: &'a [u8], offset: u32) -> Result<Self> {
         let truncated = |_| Error::TruncatedInstruction { offset };
         let mut data = Blob::new(code.get(offset as usize..).unwrap_or_default());
@@ -63,7 +64,7 @@ impl<'a> Instruction<'a> {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn read_operand<'a>(data: &mut Blob<'a>, kind: OperandKind, code_size: usize) -> Result<Operand<'a>> {
     let position = |data: &Blob<'_>| (code_size - data.rest().len()) as u32;
     Ok(match kind {

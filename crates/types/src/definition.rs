@@ -8,7 +8,7 @@ use cilica_metadata::signature::{TypeHead, kind};
 use cilica_metadata::{Blob, ElementType, Metadata, Table, Token, rows};
 
 use crate::publish::Once;
-use crate::slots::Virtual;
+use crate::slots::{NamedRow, Virtual};
 use crate::ty::TypeData;
 use crate::{InModule, Known, LoadError, Module, Result, Type};
 
@@ -39,6 +39,7 @@ pub(crate) struct Definition {
     pub default_constructor: u32,
     pub typical: Once<TypeData>,
     pub virtuals: Once<&'static [Virtual]>,
+    pub method_impls: Once<&'static [NamedRow]>,
     pub is_validated: AtomicBool,
 }
 
@@ -140,6 +141,7 @@ impl Definition {
             default_constructor: 0,
             typical: Once::default(),
             virtuals: Once::default(),
+            method_impls: Once::default(),
             is_validated: false.into(),
         };
         for parameter in metadata.generic_params_of(definition.token()) {
@@ -291,22 +293,6 @@ impl Definition {
     pub fn method_rows(&self) -> impl Iterator<Item = rows::MethodDef<'static, 'static>> + use<> {
         let metadata = self.metadata();
         metadata.methods_of(self.row).filter_map(|row| metadata.method_def(row).ok())
-    }
-
-    /// The explicit overrides whose overridden method has this name.
-    pub fn method_impls_named<'n>(
-        &self,
-        name: &'n str,
-    ) -> impl Iterator<Item = rows::MethodImpl<'static, 'static>> + use<'n> {
-        let metadata = self.metadata();
-        metadata.method_impls_of(self.token()).filter(move |row| {
-            let declaration = row.declaration();
-            if declaration.is(Table::MethodDef) {
-                metadata.method_def(declaration.row()).is_ok_and(|row| row.is_named(name))
-            } else {
-                metadata.member_ref(declaration.row()).is_ok_and(|row| row.is_named(name))
-            }
-        })
     }
 
     /// The arguments of an attribute from `System.Runtime.CompilerServices`.

@@ -55,7 +55,7 @@ fn name_of(metadata: &Metadata<'_>, token: Token, part: usize) -> u32 {
     }
 }
 
-fn hash(name: &[u8]) -> usize {
+pub(crate) fn hash(name: &[u8]) -> usize {
     let mut hasher = foldhash::fast::FixedState::default().build_hasher();
     hasher.write(name);
     hasher.finish() as usize

@@ -8,7 +8,7 @@ use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
 use cilica_metadata::flags::method;
-use cilica_metadata::{Table, Token, rows};
+use cilica_metadata::{Metadata, Table, Token, rows};
 
 use crate::arena::Zeroable;
 use crate::compare::{Side, signatures_match};
@@ -23,9 +23,31 @@ pub(crate) struct Virtual {
     row: AtomicU32,
     /// One more than the slot; zero until it is known.
     slot: AtomicU32,
+    /// Zero until it is first searched for by name. A visitor has hundreds of names that start alike.
+    name_hash: AtomicU32,
 }
 
-// SAFETY: both fields are numbers.
+/// A MethodImpl, with the hash of its declaration's name.
+#[derive(Clone, Copy)]
+pub(crate) struct NamedRow {
+    row: u32,
+    name_hash: u32,
+}
+
+/// Never zero.
+fn name_hash(name: &str) -> u32 {
+    crate::name_index::hash(name.as_bytes()) as u32 | 1
+}
+
+fn declared_name(metadata: &Metadata<'static>, declaration: Token) -> Option<&'static str> {
+    if declaration.is(Table::MethodDef) {
+        metadata.method_def(declaration.row()).ok().map(|row| row.name())
+    } else {
+        metadata.member_ref(declaration.row()).ok().map(|row| row.name())
+    }
+}
+
+// SAFETY: all fields are numbers.
 unsafe impl Zeroable for Virtual {}
 
 type MethodRow = rows::MethodDef<'static, 'static>;
@@ -44,10 +66,36 @@ impl Definition {
 
     /// With their positions, the last first.
     pub fn virtuals_named<'n>(&self, name: &'n str) -> impl Iterator<Item = (usize, MethodRow)> + use<'n> {
-        let metadata = self.metadata();
-        self.virtuals().iter().enumerate().rev().filter_map(move |(position, entry)| {
-            Some((position, metadata.method_def(entry.row.load(Relaxed)).ok().filter(|row| row.is_named(name))?))
-        })
+        let (metadata, wanted) = (self.metadata(), name_hash(name));
+        let row_of = move |entry: &Virtual| metadata.method_def(entry.row.load(Relaxed)).ok();
+        let may_match = move |(_, entry): &(usize, &Virtual)| {
+            if entry.name_hash.load(Relaxed) == 0 {
+                entry.name_hash.store(name_hash(row_of(entry).map_or("", |row| row.name())), Relaxed);
+            }
+            entry.name_hash.load(Relaxed) == wanted
+        };
+        let candidates = self.virtuals().iter().enumerate().rev().filter(may_match);
+        candidates
+            .filter_map(move |(position, entry)| Some((position, row_of(entry).filter(|row| row.is_named(name))?)))
+    }
+
+    /// Its MethodImpl rows whose declaration has this name.
+    pub fn method_impls_named<'n>(
+        &self,
+        name: &'n str,
+    ) -> impl Iterator<Item = rows::MethodImpl<'static, 'static>> + use<'n> {
+        let (metadata, wanted) = (self.metadata(), name_hash(name));
+        let all = self.method_impls.get_or(|| {
+            let rows = metadata.method_impls_of(self.token()).filter_map(|row| {
+                Some(NamedRow { row: row.row(), name_hash: name_hash(declared_name(metadata, row.declaration())?) })
+            });
+            let arena = &self.module.lifetime().0.arena;
+            arena.alloc(arena.copy(&rows.collect::<Vec<_>>()))
+        });
+        let candidates = all.iter().filter(move |entry| entry.name_hash == wanted);
+        candidates
+            .filter_map(|entry| metadata.method_impl(entry.row).ok())
+            .filter(move |row| declared_name(metadata, row.declaration()) == Some(name))
     }
 
     fn slot_at(&'static self, position: usize) -> Result<u32> {
