@@ -9,7 +9,7 @@ use cilica_abi::value::RootKind;
 use serde::{Deserialize, Serialize};
 
 use crate::Symbol;
-use crate::slot_ir::{OpIndex, Origin, Region};
+use crate::slot_ir::{OpIndex, Origin, Region, RegionIndex};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct BaselineOptions {
@@ -34,7 +34,10 @@ pub struct BaselineCode {
     pub op_starts: Vec<u32>,
     /// The return address of each `Op::Call`, in order. The result is then in its registers.
     pub call_returns: Vec<(OpIndex, u32)>,
-    pub origins: Vec<Origin>,
+    /// One for each operation.
+    pub il_offsets: Vec<u32>,
+    /// Each operation at which the region of the origins changes, with the new one.
+    pub region_changes: Vec<(OpIndex, Option<RegionIndex>)>,
     pub regions: Vec<Region>,
     pub symbols: Vec<Symbol>,
     /// Zero without instrumentation.
@@ -57,6 +60,11 @@ impl BaselineCode {
     pub fn op_before(&self, return_offset: u32) -> Option<OpIndex> {
         let count = self.op_starts.partition_point(|&start| start < return_offset);
         count.checked_sub(1).map(|index| OpIndex(index as u32))
+    }
+
+    pub fn origin(&self, op: OpIndex) -> Origin {
+        let changes = &self.region_changes[..self.region_changes.partition_point(|&(first, _)| first <= op)];
+        Origin { il_offset: self.il_offsets[op.index()], region: changes.last().and_then(|&(_, region)| region) }
     }
 
     pub fn return_offset(&self, call: OpIndex) -> Option<u32> {

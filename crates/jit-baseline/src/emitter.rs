@@ -6,7 +6,7 @@ use cilica_abi::thread::Stub;
 use cilica_abi::value::Scalar;
 use cilica_jit_api::baseline_code::{BaselineCode, BaselineOptions};
 use cilica_jit_api::profile::{FIRST_SITE_WORD, site_words};
-use cilica_jit_api::slot_ir::{Body, List, Op, OpIndex, SymbolIndex};
+use cilica_jit_api::slot_ir::{Body, List, Op, OpIndex, RegionIndex, SymbolIndex};
 use cilica_jit_x64::Width::W64;
 use cilica_jit_x64::{Assembler, Flag, Label, Mem, Test, Unary};
 
@@ -29,6 +29,12 @@ pub(crate) struct Emitter<'a> {
     /// They follow the last operation.
     pub jump_tables: Vec<(Label, List)>,
     pub call_returns: Vec<(OpIndex, u32)>,
+}
+
+fn region_changes(body: &Body) -> Vec<(OpIndex, Option<RegionIndex>)> {
+    let mut current = None;
+    let regions = (0..).map(OpIndex).zip(body.origins.iter().map(|origin| origin.region));
+    regions.filter(|&(_, region)| std::mem::replace(&mut current, region) != region).collect()
 }
 
 impl<'a> Emitter<'a> {
@@ -90,7 +96,8 @@ impl<'a> Emitter<'a> {
             slots: self.frame.slots,
             op_starts,
             call_returns: self.call_returns,
-            origins: body.origins.clone(),
+            il_offsets: body.origins.iter().map(|origin| origin.il_offset).collect(),
+            region_changes: region_changes(body),
             regions: body.regions.clone(),
             symbols: body.symbols.clone(),
             profile_words: if self.options.instrument { self.site } else { 0 },

@@ -85,12 +85,14 @@ impl Definition {
         name: &'n str,
     ) -> impl Iterator<Item = rows::MethodImpl<'static, 'static>> + use<'n> {
         let (metadata, wanted) = (self.metadata(), name_hash(name));
+        const NONE: &&[NamedRow] = &[].as_slice();
         let all = self.method_impls.get_or(|| {
             let rows = metadata.method_impls_of(self.token()).filter_map(|row| {
                 Some(NamedRow { row: row.row(), name_hash: name_hash(declared_name(metadata, row.declaration())?) })
             });
             let arena = &self.module.lifetime().0.arena;
-            arena.alloc(arena.copy(&rows.collect::<Vec<_>>()))
+            let rows: Vec<_> = rows.collect();
+            if rows.is_empty() { NONE } else { arena.alloc(arena.copy(&rows)) }
         });
         let candidates = all.iter().filter(move |entry| entry.name_hash == wanted);
         candidates

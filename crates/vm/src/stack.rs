@@ -277,7 +277,7 @@ impl Frame {
         let running = !self.is_host;
         let own = self.baseline().filter(|_| running).map(|code| {
             let op = code.op_before(self.code_offset());
-            let origin = op.map_or(Origin { il_offset: 0, region: None }, |op| code.origins[op.index()]);
+            let origin = op.map_or(Origin { il_offset: 0, region: None }, |op| code.origin(op));
             Activation { method: self.link_table().method(), origin, depth: 0, frame }
         });
         let sites = self.optimized().map_or(&[][..], |code| &code.sites);
