@@ -4,23 +4,26 @@ use std::alloc::Layout;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use cilica_gc::header::HASH_BITS;
-use cilica_vm::{Handle, Mutator, Obj, Reference, RuntimeCall, Thrown, runtime_calls};
+use cilica_vm::{Handle, Mutator, Obj, Reference, RuntimeCall, Thrown, leaf_calls, runtime_calls};
 
 use crate::arguments::QCallType;
 
 pub(crate) const CALLS: &[RuntimeCall] = runtime_calls! {
-    "RuntimeHelpers::TryGetHashCode" => |_: &Mutator, object: Option<Obj<'_>>| object.map_or(0, |object| object.header().hash_code()),
-    "ObjectNative_GetHashCodeSlow" => assign_hash_code,
+    "ObjectNative_GetHashCodeSlow" => |thread: &Mutator, object: Handle| object.get(thread).map_or(0, |object| hash_code(thread, object)),
     "ObjectNative_AllocateUninitializedClone" => allocate_clone,
     "RuntimeHelpers::ContentEquals" => content_equals,
     "RuntimeHelpers::TryEnsureSufficientExecutionStack" => |thread: &Mutator| thread.stack_left() >= SUFFICIENT_STACK,
     "RuntimeTypeHandle_AllocateTypeAssociatedMemory" => allocate_type_memory,
-    "CastHelpers::WriteBarrier" => store_reference,
-    "Buffer::BulkMoveWithWriteBarrierInternal" => move_references,
     "Buffer_MemMove" => move_bytes,
     "Buffer_Clear" => clear_bytes,
     "String_Intern" => |thread: &Mutator, string: Handle| string.set(thread.intern_object(string.obj(thread))),
     "String_IsInterned" => |thread: &Mutator, string: Handle| string.set(thread.find_interned(string.obj(thread).chars())),
+};
+
+pub(crate) const LEAF_CALLS: &[RuntimeCall] = leaf_calls! {
+    "Buffer::BulkMoveWithWriteBarrierInternal" => move_references,
+    "CastHelpers::WriteBarrier" => store_reference,
+    "RuntimeHelpers::TryGetHashCode" => |_: &Mutator, object: Option<Obj<'_>>| object.map_or(0, |object| object.header().hash_code()),
 };
 
 /// Enough for an average method and for compiling its callees, which happens on the same stack.
@@ -30,8 +33,8 @@ const SUFFICIENT_STACK: usize = 192 << 10;
 #[derive(Default)]
 struct HashCodes(AtomicU32);
 
-pub(crate) fn assign_hash_code(thread: &Mutator, object: Handle) -> u32 {
-    let Some(object) = object.get(thread) else { return 0 };
+/// Assigns one if the object has none. It is never zero.
+pub(crate) fn hash_code(thread: &Mutator, object: Obj<'_>) -> u32 {
     let assigned = &thread.extension::<HashCodes>().0;
     let count = assigned.load(Relaxed).wrapping_add(1);
     assigned.store(count, Relaxed);

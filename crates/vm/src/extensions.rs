@@ -1,15 +1,52 @@
 //! State that the layers above keep in a runtime or a thread, found by its type.
 
 use std::any::{Any, TypeId};
+use std::hash::{BuildHasher, BuildHasherDefault, Hasher};
 use std::sync::OnceLock;
 
-#[derive(Default)]
-pub(crate) struct Extensions([OnceLock<(TypeId, Box<dyn Any + Send + Sync>)>; 32]);
+const CAPACITY: usize = 64;
+
+type Entry = (TypeId, Box<dyn Any + Send + Sync>);
+
+/// A hash table whose hashes fold to constants, so that finding a value is usually one comparison.
+pub(crate) struct Extensions([OnceLock<Entry>; CAPACITY]);
+
+impl Default for Extensions {
+    fn default() -> Self {
+        Self([const { OnceLock::new() }; CAPACITY])
+    }
+}
 
 impl Extensions {
+    #[inline]
     pub fn get<T: Any + Default + Send + Sync>(&self) -> &T {
-        let mut values = self.0.iter().map(|place| place.get_or_init(|| (TypeId::of::<T>(), Box::new(T::default()))));
-        let found = values.find(|value| value.0 == TypeId::of::<T>());
-        found.and_then(|value| value.1.downcast_ref()).expect("room for every kind of extension")
+        let id = TypeId::of::<T>();
+        let home = BuildHasherDefault::<AlreadyHashed>::default().hash_one(id) as usize % CAPACITY;
+        let entry = self.0[home].get().filter(|entry| entry.0 == id);
+        let value: &dyn Any = &*entry.unwrap_or_else(|| self.search(home, id, || Box::new(T::default()))).1;
+        // SAFETY: an entry's value is of the type that its id names.
+        unsafe { &*std::ptr::from_ref(value).cast() }
+    }
+
+    #[inline(never)]
+    fn search(&self, home: usize, id: TypeId, make: fn() -> Box<dyn Any + Send + Sync>) -> &Entry {
+        let mut entries = (home..home + CAPACITY).map(|index| self.0[index % CAPACITY].get_or_init(|| (id, make())));
+        entries.find(|entry| entry.0 == id).expect("room for every kind of extension")
+    }
+}
+
+/// A `TypeId` is a hash itself.
+#[derive(Default)]
+struct AlreadyHashed(u64);
+
+impl Hasher for AlreadyHashed {
+    #[inline]
+    fn write(&mut self, bytes: &[u8]) {
+        self.0 ^= bytes.first().copied().map_or(0, u64::from);
+    }
+
+    #[inline]
+    fn finish(&self) -> u64 {
+        self.0
     }
 }

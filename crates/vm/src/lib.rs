@@ -24,6 +24,7 @@ mod unloading;
 
 pub use calls::cells::CellKind;
 pub use calls::invoke::{Returned, Value};
+pub use calls::leaf_call::{LeafArgument, LeafFunction};
 pub use calls::native_entry::NativeEntry;
 pub use calls::runtime_call::{
     Argument, Arguments, Bindings, Implementation, Outcome, ReturnValue, Rooted, RuntimeCall, Shim, run_runtime_call,

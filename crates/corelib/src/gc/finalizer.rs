@@ -70,7 +70,7 @@ fn run(thread: &mut Mutator) {
     let finalizer = finalizer(thread);
     let run_finalizers = thread.runtime().core_method("System.GC", "RunFinalizers", 0);
     loop {
-        let is_requested = || finalizer.requests.load(SeqCst) > finalizer.answers.load(SeqCst);
+        let is_requested = |_: &Mutator| finalizer.requests.load(SeqCst) > finalizer.answers.load(SeqCst);
         finalizer.requested.wait_regardless(thread, is_requested);
         let request = finalizer.requests.load(SeqCst);
         thread.call_thread_root(run_finalizers, &[]);
@@ -87,7 +87,7 @@ fn wait_for_pending(thread: &mut Mutator) -> Result<(), Thrown> {
         return Ok(());
     }
     let request = request_pass(thread);
-    finalizer.answered.wait(thread, None, || finalizer.answers.load(SeqCst) >= request).map(drop)
+    finalizer.answered.wait(thread, None, |_| finalizer.answers.load(SeqCst) >= request).map(drop)
 }
 
 /// Returns the cell of the object's finalizer, or zero if there is no object.

@@ -171,12 +171,12 @@ fn join(thread: &mut Mutator, object: Handle, milliseconds: i32) -> Result<bool,
     if target.status().life == Life::Unstarted {
         return Err(thread.throw(THREAD_STATE_EXCEPTION, "Thread has not been started."));
     }
-    target.stopped.wait(thread, deadline(milliseconds), || target.status().life == Life::Stopped)
+    target.stopped.wait(thread, deadline(milliseconds), |_| target.status().life == Life::Stopped)
 }
 
 fn sleep(thread: &mut Mutator, milliseconds: i32) -> Result<(), Thrown> {
     let parker = record::current(thread).parker.clone();
-    let woken = parker.wait(thread, deadline(milliseconds), Interruption::Allowed, || false);
+    let woken = parker.wait(thread, deadline(milliseconds), Interruption::Allowed, |_| false);
     if milliseconds == 0 && woken == Woken::TimedOut {
         yield_processor(thread);
     }

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use cilica_gc::HandleKind;
 use cilica_vm::{Mutator, Obj};
 
-use super::park::{Interruption, Woken};
+use super::park::{Condition, Interruption, Woken};
 use super::record::{self, ThreadRecord};
 
 /// Running threads may take a lock ahead of sleeping ones, which is much faster, but not for longer than this.
@@ -103,7 +103,7 @@ impl Monitor {
         let record = record::current(thread).clone();
         let (id, started) = (record.managed_id, Instant::now());
         let mut has_slept = false;
-        let woken = record.parker.wait(thread, deadline, interruption, || {
+        let woken = record.parker.wait(thread, deadline, interruption, |_| {
             // Queued before trying, so that an exit in between is not missed.
             self.change_queues(|queues| match position(&queues.entering, id) {
                 None if has_slept => queues.entering.push_front(record.clone()),
@@ -131,7 +131,7 @@ impl Monitor {
         self.change_queues(|queues| queues.waiting.push_back(record.clone()));
         let reentries = self.reentries.swap(0, Relaxed);
         self.release();
-        let is_pulsed = || self.change_queues(|queues| position(&queues.waiting, id).is_none());
+        let is_pulsed = |_: &Mutator| self.change_queues(|queues| position(&queues.waiting, id).is_none());
         let woken = record.parker.wait(thread, deadline, Interruption::Allowed, is_pulsed);
         let was_pulsed = !self.change_queues(|queues| remove(&mut queues.waiting, id));
         self.contend(thread, None, Interruption::Deferred);
@@ -157,6 +157,14 @@ pub(super) struct MonitorTable {
     chunks: [OnceLock<Box<[Monitor]>>; 28],
     entries: Mutex<Entries>,
     pub contentions: AtomicU64,
+    thin_sleepers: [ThinSleepers; 32],
+}
+
+/// The threads that wait for the owners of some thin locks to let go.
+#[derive(Default)]
+pub(super) struct ThinSleepers {
+    pub count: AtomicU32,
+    pub inflated: Condition,
 }
 
 #[derive(Default)]
@@ -175,6 +183,11 @@ impl MonitorTable {
         let monitors =
             self.chunks[chunk as usize].get_or_init(|| (0..FIRST_CHUNK << chunk).map(|_| Monitor::default()).collect());
         &monitors[(index + FIRST_CHUNK - (FIRST_CHUNK << chunk)) as usize]
+    }
+
+    #[inline]
+    pub fn thin_sleepers(&self, hash_code: u32) -> &ThinSleepers {
+        &self.thin_sleepers[hash_code as usize % self.thin_sleepers.len()]
     }
 
     fn entries(&self) -> MutexGuard<'_, Entries> {

@@ -137,7 +137,7 @@ impl NamedMutex {
         loop {
             let retry = Instant::now() + RETRY_INTERVAL;
             let is_last = deadline.is_some_and(|deadline| deadline <= retry);
-            let try_acquire = || {
+            let try_acquire = |_: &Mutator| {
                 result = self.try_acquire(id);
                 result.is_some()
             };

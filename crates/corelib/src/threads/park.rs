@@ -71,11 +71,11 @@ impl Parker {
         thread: &mut Mutator,
         deadline: Option<Instant>,
         interruption: Interruption,
-        mut is_ready: impl FnMut() -> bool,
+        mut is_ready: impl FnMut(&Mutator) -> bool,
     ) -> Woken {
         let is_interruptible = interruption == Interruption::Allowed;
         let woken = loop {
-            if is_ready() {
+            if is_ready(thread) {
                 break Woken::Ready;
             }
             if is_interruptible && thread.is_abort_due(AbortPoint::Wait) {
@@ -118,13 +118,13 @@ impl Condition {
         &self,
         thread: &mut Mutator,
         deadline: Option<Instant>,
-        is_ready: impl FnMut() -> bool,
+        is_ready: impl FnMut(&Mutator) -> bool,
     ) -> Result<bool, Thrown> {
         self.wait_with(thread, deadline, Interruption::Allowed, is_ready).or_throw(thread)
     }
 
     /// Neither times out nor is interrupted.
-    pub fn wait_regardless(&self, thread: &mut Mutator, is_ready: impl FnMut() -> bool) {
+    pub fn wait_regardless(&self, thread: &mut Mutator, is_ready: impl FnMut(&Mutator) -> bool) {
         self.wait_with(thread, None, Interruption::Deferred, is_ready);
     }
 
@@ -133,7 +133,7 @@ impl Condition {
         thread: &mut Mutator,
         deadline: Option<Instant>,
         interruption: Interruption,
-        is_ready: impl FnMut() -> bool,
+        is_ready: impl FnMut(&Mutator) -> bool,
     ) -> Woken {
         let parker = record::current(thread).parker.clone();
         self.0.lock().expect("poisoned").push(parker.clone());

@@ -82,7 +82,7 @@ pub(crate) fn wait_for_foreground_threads(thread: &mut Mutator) {
     let foreground = thread.runtime().extension::<ForegroundThreads>();
     if foreground.count.load(SeqCst) != 0 {
         current(thread).report_stopped();
-        foreground.changed.wait_regardless(thread, || foreground.count.load(SeqCst) == 0);
+        foreground.changed.wait_regardless(thread, |_| foreground.count.load(SeqCst) == 0);
         current(thread).update(|status| status.life = Life::Running);
     }
 }

@@ -154,7 +154,7 @@ fn wait(thread: &mut Mutator, wait: Wait, milliseconds: i32, interruption: Inter
     }
     let begun = table.lock().begin(&wait);
     begun.map_err(|fault| throw_fault(thread, fault))?;
-    let woken = wait.parker.wait(thread, deadline(milliseconds), interruption, || wait.result.get().is_some());
+    let woken = wait.parker.wait(thread, deadline(milliseconds), interruption, |_| wait.result.get().is_some());
     if woken != Woken::Ready {
         table.lock().withdraw(&wait);
     }

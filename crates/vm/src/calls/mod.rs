@@ -4,6 +4,7 @@ pub(crate) mod cells;
 pub(crate) mod dispatch;
 pub(crate) mod helpers;
 pub(crate) mod invoke;
+pub(crate) mod leaf_call;
 pub(crate) mod native_entry;
 pub(crate) mod runtime_call;
 pub(crate) mod stubs;

@@ -41,7 +41,7 @@ pub type Shim = unsafe extern "C" fn(*mut Mutator, *const CallFrame) -> Outcome;
 #[derive(Clone, Copy)]
 pub enum Implementation {
     Rust(Shim),
-    /// A C function of register arguments that neither blocks nor touches the heap, such as `sin`.
+    /// A C function of register arguments that neither blocks nor collects: `sin`, or a leaf call.
     C(unsafe extern "C" fn()),
 }
 

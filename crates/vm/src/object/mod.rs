@@ -67,6 +67,7 @@ impl<'gc> Obj<'gc> {
     }
 
     /// The hash code and the lock.
+    #[inline]
     pub fn header(self) -> cilica_gc::header::Header<'gc> {
         // SAFETY: the object is alive, and no collection runs while the thread is borrowed.
         unsafe { cilica_gc::header::Header::of(self.address()) }

@@ -140,6 +140,7 @@ impl Mutator {
         self.runtime
     }
 
+    #[inline]
     pub fn managed_id(&self) -> u32 {
         self.context.managed_id.load(Ordering::Relaxed)
     }
