@@ -14,6 +14,14 @@ use crate::object::Slot;
 /// collector asks the layout of the object around it.
 pub(crate) const UNTYPED: usize = 1;
 
+/// # Safety
+/// `address` is an aligned word that stays valid while the result is in use.
+#[inline(always)]
+unsafe fn word_at<'a>(address: usize) -> &'a AtomicUsize {
+    // SAFETY: as the caller promises.
+    unsafe { AtomicUsize::from_ptr(address as *mut usize) }
+}
+
 impl Heap {
     /// Call after storing the reference `value` at `slot`, which may be anywhere, in the heap or not.
     ///
@@ -34,7 +42,7 @@ impl Heap {
     pub unsafe fn store_reference(&self, context: &HeapContext, slot: usize, value: usize) {
         // SAFETY: as the caller promises.
         unsafe {
-            AtomicUsize::from_ptr(slot as *mut usize).store(value, Ordering::Release);
+            word_at(slot).store(value, Ordering::Release);
             self.write_barrier(context, slot, value);
         }
     }
@@ -49,11 +57,11 @@ impl Heap {
         let is_old = self.layout.is_old(to);
         let copy_word = |index: usize| {
             // SAFETY: the words are inside the two ranges.
-            let (source, target) = unsafe { (Slot::at(from + index * WORD), Slot::at(to + index * WORD)) };
-            let value = source.get();
-            target.set(value);
+            let (source, target) = unsafe { (word_at(from + index * WORD), word_at(to + index * WORD)) };
+            let value = source.load(Ordering::Relaxed);
+            target.store(value, Ordering::Relaxed);
             if is_old && self.layout.is_young(value) {
-                self.log(context, target.address(), UNTYPED);
+                self.log(context, to + index * WORD, UNTYPED);
             }
         };
         std::sync::atomic::fence(Ordering::Release);

@@ -73,8 +73,7 @@ impl Finalization {
             }
             None => !object.header().take_suppression(),
         });
-        // Newest first, as on the stock runtime.
-        for &object in condemned.iter().rev() {
+        for object in condemned {
             let queue = &mut self.queues[usize::from(has_collector_flag(object, collector_flags::CRITICAL_FINALIZER))];
             queue.objects.push_back(tracer.keep(object));
             queue.recent += 1;

@@ -4,7 +4,7 @@
 //! there, and uses the value only while it is.
 
 use std::ops::Range;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 use std::{ptr, slice};
 
 use cilica_abi::method_table::{MethodTable, flags};
@@ -41,7 +41,7 @@ pub(crate) struct Slot(usize);
 
 impl Slot {
     /// # Safety
-    /// `address` is an aligned word that stays readable and writable while the result is in use.
+    /// `address` is an aligned word that stays valid, and that no other thread writes, while the result is in use.
     #[inline(always)]
     pub unsafe fn at(address: usize) -> Self {
         Self(address)
@@ -53,19 +53,15 @@ impl Slot {
     }
 
     #[inline(always)]
-    fn word(&self) -> &AtomicUsize {
-        // SAFETY: promised when the slot was made.
-        unsafe { AtomicUsize::from_ptr(self.0 as *mut usize) }
-    }
-
-    #[inline(always)]
     pub fn get(self) -> usize {
-        self.word().load(Relaxed)
+        // SAFETY: promised when the slot was made.
+        unsafe { (self.0 as *const usize).read() }
     }
 
     #[inline(always)]
     pub fn set(self, value: usize) {
-        self.word().store(value, Relaxed);
+        // SAFETY: promised when the slot was made.
+        unsafe { (self.0 as *mut usize).write(value) }
     }
 }
 
@@ -188,6 +184,14 @@ impl Object {
     #[inline(always)]
     pub fn visit_fields(self, mut visit: impl FnMut(Slot)) {
         ReferenceMap::of(self).visit(self.first_field().0, &mut visit);
+    }
+
+    /// As [`Self::visit_fields`], for a copy of this object, with the value in each slot. Reading the values
+    /// from the original does not have to wait for the copy.
+    #[inline(always)]
+    pub fn visit_fields_of_copy(self, copy: Self, mut visit: impl FnMut(Slot, usize)) {
+        let distance = copy.0.wrapping_sub(self.0);
+        self.visit_fields(|slot| visit(Slot(slot.0.wrapping_add(distance)), slot.get()));
     }
 
     /// Visits the reference slots in some elements of an array that has references.

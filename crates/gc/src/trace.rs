@@ -20,7 +20,8 @@ const ARRAY_STEP: usize = 128;
 /// Kept between collections for their capacity.
 #[derive(Default)]
 pub(crate) struct WorkLists {
-    slots: Vec<Slot>,
+    /// Each with the object that it refers to.
+    slots: Vec<(Slot, Object)>,
     /// Arrays, each with its first element that has not been scanned.
     arrays: Vec<(Object, usize)>,
 }
@@ -69,7 +70,7 @@ impl<'heap, const FULL: bool> Tracer<'heap, FULL> {
     pub fn pin(&mut self, object: Object) {
         if self.layout.is_young(object.reference()) {
             object.header_word().set(object.header_word().get() | PINNED);
-            self.scan(object);
+            self.scan(object, object);
         } else {
             self.mark(object);
         }
@@ -78,7 +79,7 @@ impl<'heap, const FULL: bool> Tracer<'heap, FULL> {
     /// Keeps alive what a slot refers to, and all that is reachable from it.
     #[inline]
     pub fn trace(&mut self, slot: Slot) {
-        self.push(slot);
+        self.push(slot, slot.get());
         self.drain();
     }
 
@@ -106,8 +107,8 @@ impl<'heap, const FULL: bool> Tracer<'heap, FULL> {
             if FULL {
                 self.update_with_lookahead();
             }
-            while let Some(slot) = self.work.slots.pop() {
-                self.update(slot);
+            while let Some((slot, object)) = self.work.slots.pop() {
+                self.update(slot, object);
             }
             let Some((array, first)) = self.work.arrays.pop() else { return };
             self.scan_elements(array, first);
@@ -121,33 +122,32 @@ impl<'heap, const FULL: bool> Tracer<'heap, FULL> {
         let mut queue = [first; LOOKAHEAD];
         let (mut head, mut tail) = (0, 1);
         while head != tail {
-            self.update(queue[head % LOOKAHEAD]);
+            let (slot, object) = queue[head % LOOKAHEAD];
+            self.update(slot, object);
             head += 1;
             while tail - head < LOOKAHEAD
-                && let Some(slot) = self.work.slots.pop()
+                && let Some(next) = self.work.slots.pop()
             {
-                prefetch(slot.get());
-                queue[tail % LOOKAHEAD] = slot;
+                prefetch(next.1.reference());
+                queue[tail % LOOKAHEAD] = next;
                 tail += 1;
             }
         }
     }
 
     #[inline(always)]
-    fn push(&mut self, slot: Slot) {
-        let value = slot.get();
+    fn push(&mut self, slot: Slot, value: usize) {
         if self.is_condemned(value) {
             if !FULL {
                 prefetch(value);
             }
-            self.work.slots.push(slot);
+            // SAFETY: a reference slot that points into the heap points at an object.
+            self.work.slots.push((slot, unsafe { Object::at(value) }));
         }
     }
 
     #[inline(always)]
-    fn update(&mut self, slot: Slot) {
-        // SAFETY: the slot was pushed because it refers to a condemned object.
-        let object = unsafe { Object::at(slot.get()) };
+    fn update(&mut self, slot: Slot, object: Object) {
         let moved = self.visit(object);
         if !FULL || moved != object {
             slot.set(moved.reference());
@@ -204,7 +204,7 @@ impl<'heap, const FULL: bool> Tracer<'heap, FULL> {
     fn mark(&mut self, object: Object) {
         self.layout.object_bits.set(object.reference());
         self.old.blocks.mark(object, object.size());
-        self.scan(object);
+        self.scan(object, object);
     }
 
     #[inline(always)]
@@ -222,7 +222,7 @@ impl<'heap, const FULL: bool> Tracer<'heap, FULL> {
         // SAFETY: the callers have just allocated `size` bytes at `start`.
         let copy = unsafe { object.copy_to(start, size) };
         object.header_word().set(copy.reference() | FORWARDED);
-        self.scan(copy);
+        self.scan(object, copy);
         copy
     }
 
@@ -249,19 +249,20 @@ impl<'heap, const FULL: bool> Tracer<'heap, FULL> {
         }
     }
 
+    /// `copy` is where `object` is from now on, which may be where it was.
     #[inline(always)]
-    fn scan(&mut self, object: Object) {
+    fn scan(&mut self, object: Object, copy: Object) {
         // Keepers are old, so only a full collection can find one dead.
         if FULL && let Some(keeper) = object.keeper_slot() {
-            self.push(keeper);
+            self.push(keeper, keeper.get());
         }
         if !object.has_flag(flags::CONTAINS_REFERENCES) {
             return;
         }
         if object.has_flag(flags::HAS_COMPONENT_SIZE) {
-            self.scan_elements(object, 0);
+            self.scan_elements(copy, 0);
         } else {
-            object.visit_fields(|slot| self.push(slot));
+            object.visit_fields_of_copy(copy, |slot, value| self.push(slot, value));
         }
     }
 
@@ -270,7 +271,7 @@ impl<'heap, const FULL: bool> Tracer<'heap, FULL> {
         if end < array.length() as usize {
             self.work.arrays.push((array, end));
         }
-        array.visit_elements(first..end, |slot| self.push(slot));
+        array.visit_elements(first..end, |slot| self.push(slot, slot.get()));
     }
 }
 

@@ -6,7 +6,7 @@ use std::sync::{Once, OnceLock};
 use cilica_types::Method;
 use cilica_vm::{Handle, Mutator, Obj, RuntimeCall, Thrown, runtime_calls};
 
-use crate::threads::park::Condition;
+use crate::threads::park::{Condition, Manner};
 use crate::threads::record::{self, ThreadRecord};
 
 pub(crate) const CALLS: &[RuntimeCall] = runtime_calls! {
@@ -87,7 +87,10 @@ fn wait_for_pending(thread: &mut Mutator) -> Result<(), Thrown> {
         return Ok(());
     }
     let request = request_pass(thread);
-    finalizer.answered.wait(thread, None, |_| finalizer.answers.load(SeqCst) >= request).map(drop)
+    finalizer
+        .answered
+        .wait(thread, None, Manner::Interruptible, |_| finalizer.answers.load(SeqCst) >= request)
+        .map(drop)
 }
 
 /// Returns the cell of the object's finalizer, or zero if there is no object.

@@ -12,6 +12,8 @@ pub(crate) const CALLS: &[RuntimeCall] = runtime_calls! {
     "GC::GetGenerationSize" => generation_size,
     "GC::GetLastGCPercentTimeInGC" => last_percent_time,
     "GC::_GetTotalPauseDuration" => |thread: &Mutator| ticks(thread.runtime().heap.statistics().history.total_pause),
+    // The heap is one segment.
+    "GC::GetSegmentSize" => |thread: &Mutator| thread.runtime().heap.statistics().heap_limit,
     "GCInterface_GetGenerationBudget" => generation_budget,
 };
 

@@ -12,7 +12,7 @@ use cilica_vm::{Handle, Mutator, NativeEntry, Obj, OrThrow, RuntimeCall, Thrown,
 use hashbrown::HashMap;
 use smallvec::SmallVec;
 
-use crate::objects::assign_hash_code;
+use crate::objects::hash_code;
 use crate::reflection::support::{TypeArgument, offset_in, refuse, resource_text};
 
 pub(crate) const CALLS: &[RuntimeCall] = runtime_calls! {
@@ -79,7 +79,7 @@ pub(crate) fn wrapped_function(delegate: Obj<'_>) -> Option<usize> {
 }
 
 fn pointer_for(thread: &mut Mutator, delegate: Handle) -> Result<usize, Thrown> {
-    let hash = assign_hash_code(thread, delegate);
+    let hash = hash_code(thread, delegate.obj(thread));
     let known = entries(thread).find(thread, hash, delegate);
     if let Some(address) = known.or_else(|| wrapped_function(delegate.obj(thread))) {
         return Ok(address);

@@ -6,6 +6,7 @@ mod named_mutex;
 pub(crate) mod park;
 pub(crate) mod record;
 pub(crate) mod wait_handles;
+mod wait_notification;
 mod wait_table;
 
 use std::sync::atomic::Ordering;
@@ -15,7 +16,7 @@ use cilica_gc::HandleKind;
 use cilica_types::Method;
 use cilica_vm::{Argument, Arguments, Handle, Mutator, Obj, RuntimeCall, Thrown, runtime_calls};
 
-use self::park::{Interruption, Woken};
+use self::park::{Manner, Woken};
 use self::record::{Life, ThreadRecord};
 use crate::arguments::WideText;
 use crate::time::deadline;
@@ -87,6 +88,7 @@ struct Fields {
     priority: usize,
     managed_id: usize,
     is_dead: usize,
+    synchronization_context: usize,
 }
 
 #[derive(Default)]
@@ -98,9 +100,10 @@ struct Known {
 fn fields(thread: &Mutator) -> &'static Fields {
     let runtime = thread.runtime();
     runtime.extension::<Known>().fields.get_or_init(|| {
-        let names = ["_DONT_USE_InternalThread", "_priority", "_managedThreadId", "_isDead"];
-        let [record, priority, managed_id, is_dead] = names.map(|name| runtime.core_field_offset(THREAD, name));
-        Fields { record, priority, managed_id, is_dead }
+        let names = ["_DONT_USE_InternalThread", "_priority", "_managedThreadId", "_isDead", "_synchronizationContext"];
+        let [record, priority, managed_id, is_dead, synchronization_context] =
+            names.map(|name| runtime.core_field_offset(THREAD, name));
+        Fields { record, priority, managed_id, is_dead, synchronization_context }
     })
 }
 
@@ -171,13 +174,13 @@ fn join(thread: &mut Mutator, object: Handle, milliseconds: i32) -> Result<bool,
     if target.status().life == Life::Unstarted {
         return Err(thread.throw(THREAD_STATE_EXCEPTION, "Thread has not been started."));
     }
-    target.stopped.wait(thread, deadline(milliseconds), |_| target.status().life == Life::Stopped)
+    target.stopped.wait(thread, deadline(milliseconds), Manner::Notifying, |_| target.status().life == Life::Stopped)
 }
 
 fn sleep(thread: &mut Mutator, milliseconds: i32) -> Result<(), Thrown> {
     let parker = record::current(thread).parker.clone();
-    let woken = parker.wait(thread, deadline(milliseconds), Interruption::Allowed, |_| false);
-    if milliseconds == 0 && woken == Woken::TimedOut {
+    let woken = parker.wait(thread, deadline(milliseconds), Manner::Interruptible, |_| false);
+    if milliseconds == 0 && matches!(woken, Woken::TimedOut) {
         yield_processor(thread);
     }
     woken.or_throw(thread).map(drop)

@@ -13,7 +13,7 @@ use std::time::Instant;
 use cilica_vm::{Handle, Mutator, Obj, RuntimeCall, Thrown, leaf_calls, runtime_calls};
 
 use super::monitor_table::{Monitor, MonitorTable};
-use super::park::Interruption;
+use super::park::Manner;
 use crate::objects::hash_code;
 use crate::time::deadline;
 
@@ -118,17 +118,21 @@ fn enter(thread: &mut Mutator, object: Handle, milliseconds: i32) -> Result<bool
     table(thread).contentions.fetch_add(1, Relaxed);
     let deadline = deadline(milliseconds);
     let Some(monitor) = wait_to_inflate(thread, object, deadline)? else { return Ok(false) };
-    monitor.contend(thread, deadline, Interruption::Allowed).or_throw(thread)
+    monitor.contend(thread, deadline, Manner::Notifying).or_throw(thread)
 }
 
 /// `None` if the time ran out.
-fn wait_to_inflate(thread: &mut Mutator, object: Handle, deadline: Option<Instant>) -> Result<Option<&'static Monitor>, Thrown> {
+fn wait_to_inflate(
+    thread: &mut Mutator,
+    object: Handle,
+    deadline: Option<Instant>,
+) -> Result<Option<&'static Monitor>, Thrown> {
     let mut monitor = inflate(thread, object.obj(thread));
     if monitor.is_none() {
         let sleepers = table(thread).thin_sleepers(hash_code(thread, object.obj(thread)));
         sleepers.count.fetch_add(1, SeqCst);
         thread.fence_all_processors();
-        let waited = sleepers.inflated.wait(thread, deadline, |thread| {
+        let waited = sleepers.inflated.wait(thread, deadline, Manner::Notifying, |thread| {
             monitor = inflate(thread, object.obj(thread));
             monitor.is_some()
         });
@@ -191,7 +195,10 @@ fn wait(thread: &mut Mutator, object: Handle, milliseconds: i32) -> Result<bool,
     if !is_entered(thread, object.obj(thread)) {
         return Err(throw_not_owner(thread));
     }
-    inflate(thread, object.obj(thread)).expect("the owner can inflate").wait(thread, deadline(milliseconds)).or_throw(thread)
+    inflate(thread, object.obj(thread))
+        .expect("the owner can inflate")
+        .wait(thread, deadline(milliseconds))
+        .or_throw(thread)
 }
 
 fn pulse(thread: &mut Mutator, object: Handle, count: usize) -> Result<(), Thrown> {

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use cilica_gc::HandleKind;
 use cilica_vm::{Mutator, Obj};
 
-use super::park::{Condition, Interruption, Woken};
+use super::park::{Condition, Manner, Woken};
 use super::record::{self, ThreadRecord};
 
 /// Running threads may take a lock ahead of sleeping ones, which is much faster, but not for longer than this.
@@ -99,11 +99,11 @@ impl Monitor {
     }
 
     /// Sleeps until the lock is this thread's.
-    pub fn contend(&self, thread: &mut Mutator, deadline: Option<Instant>, interruption: Interruption) -> Woken {
+    pub fn contend(&self, thread: &mut Mutator, deadline: Option<Instant>, manner: Manner) -> Woken {
         let record = record::current(thread).clone();
         let (id, started) = (record.managed_id, Instant::now());
         let mut has_slept = false;
-        let woken = record.parker.wait(thread, deadline, interruption, |_| {
+        let woken = record.parker.wait(thread, deadline, manner, |_| {
             // Queued before trying, so that an exit in between is not missed.
             self.change_queues(|queues| match position(&queues.entering, id) {
                 None if has_slept => queues.entering.push_front(record.clone()),
@@ -117,7 +117,7 @@ impl Monitor {
         });
         self.change_queues(|queues| remove(&mut queues.entering, id));
         let _ = self.starving.compare_exchange(id, 0, SeqCst, SeqCst);
-        if woken != Woken::Ready {
+        if !matches!(woken, Woken::Ready) {
             // This thread may have used up the wake-up that another needs.
             self.wake_one();
         }
@@ -132,15 +132,15 @@ impl Monitor {
         let reentries = self.reentries.swap(0, Relaxed);
         self.release();
         let is_pulsed = |_: &Mutator| self.change_queues(|queues| position(&queues.waiting, id).is_none());
-        let woken = record.parker.wait(thread, deadline, Interruption::Allowed, is_pulsed);
+        let woken = record.parker.wait(thread, deadline, Manner::Notifying, is_pulsed);
         let was_pulsed = !self.change_queues(|queues| remove(&mut queues.waiting, id));
-        self.contend(thread, None, Interruption::Deferred);
+        self.contend(thread, None, Manner::Uninterruptible);
         self.reentries.store(reentries, Relaxed);
-        if was_pulsed && woken == Woken::Interrupted {
+        if was_pulsed && matches!(woken, Woken::Interrupted) {
             // The pulse must not be lost, so the interruption is left for the next wait.
             record.parker.interrupt();
         }
-        if was_pulsed { Woken::Ready } else { woken }
+        if was_pulsed && !matches!(woken, Woken::Failed(_)) { Woken::Ready } else { woken }
     }
 
     /// By the owner. The pulsed threads could not enter yet, so they sleep on until it exits.

@@ -15,7 +15,7 @@ use std::time::{Duration, Instant};
 use cilica_vm::{Mutator, Thrown};
 use hashbrown::HashMap;
 
-use super::park::Condition;
+use super::park::{Condition, Manner};
 use super::record;
 use super::wait_table::{ABANDONED, Fault};
 use crate::win32;
@@ -141,7 +141,13 @@ impl NamedMutex {
                 result = self.try_acquire(id);
                 result.is_some()
             };
-            if self.released.wait(thread, if is_last { deadline } else { Some(retry) }, try_acquire)? || is_last {
+            if self.released.wait(
+                thread,
+                if is_last { deadline } else { Some(retry) },
+                Manner::Interruptible,
+                try_acquire,
+            )? || is_last
+            {
                 return Ok(result);
             }
         }

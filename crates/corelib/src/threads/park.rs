@@ -1,36 +1,41 @@
 //! How a thread sleeps until something happens, its time is up, or it is interrupted or aborted. Collections do
 //! not wait for a sleeping thread.
 
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Condvar, Mutex};
 use std::time::Instant;
 
-use cilica_vm::{AbortPoint, Mutator, Thrown};
+use cilica_vm::{AbortPoint, Handle, Mutator, Thrown};
 
-use super::record;
+use super::{record, wait_notification};
 
 /// One per thread. Waking is only a hint: whoever wakes checks again what it was waiting for.
 #[derive(Default)]
 pub(crate) struct Parker {
     woken: Mutex<bool>,
     changed: Condvar,
+    wake_ups: AtomicUsize,
     interrupted: AtomicBool,
     waiting: AtomicBool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Interruption {
-    Allowed,
+pub(crate) enum Manner {
+    Interruptible,
+    /// Interruptible, and carried out by the thread's `SynchronizationContext` if that has asked.
+    Notifying,
     /// A request to interrupt or abort waits for the next wait that allows it.
-    Deferred,
+    Uninterruptible,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy)]
 pub(crate) enum Woken {
     Ready,
     TimedOut,
     Interrupted,
     Aborted,
+    /// The `SynchronizationContext` threw this.
+    Failed(Handle),
 }
 
 impl Woken {
@@ -40,13 +45,20 @@ impl Woken {
             Self::Interrupted => Err(thread
                 .throw("System.Threading.ThreadInterruptedException", "Thread was interrupted from a waiting state.")),
             Self::Aborted => Err(thread.throw_abort()),
-            _ => Ok(self == Self::Ready),
+            Self::Failed(exception) => Err(thread.throw_object(exception)),
+            Self::Ready => Ok(true),
+            Self::TimedOut => Ok(false),
         }
     }
 }
 
 impl Parker {
+    pub fn wake_ups(&self) -> usize {
+        self.wake_ups.load(SeqCst)
+    }
+
     pub fn unpark(&self) {
+        self.wake_ups.fetch_add(1, SeqCst);
         *self.woken.lock().expect("poisoned") = true;
         self.changed.notify_one();
     }
@@ -70,11 +82,12 @@ impl Parker {
         &self,
         thread: &mut Mutator,
         deadline: Option<Instant>,
-        interruption: Interruption,
+        manner: Manner,
         mut is_ready: impl FnMut(&Mutator) -> bool,
     ) -> Woken {
-        let is_interruptible = interruption == Interruption::Allowed;
+        let is_interruptible = manner != Manner::Uninterruptible;
         let woken = loop {
+            let wake_ups = self.wake_ups();
             if is_ready(thread) {
                 break Woken::Ready;
             }
@@ -88,7 +101,12 @@ impl Parker {
                 break Woken::TimedOut;
             }
             self.waiting.store(true, SeqCst);
-            thread.blocking(|| self.park(deadline));
+            let listener = (manner == Manner::Notifying).then(|| wait_notification::listener(thread)).flatten();
+            match listener.map(|context| wait_notification::wait_through(thread, context, wake_ups, deadline)) {
+                Some(Err(thrown)) => break Woken::Failed(thread.catch(thrown)),
+                Some(Ok(())) => {}
+                None => thread.blocking(|| self.park(deadline)),
+            }
         };
         self.waiting.store(false, SeqCst);
         woken
@@ -118,26 +136,27 @@ impl Condition {
         &self,
         thread: &mut Mutator,
         deadline: Option<Instant>,
+        manner: Manner,
         is_ready: impl FnMut(&Mutator) -> bool,
     ) -> Result<bool, Thrown> {
-        self.wait_with(thread, deadline, Interruption::Allowed, is_ready).or_throw(thread)
+        self.wait_with(thread, deadline, manner, is_ready).or_throw(thread)
     }
 
     /// Neither times out nor is interrupted.
     pub fn wait_regardless(&self, thread: &mut Mutator, is_ready: impl FnMut(&Mutator) -> bool) {
-        self.wait_with(thread, None, Interruption::Deferred, is_ready);
+        self.wait_with(thread, None, Manner::Uninterruptible, is_ready);
     }
 
     fn wait_with(
         &self,
         thread: &mut Mutator,
         deadline: Option<Instant>,
-        interruption: Interruption,
+        manner: Manner,
         is_ready: impl FnMut(&Mutator) -> bool,
     ) -> Woken {
         let parker = record::current(thread).parker.clone();
         self.0.lock().expect("poisoned").push(parker.clone());
-        let woken = parker.wait(thread, deadline, interruption, is_ready);
+        let woken = parker.wait(thread, deadline, manner, is_ready);
         self.0.lock().expect("poisoned").retain(|other| !Arc::ptr_eq(other, &parker));
         woken
     }

@@ -5,9 +5,9 @@ use std::sync::{Arc, OnceLock};
 use cilica_vm::{Mutator, RuntimeCall, Thrown, runtime_calls};
 
 use super::named_mutex::{IfMissing, NamedMutexes};
-use super::park::{Interruption, Woken};
-use super::record;
+use super::park::{Manner, Woken};
 use super::wait_table::{Fault, Wait, WaitTable, Waitable};
+use super::{record, wait_notification};
 use crate::arguments::WideText;
 use crate::time::deadline;
 use crate::win32::{self, set_last_error};
@@ -144,23 +144,27 @@ fn throw_fault(thread: &mut Mutator, fault: Fault) -> Thrown {
     }
 }
 
-fn wait(thread: &mut Mutator, wait: Wait, milliseconds: i32, interruption: Interruption) -> Result<u32, Thrown> {
+fn wait(thread: &mut Mutator, wait: Wait, milliseconds: i32, manner: Manner) -> Result<u32, Thrown> {
     let (wait, table) = (Arc::new(wait), table(thread));
-    if interruption == Interruption::Allowed && wait.parker.take_interruption() {
+    if manner == Manner::Interruptible && wait.parker.take_interruption() {
         Woken::Interrupted.or_throw(thread)?;
+    }
+    if let Some(wake_ups) = wait_notification::wake_ups_of(wait.handles[0]) {
+        let woken = wait.parker.wait(thread, deadline(milliseconds), manner, |_| wait.parker.wake_ups() != wake_ups);
+        return Ok(if woken.or_throw(thread)? { 0 } else { TIMED_OUT });
     }
     if wait.handles.iter().copied().any(NamedMutexes::is_named) {
         return wait_for_named(thread, &wait.handles, milliseconds);
     }
     let begun = table.lock().begin(&wait);
     begun.map_err(|fault| throw_fault(thread, fault))?;
-    let woken = wait.parker.wait(thread, deadline(milliseconds), interruption, |_| wait.result.get().is_some());
-    if woken != Woken::Ready {
+    let woken = wait.parker.wait(thread, deadline(milliseconds), manner, |_| wait.result.get().is_some());
+    if !matches!(woken, Woken::Ready) {
         table.lock().withdraw(&wait);
     }
     // The wait may have been satisfied just before it was withdrawn, and what it took must not be lost.
     let Some(&result) = wait.result.get() else { return woken.or_throw(thread).map(|_| TIMED_OUT) };
-    if woken == Woken::Interrupted {
+    if matches!(woken, Woken::Interrupted) {
         wait.parker.interrupt();
     }
     Ok(result)
@@ -177,12 +181,12 @@ fn wait_for_named(thread: &mut Mutator, handles: &[usize], milliseconds: i32) ->
 }
 
 fn wait_one(thread: &mut Mutator, handle: usize, milliseconds: i32, is_trivial: i32) -> Result<u32, Thrown> {
-    let interruption = if is_trivial != 0 { Interruption::Deferred } else { Interruption::Allowed };
-    wait(thread, new_wait(thread, &[handle]), milliseconds, interruption)
+    let manner = if is_trivial != 0 { Manner::Uninterruptible } else { Manner::Interruptible };
+    wait(thread, new_wait(thread, &[handle]), milliseconds, manner)
 }
 
 fn wait_one_with_priority(thread: &mut Mutator, handle: usize, milliseconds: i32) -> Result<u32, Thrown> {
-    wait(thread, Wait { has_priority: true, ..new_wait(thread, &[handle]) }, milliseconds, Interruption::Deferred)
+    wait(thread, Wait { has_priority: true, ..new_wait(thread, &[handle]) }, milliseconds, Manner::Uninterruptible)
 }
 
 fn wait_multiple(
@@ -198,7 +202,7 @@ fn wait_multiple(
     if needs_all && handles.iter().enumerate().any(|(index, handle)| handles[..index].contains(handle)) {
         return Err(thread.throw_default("System.DuplicateWaitObjectException"));
     }
-    wait(thread, Wait { needs_all, ..new_wait(thread, handles) }, milliseconds, Interruption::Allowed)
+    wait(thread, Wait { needs_all, ..new_wait(thread, handles) }, milliseconds, Manner::Interruptible)
 }
 
 fn signal_and_wait(
