@@ -20,6 +20,14 @@ impl Type {
         Ok(target.nullable_argument() == Some(self) || self.can_cast_to(target)?)
     }
 
+    /// Whether it is up to each object of this type, through `IDynamicInterfaceCastable`, to say if it is a `target`.
+    pub fn decides_dynamically(self, target: Self) -> Result<bool> {
+        Ok(target.is_interface()
+            && !self.is_value_type()
+            && self.interfaces()?.iter().any(|interface| interface.is(Known::IDynamicInterfaceCastable))
+            && !self.can_cast_to(target)?)
+    }
+
     /// The rule of `unbox` for a box of this type: an enum is interchangeable with its underlying type.
     pub fn can_unbox_as(self, target: Self) -> bool {
         let element = self.underlying_element_type();

@@ -7,7 +7,7 @@
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
 
-use cilica_types::{Known, Type};
+use cilica_types::Type;
 use cilica_vm::{Handle, Immovable, Mutator, OrThrow, RuntimeCall, Thrown, runtime_calls};
 
 pub(crate) const CALLS: &[RuntimeCall] = runtime_calls! {
@@ -67,7 +67,7 @@ fn remember(thread: &mut Mutator, from: Type, to: Type, result: bool) -> Result<
     // Objects and types cast differently to `Nullable<T>`, and a freed type's handle may come to mean another.
     let is_lasting = !to.is_nullable() && !from.lifetime().is_collectible() && !to.lifetime().is_collectible();
     let Some(table) = cache.table.get().filter(|_| is_lasting) else { return Ok(result) };
-    if from.interfaces().or_throw(thread)?.iter().any(|it| it.is(Known::IDynamicInterfaceCastable)) {
+    if from.decides_dynamically(to).or_throw(thread)? {
         return Ok(result);
     }
     // SAFETY: the array was made with room for the header and these entries, and never moves or dies.
@@ -97,8 +97,6 @@ fn can_cast(thread: &mut Mutator, from: Type, to: Type) -> Result<bool, Thrown> 
 
 fn is_instance(thread: &mut Mutator, to: Type, must_be: bool, object: Handle) -> Result<bool, Thrown> {
     let from = object.obj(thread).ty();
-    match thread.is_instance(object, to)? {
-        false if must_be => Err(thread.throw_invalid_cast(from, to)),
-        result => remember(thread, from, to, result),
-    }
+    let result = if must_be { thread.check_cast(object, to).map(|()| true) } else { thread.is_instance(object, to) }?;
+    remember(thread, from, to, result)
 }

@@ -149,9 +149,19 @@ impl Runtime {
 
     /// The cell that a virtual or interface call of `method` reaches on an object of this type.
     pub fn resolve_call(&self, receiver: Type, method: Method) -> Result<usize, LoadError> {
+        self.resolve_call_as(receiver, receiver, method)
+    }
+
+    /// The same, where `implementer` says how the receiver's type implements the method.
+    pub(crate) fn resolve_call_as(
+        &self,
+        receiver: Type,
+        implementer: Type,
+        method: Method,
+    ) -> Result<usize, LoadError> {
         self.prepare_type(receiver)?;
         self.cached(receiver, (self.dispatch_cell(method), method.lifetime()), || {
-            Ok(self.cell_taking_object(receiver.resolve_dispatch(method)?))
+            Ok(self.cell_taking_object(implementer.resolve_dispatch(method)?))
         })
     }
 }

@@ -6,7 +6,7 @@ use cilica_types::{Lifetime, Type};
 
 use super::cells::{address_of, new_cell};
 use super::runtime_call::{Bindings, Implementation, Rooted, Shim};
-use crate::exceptions::{OrThrow, Thrown};
+use crate::exceptions::Thrown;
 use crate::object::{Handle, Null};
 use crate::statics::per_thread::ThreadStatic;
 use crate::threads::mutator::Mutator;
@@ -96,12 +96,6 @@ impl Mutator {
     pub fn construct_array(&mut self, ty: Type, arguments: &[i32]) -> Result<Handle, Thrown> {
         construct_array(self, ty, arguments)
     }
-
-    /// False for null.
-    pub fn is_instance(&mut self, object: Handle, ty: Type) -> Result<bool, Thrown> {
-        let Some(from) = object.get(self).map(crate::Obj::ty) else { return Ok(false) };
-        self.runtime().is_instance(from, ty).or_throw(self)
-    }
 }
 
 fn is_instance(thread: &mut Mutator, Rooted(object): Rooted, ty: Type) -> Result<Handle, Thrown> {
@@ -112,11 +106,7 @@ fn is_instance(thread: &mut Mutator, Rooted(object): Rooted, ty: Type) -> Result
 }
 
 fn cast(thread: &mut Mutator, Rooted(object): Rooted, ty: Type) -> Result<Handle, Thrown> {
-    if thread.is_instance(object, ty)? {
-        Ok(object)
-    } else {
-        Err(thread.throw_invalid_cast(object.obj(thread).ty(), ty))
-    }
+    thread.check_cast(object, ty).map(|()| object)
 }
 
 fn check_unbox(thread: &mut Mutator, Rooted(object): Rooted, ty: Type) -> Result<(), Thrown> {

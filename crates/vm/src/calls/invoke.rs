@@ -5,7 +5,7 @@ use cilica_abi::value::Scalar;
 use cilica_types::{Method, Type};
 use smallvec::SmallVec;
 
-use crate::exceptions::{OrThrow, Thrown};
+use crate::exceptions::Thrown;
 use crate::object::{Handle, Immovable, Null};
 use crate::threads::mutator::Mutator;
 use crate::transitions::{self, ManagedCall};
@@ -75,11 +75,6 @@ impl Mutator {
         let result = self.call(method, arguments)?;
         // SAFETY: the method has just returned it.
         Ok(unsafe { self.root_address(result.word()) })
-    }
-
-    /// The method that a virtual call of `method` on this object reaches; call it with `call_cell`.
-    pub fn virtual_cell(&mut self, object: Handle, method: Method) -> Result<usize, Thrown> {
-        self.runtime().resolve_call(object.obj(self).ty(), method).or_throw(self)
     }
 
     pub fn call_cell(&mut self, cell: usize, arguments: &[Value]) -> Result<Returned, Thrown> {

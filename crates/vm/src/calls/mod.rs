@@ -2,6 +2,7 @@
 
 pub(crate) mod cells;
 pub(crate) mod dispatch;
+mod dynamic_interfaces;
 pub(crate) mod helpers;
 pub(crate) mod invoke;
 pub(crate) mod leaf_call;

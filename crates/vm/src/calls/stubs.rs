@@ -8,7 +8,7 @@ use cilica_abi::thread::Trap;
 use cilica_gc::Placement;
 use cilica_types::{Method, Type};
 
-use crate::exceptions::{OrThrow, Thrown};
+use crate::exceptions::Thrown;
 use crate::ids;
 use crate::memory::read;
 use crate::threads::mutator::Mutator;
@@ -125,7 +125,11 @@ handlers! {
     }
 
     fn on_dispatch_miss(thread, registers) {
-        let cell = thread.runtime().resolve_call(registers.receiver_type(), registers.cell_method()).or_throw(thread)?;
+        let cell = thread.scope(|thread| {
+            // SAFETY: the call has already read the receiver's type, and nothing has collected since.
+            let receiver = unsafe { thread.root_address(registers.get(Register::RDI)) };
+            thread.virtual_cell(receiver, registers.cell_method())
+        })?;
         Ok(registers.answer(cell))
     }
 }

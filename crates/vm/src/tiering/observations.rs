@@ -161,7 +161,8 @@ impl Observations for Process {
     }
 
     fn can_cast(&self, from: TypeId, to: TypeId) -> Option<bool> {
-        ids::ty(from).is_instance_of(ids::ty(to)).ok()
+        let (from, to) = (ids::ty(from), ids::ty(to));
+        from.is_instance_of(to).ok().filter(|_| from.decides_dynamically(to) == Ok(false))
     }
 
     fn constant_static(&self, field: FieldId, offset: u32, scalar: Scalar) -> Option<Constant> {
