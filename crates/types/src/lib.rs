@@ -2,9 +2,9 @@
 //! and runs no code.
 //!
 //! [`Module`], [`Type`], [`Method`] and [`Field`] are pointers to records that are made once and last
-//! as long as their [`Lifetime`], so equal things have equal handles. Every generic instantiation is exact. A new type has
-//! only its identity; its parent, interfaces, layout and slots are each worked out when first asked
-//! for, which is why those accessors can fail and why `class Tower<T> : Base<Tower<Tower<T>>>` loads.
+//! as long as their [`Lifetime`], so equal things have equal handles. Every generic instantiation is exact.
+//! A new type has only its identity; its parent, interfaces, layout and slots are each worked out when first
+//! asked for, which is why those accessors can fail and why a `Tower<T>` may have a `Tower<Tower<T>>` field.
 //!
 //! Threads may race to load anything: the first to finish publishes, and readers take no lock. No
 //! lock is held while the [`LoadHook`] runs, and failures are not remembered.
@@ -65,6 +65,7 @@ mod assembly_name;
 mod binding;
 mod builder;
 mod cast;
+mod closure;
 mod compare;
 mod construct;
 mod definition;

@@ -27,6 +27,9 @@ impl Definition {
         if !self.module.is_in_class_library() {
             let ty = self.typical()?;
             self.validate_form()?;
+            if ty.has_infinite_closure()? {
+                return Err(self.error(" because it has recursive generic definition"));
+            }
             ty.validate_implementations(|method| self.may_implement(method))?;
             ty.validate_overrides()?;
             ty.validate_override_targets()?;
