@@ -58,7 +58,7 @@ pub(super) fn full_name(method: Method) -> String {
 }
 
 fn parameters(method: Method) -> String {
-    method.signature().map_or_else(|_| "?".to_owned(), |signature| listed(&signature.params))
+    method.signature().map_or_else(|_| "?".to_owned(), |signature| listed(signature.params))
 }
 
 fn type_name(ty: Type) -> String {
