@@ -43,6 +43,24 @@ impl Layout {
     }
 }
 
+/// Sends a jump past a branch whose way it decides. The values are all in place by then, so this is
+/// just one of the paths that there were.
+pub fn thread_jumps(machine: &mut Machine, allocation: &Allocation) {
+    for index in 0..machine.blocks.len() {
+        let Some(edge) = machine.blocks[index].next_edge else { continue };
+        let target = &machine.blocks[machine.blocks[index].successors[0].index()];
+        if target.instructions.len() == 1 && allocation.moves_before(target.instructions.start).is_empty() {
+            let (skipped, reached) = (machine.blocks[index].successors[0], target.successors[edge]);
+            machine.blocks[index].successors[0] = reached;
+            machine.blocks[skipped.index()].predecessors.retain(|from| from.index() != index);
+            machine.blocks[reached.index()].predecessors.push(regalloc2::Block::new(index));
+            let frequency = machine.blocks[index].frequency;
+            machine.blocks[skipped.index()].frequency =
+                (machine.blocks[skipped.index()].frequency - frequency).max(0.0);
+        }
+    }
+}
+
 fn bypass_empty_blocks(machine: &Machine, allocation: &Allocation, frame: &Frame) -> Vec<usize> {
     let mut destination: Vec<_> = (0..machine.blocks.len()).collect();
     let follow = |destination: &[usize], mut block: usize| {
@@ -69,10 +87,11 @@ fn order_chains(machine: &Machine, destination: &[usize]) -> Vec<usize> {
     for from in kept() {
         for successor in &blocks[from].successors {
             let to = destination[successor.index()];
+            let taken = blocks[successor.index()].frequency.min(blocks[from].frequency);
             let weight = match machine.instructions[blocks[from].instructions.end - 1].kind {
                 Kind::Jump => blocks[from].frequency * JUMP_WEIGHT,
-                Kind::Branch(_) if to <= from => blocks[successor.index()].frequency * BACKWARD_BRANCH_WEIGHT,
-                Kind::Branch(_) => blocks[successor.index()].frequency,
+                Kind::Branch(_) if to <= from => taken * BACKWARD_BRANCH_WEIGHT,
+                Kind::Branch(_) => taken,
                 _ => continue,
             };
             if blocks[from].cold == blocks[to].cold {

@@ -24,6 +24,7 @@ pub fn generate(function: &Function) -> Result<OptimizedCode, CompileError> {
     let mut machine = select::select(function, &flow);
     prune::prune(&mut machine);
     let allocation = allocate::allocate(&mut machine)?;
+    layout::thread_jumps(&mut machine, &allocation);
     let frame = frame::Frame::new(function, &machine, &allocation)?;
     let roots = roots::find(&machine, &allocation);
     let layout = layout::Layout::new(&machine, &allocation, &frame);

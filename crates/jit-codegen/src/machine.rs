@@ -41,6 +41,8 @@ pub struct MachineBlock {
     /// For the only successor.
     pub arguments: Vec<VReg>,
     pub successors: SmallVec<[Block; 2]>,
+    /// The edge that the only successor takes when it is entered from here.
+    pub next_edge: Option<usize>,
     pub predecessors: SmallVec<[Block; 2]>,
     pub frequency: f32,
     pub cold: bool,

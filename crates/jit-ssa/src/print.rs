@@ -98,6 +98,7 @@ impl Printer<'_> {
         };
         match op {
             Op::Binary(op) => words(op),
+            Op::ResumePoint { disjoint } => format!("resume_point{}", if disjoint { "" } else { ".arrays_may_be_one" }),
             Op::Vector(op) => op.to_string().to_lowercase(),
             Op::Unary(op) => words(op),
             Op::Convert(conversion) => words(conversion),

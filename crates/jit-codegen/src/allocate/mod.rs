@@ -123,12 +123,13 @@ fn run_allocator(machine: &Machine) -> Result<Allocation, CompileError> {
     Ok(allocation)
 }
 
+fn register_of(register: PReg) -> Register {
+    let number = register.hw_enc() as u8;
+    if register.class() == RegClass::Int { Register(number) } else { Register::xmm(number) }
+}
+
 fn place(allocation: regalloc2::Allocation) -> Place {
-    match allocation.as_reg() {
-        Some(register) if register.class() == RegClass::Int => Place::Register(Register(register.hw_enc() as u8)),
-        Some(register) => Place::Register(Register::xmm(register.hw_enc() as u8)),
-        None => Place::Spill(allocation.index() as u32),
-    }
+    allocation.as_reg().map(register_of).map_or(Place::Spill(allocation.index() as u32), Place::Register)
 }
 
 impl regalloc2::Function for Machine {

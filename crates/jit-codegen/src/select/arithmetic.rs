@@ -207,7 +207,8 @@ impl Selector<'_> {
         let kind = match conversion {
             Conversion::Narrow(Scalar::I32) => {
                 let register = self.register(operand);
-                return self.rename(register, from_type != Scalar::I32 || self.values[operand].dirty);
+                let dirty = if from_type == Scalar::I32 { self.values[operand].dirty } else { !self.is_half(operand) };
+                return self.rename(register, dirty);
             }
             Conversion::ZeroExtend => {
                 let register = self.zero_extended(operand);
@@ -230,6 +231,13 @@ impl Selector<'_> {
             Conversion::Bits => Kind::Bits { width: Width::of(to_type), from: self.read(operand), to: self.result() },
         };
         self.finish(kind);
+    }
+
+    /// Whether an `I64` has been shifted down into its lower half.
+    fn is_half(&self, value: Value) -> bool {
+        let definition = &self.function[value];
+        definition.op == Op::Binary(BinaryOp::ShiftRightUnsigned)
+            && self.function.as_constant(definition.args[1]).is_some_and(|count| (32..64).contains(&count))
     }
 
     pub(super) fn retype(&mut self, operand: Value) {

@@ -1,6 +1,6 @@
 //! Tests, and the instructions that read them: branches, exits and selections.
 
-use cilica_jit_ssa::{BinaryOp, Block, Condition, Exit, Guess, Op, Scalar, Value};
+use cilica_jit_ssa::{BinaryOp, Block, Condition, Edge, Exit, Guess, Op, Scalar, Value};
 use cilica_jit_x64::{Flag, FloatOp, Precision, Width};
 
 use super::Selector;
@@ -140,8 +140,21 @@ impl Selector<'_> {
     pub(super) fn jump(&mut self) {
         let edge = &self.function[self.block].edges[0];
         let arguments = edge.args.iter().map(|&value| self.zero_extended(value)).collect();
-        self.open_block().arguments = arguments;
+        let next_edge = self.decided_edge(edge);
+        let block = self.open_block();
+        (block.arguments, block.next_edge) = (arguments, next_edge);
         self.finish_branch(Kind::Jump);
+    }
+
+    /// Where a target that only compares a parameter with a constant goes, if it is passed a constant.
+    fn decided_edge(&self, edge: &Edge) -> Option<usize> {
+        let (function, target) = (self.function, &self.function[edge.target]);
+        let &[branch] = &target.instructions[..] else { return None };
+        let Op::Branch(condition @ (Condition::Equal | Condition::NotEqual)) = function[branch].op else { return None };
+        let (tested, other) = (function[branch].args[0], function[branch].args[1]);
+        let position = target.parameters.iter().position(|&parameter| parameter == tested)?;
+        let equal = function.as_constant(edge.args[position])? == function.as_constant(other)?;
+        (!function.ty(tested).is_float()).then_some(usize::from(equal != (condition == Condition::Equal)))
     }
 
     pub(super) fn finish_branch(&mut self, kind: Kind) {

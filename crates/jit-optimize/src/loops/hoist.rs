@@ -212,7 +212,8 @@ impl<'a> Motion<'a> {
         let rivals = stores.iter().filter(|&&store| function.may_alias((base, access), store));
         let pair = |&store| array((base, access)).zip(array(store)).filter(|(read, written)| read != written);
         let Some(pairs) = rivals.map(pair).collect::<Option<Vec<_>>>() else { return false };
-        if !pairs.is_empty() && !(may_guard && self.scope.can_guess_disjoint()) {
+        let can_guard = may_guard && self.scope.can_guess_disjoint();
+        if !can_guard && !pairs.is_empty() {
             return false;
         }
         for (read, written) in pairs {
