@@ -88,6 +88,9 @@ impl<'a> Env<'a> {
             return Ok(definition);
         }
         if let Some(body) = method.body()? {
+            if crate::intrinsics::is_placeholder(method, body.code) {
+                return Err(Failure::Unsupported(format!("the intrinsic {method}")));
+            }
             let locals = local_signatures(method, body.locals).in_module(method.module())?;
             definition.il = Cow::Borrowed(body.code);
             definition.clauses = body.clauses.iter().map(describe::clause).collect();

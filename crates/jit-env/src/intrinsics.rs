@@ -4,6 +4,7 @@ use cilica_abi::thread::Trap;
 use cilica_abi::value::Scalar;
 use cilica_jit_api::intrinsic::{ArrayAccess, Foldable, Intrinsic};
 use cilica_jit_api::slot_ir::{BinaryOp, Condition, UnaryOp};
+use cilica_metadata::Opcode;
 use cilica_types::{ArrayMethod, ElementType, Method, Result, Type};
 
 use crate::calls::bounded_rank;
@@ -47,6 +48,7 @@ pub(crate) fn recognize(method: Method) -> Result<Option<Intrinsic>> {
         "BitOperations" | "BinaryPrimitives" | "BitConverter" => bit_operation,
         "Vector" | "Vector`1" | "Vector128" | "Vector128`1" | "Vector256" | "Vector256`1" => vector_method,
         "Vector64" | "Vector512" => |_, name| Ok((name == "get_IsHardwareAccelerated").then_some(FALSE)),
+        "X86Base" | "X64" if method.name().starts_with("BitScan") => bit_operation,
         _ if method.is_static() && is_instruction_set(owner)? => instruction_set_method,
         _ => return Ok(None),
     };
@@ -61,6 +63,15 @@ pub(crate) fn reads_only_immutables(method: Method) -> bool {
         _ => return false,
     };
     method.module().is_corelib() && method.owner().name() == owner
+}
+
+/// CoreLib gives a method that the compiler must replace a body that only calls itself.
+pub(crate) fn is_placeholder(method: Method, code: &[u8]) -> bool {
+    const CALL: u8 = Opcode::Call.code() as u8;
+    let &[ref arguments @ .., CALL, a, b, c, d, _] = code else { return false };
+    u32::from_le_bytes([a, b, c, d]) == method.token().0
+        && method.module().is_corelib()
+        && arguments.iter().copied().eq((Opcode::Ldarg0.code() as u8..).take(method.param_count() as usize))
 }
 
 fn is_instruction_set(ty: Type) -> Result<bool> {
@@ -214,9 +225,9 @@ fn floating_point(method: Method, name: &str) -> Result<Option<Intrinsic>> {
 fn bit_operation(method: Method, name: &str) -> Result<Option<Intrinsic>> {
     Ok(Some(match name {
         "LeadingZeroCount" => Intrinsic::Unary(UnaryOp::LeadingZeros),
-        "TrailingZeroCount" => Intrinsic::Unary(UnaryOp::TrailingZeros),
+        "TrailingZeroCount" | "BitScanForward" => Intrinsic::Unary(UnaryOp::TrailingZeros),
         "PopCount" => Intrinsic::Unary(UnaryOp::PopCount),
-        "Log2" => Intrinsic::Log2,
+        "Log2" | "BitScanReverse" => Intrinsic::Log2,
         "RotateLeft" => Intrinsic::Binary(BinaryOp::RotateLeft),
         "RotateRight" => Intrinsic::Binary(BinaryOp::RotateRight),
         "ReverseEndianness" if matches!(method.signature()?.ret.scalar(), Some(Scalar::I32 | Scalar::I64)) => {
