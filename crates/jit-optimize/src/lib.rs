@@ -15,7 +15,7 @@ use cilica_jit_ssa::Function;
 type Pass = (&'static str, fn(&mut Function));
 
 const PASSES: &[Pass] = &[
-    ("simplify", passes::simplify),
+    ("simplify", passes::simplify_around_loops),
     ("loops", loops::optimize),
     ("selects", passes::convert_branches_to_selects),
     ("resume points", passes::remove_resume_points),
@@ -23,7 +23,6 @@ const PASSES: &[Pass] = &[
     ("polls", passes::remove_needless_polls),
     ("barriers", passes::drop_barriers_of_fresh_objects),
     ("null checks", passes::merge_null_checks),
-    ("dead code", passes::remove_dead_code),
 ];
 
 pub fn optimize(runtime: &dyn Observations, request: &OptimizeRequest) -> Result<OptimizedCode, CompileError> {

@@ -40,6 +40,7 @@ impl Effects {
 }
 
 impl Function {
+    #[inline]
     pub fn effects(&self, instruction: &Instruction) -> Effects {
         let pure = Effects::default();
         let guarded = Effects { guarded: true, ..pure };

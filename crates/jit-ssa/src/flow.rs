@@ -58,7 +58,9 @@ impl Flow {
             }
         }
         flow.find_loops();
-        flow.gather_loops();
+        if !flow.loops.is_empty() {
+            flow.gather_loops();
+        }
         flow.find_dominators();
         flow.find_frequencies(function);
         flow

@@ -65,6 +65,7 @@ impl<I: Id, T> Table<I, T> {
         Self(vec![item; len], PhantomData)
     }
 
+    #[inline]
     pub fn push(&mut self, item: T) -> I {
         self.0.push(item);
         I::new(self.0.len() - 1)

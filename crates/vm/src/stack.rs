@@ -4,8 +4,8 @@ use cilica_abi::convention::{CALLEE_SAVED, INTEGER_ARGUMENTS, Register};
 use cilica_abi::thread::ExitRecord;
 use cilica_abi::value::RootKind;
 use cilica_jit_api::baseline_code::BaselineCode;
-use cilica_jit_api::optimized_code::{Location, OptimizedCode, Safepoint};
-use cilica_jit_api::slot_ir::{Origin, Slot};
+use cilica_jit_api::optimized_code::{Location, OptimizedCode, Safepoint, Site};
+use cilica_jit_api::slot_ir::{OpIndex, Origin, Slot};
 use cilica_types::Method;
 
 use crate::code::link_table::LinkTable;
@@ -25,6 +25,8 @@ pub(crate) struct Frame {
     pub stack_pointer: usize,
     /// Another tier has taken over: only this frame's memory matters.
     pub is_host: bool,
+    /// See `Stop::place`.
+    place: Option<u32>,
     /// Where the values that this frame left in the callee-saved registers now are.
     callee_saved: [usize; 4],
     /// A `SavedRegisters`, if the frame stopped in a stub; or zero.
@@ -91,6 +93,7 @@ impl Frames {
         self.arrive(exit.pc, exit.frame_pointer, exit.stack_pointer, callee_saved, exit.all_registers);
     }
 
+    #[inline]
     fn arrive(&mut self, mut pc: usize, mut fp: usize, mut sp: usize, callee_saved: [usize; 4], all_registers: usize) {
         if pc == transitions::adaptor_returned() {
             self.on_adaptor = Some((sp, fp));
@@ -102,13 +105,15 @@ impl Frames {
             // SAFETY: whoever pushed that return address put the host's pc above it.
             (pc, sp) = (unsafe { read(sp) }, sp + 16);
         }
-        let code = self.runtime.code.find(pc);
+        let stop = self.runtime.code.find(pc);
+        let (code, place) = (stop.map(|stop| stop.code), stop.and_then(|stop| stop.place));
         self.next = (code.is_some() || pc == transitions::enter_returned()).then_some(Frame {
             code,
             pc,
             frame_pointer: fp,
             stack_pointer: sp,
             is_host,
+            place,
             callee_saved,
             all_registers,
         });
@@ -132,6 +137,7 @@ impl Frames {
 impl Iterator for Frames {
     type Item = Frame;
 
+    #[inline]
     fn next(&mut self) -> Option<Frame> {
         let frame = self.next?;
         let fp = frame.frame_pointer;
@@ -191,9 +197,7 @@ impl Frame {
 
     /// The safepoint that an optimized frame is stopped at.
     pub fn safepoint(&self) -> Option<&'static Safepoint> {
-        let safepoints = &self.optimized()?.safepoints;
-        let index = safepoints.binary_search_by_key(&self.code_offset(), |safepoint| safepoint.offset).ok()?;
-        Some(&safepoints[index])
+        Some(&self.optimized()?.safepoints[self.place? as usize])
     }
 
     pub fn location_address(&self, location: Location) -> usize {
@@ -272,23 +276,53 @@ impl Frame {
     }
 
     /// The methods running in this frame, innermost first.
-    pub fn activations(&self) -> impl Iterator<Item = Activation> + use<> {
+    #[inline]
+    pub fn activations(&self) -> Activations {
         let frame = (self.stack_pointer, self.frame_pointer);
-        let running = !self.is_host;
-        let own = self.baseline().filter(|_| running).map(|code| {
-            let op = code.op_before(self.code_offset());
-            let origin = op.map_or(Origin { il_offset: 0, region: None }, |op| code.origin(op));
-            Activation { method: self.link_table().method(), origin, depth: 0, frame }
-        });
-        let sites = self.optimized().map_or(&[][..], |code| &code.sites);
-        let innermost = self.safepoint().filter(|_| running).map(|safepoint| &sites[safepoint.site as usize]);
-        let chain = std::iter::successors(innermost, |site| site.caller.map(|caller| &sites[caller as usize]));
-        let count = chain.clone().count();
-        own.into_iter().chain(chain.enumerate().map(move |(index, site)| Activation {
-            method: crate::ids::method(site.method),
-            origin: site.origin,
-            depth: count - 1 - index,
-            frame,
-        }))
+        let mut activations = Activations { next: None, sites: &[], caller: None };
+        match self.code.filter(|_| !self.is_host).map(|code| &code.kind) {
+            Some(CodeKind::Baseline(code)) => {
+                let origin = self.place.map_or(Origin { il_offset: 0, region: None }, |op| code.origin(OpIndex(op)));
+                activations.next = Some(Activation { method: self.link_table().method(), origin, depth: 0, frame });
+            }
+            Some(CodeKind::Optimized(version)) if let Some(safepoint) = self.safepoint() => {
+                let sites = &version.code.sites[..];
+                let depth =
+                    std::iter::successors(Some(safepoint.site), |&site| sites[site as usize].caller).count() - 1;
+                activations.sites = sites;
+                activations.go_to(safepoint.site, depth, frame);
+            }
+            _ => {}
+        }
+        activations
+    }
+}
+
+pub(crate) struct Activations {
+    next: Option<Activation>,
+    sites: &'static [Site],
+    /// The site that called `next`.
+    caller: Option<u32>,
+}
+
+impl Activations {
+    #[inline]
+    fn go_to(&mut self, site: u32, depth: usize, frame: (usize, usize)) {
+        let site = &self.sites[site as usize];
+        self.next = Some(Activation { method: crate::ids::method(site.method), origin: site.origin, depth, frame });
+        self.caller = site.caller;
+    }
+}
+
+impl Iterator for Activations {
+    type Item = Activation;
+
+    #[inline]
+    fn next(&mut self) -> Option<Activation> {
+        let activation = self.next.take()?;
+        if let Some(caller) = self.caller {
+            self.go_to(caller, activation.depth - 1, activation.frame);
+        }
+        Some(activation)
     }
 }

@@ -111,6 +111,21 @@ impl Builder<'_, '_> {
         object.fields.iter().all(fits).then(|| object.set(written, datum))
     }
 
+    /// An object that is not allocated still keeps alive all that it refers to.
+    pub(super) fn keep_alive(&mut self, datum: Datum, seen: &mut Vec<ObjectId>) {
+        match datum {
+            Datum::Value(value) if self.emitter.ty(value).root_kind().is_some() => {
+                self.emitter.append(Op::KeepAlive, None, &[value], Default::default());
+            }
+            Datum::Object { id, .. } if !seen.contains(&id) => {
+                seen.push(id);
+                let fields = self.state.object(id).map(|object| object.fields.clone()).unwrap_or_default();
+                fields.into_iter().for_each(|(_, field)| self.keep_alive(field, seen));
+            }
+            _ => {}
+        }
+    }
+
     pub(super) fn materialize(&mut self, id: ObjectId) -> Value {
         let mut late = Vec::new();
         let object = self.materialize_tree(id, &mut Vec::new(), &mut late);

@@ -105,9 +105,8 @@ impl Builder<'_, '_> {
             CheckUnbox { object, ty } => return self.check_unbox(object, ty),
             StackAllocate { to, size, zeroed } => self.allocate_on_stack(to, size, zeroed),
             KeepAlive { object } => {
-                if let Datum::Value(object) = self.get(object) {
-                    self.emitter.append(Op::KeepAlive, None, &[object], Position::default());
-                }
+                let object = self.get(object);
+                self.keep_alive(object, &mut Vec::new());
             }
             Call { to, callee, arguments } => return self.call(to, callee, arguments),
             LoopHead { .. } => {}

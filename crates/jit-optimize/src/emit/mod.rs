@@ -72,7 +72,7 @@ impl Emitter {
             block,
             reachable: true,
             tree: Table::filled(1, Ancestry { parent: block, leap: block, depth: 0 }),
-            numbered: HashMap::new(),
+            numbered: HashMap::with_capacity(56),
             knowledge: Vec::new(),
             memory: Vec::new(),
         }

@@ -10,9 +10,12 @@ pub(crate) fn remove_resume_points(function: &mut Function) {
 }
 
 pub(crate) fn remove_dead_code(function: &mut Function) {
-    let flow = Flow::new(function);
-    replace_redundant_parameters(function, &flow);
-    let live = live_values(function, &flow);
+    remove_dead_code_in(function, &Flow::new(function));
+}
+
+pub(super) fn remove_dead_code_in(function: &mut Function, flow: &Flow) {
+    replace_redundant_parameters(function, flow);
+    let live = live_values(function, flow);
     for &block in &flow.order {
         function[block].instructions.retain(|&value| live[value]);
         if block == Function::ENTRY || function[block].parameters.iter().all(|&parameter| live[parameter]) {

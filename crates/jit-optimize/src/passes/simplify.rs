@@ -11,7 +11,7 @@ use cilica_jit_ssa::{
 };
 use smallvec::SmallVec;
 
-use super::remove_dead_code;
+use super::dead_code::{remove_dead_code, remove_dead_code_in};
 use crate::emit::{Emitter, OpenBlock, Position, is_checked};
 
 /// Of a path that can only end in an exception or a deoptimization.
@@ -21,13 +21,20 @@ pub(crate) fn simplify(function: &mut Function) {
     rewrite(function, false);
 }
 
+/// Without loops, the builder knew all that a first simplification would.
+pub(crate) fn simplify_around_loops(function: &mut Function) {
+    let jumps_back = |block: Block| function[block].edges.iter().any(|edge| edge.target <= block);
+    if function.blocks.ids().any(jumps_back) { simplify(function) } else { remove_dead_code(function) }
+}
+
 /// Also expands division by constants.
 pub(crate) fn simplify_for_machine(function: &mut Function) {
     rewrite(function, true);
 }
 
 fn rewrite(old: &mut Function, expands_division: bool) {
-    remove_dead_code(old);
+    let flow = Flow::new(old);
+    remove_dead_code_in(old, &flow);
     let mut new = Function::default();
     new.parameters = std::mem::take(&mut old.parameters);
     new.replacement_inputs = old.replacement_inputs.take();
@@ -37,7 +44,6 @@ fn rewrite(old: &mut Function, expands_division: bool) {
     new.own_cell = old.own_cell;
     let mut emitter = Emitter::new(new);
     emitter.expands_division = expands_division;
-    let flow = Flow::new(old);
     let mut rewriter = Rewriter {
         doomed: doomed_blocks(old, &flow),
         values: Table::filled(old.values.len(), None),

@@ -108,11 +108,14 @@ impl Mutator {
     }
 
     /// The method's baseline code and link table, made if need be. Racing threads publish once.
+    #[inline]
     pub(crate) fn baseline_of(&mut self, method: Method) -> Result<Baseline, Thrown> {
+        self.runtime().existing_baseline(method).map_or_else(|| self.make_baseline(method), Ok)
+    }
+
+    #[inline(never)]
+    fn make_baseline(&mut self, method: Method) -> Result<Baseline, Thrown> {
         let runtime = self.runtime();
-        if let Some(baseline) = runtime.existing_baseline(method) {
-            return Ok(baseline);
-        }
         let started = Instant::now();
         let (shared, _) = method.shared_form();
         let shared_code = &runtime.record(shared).baseline;

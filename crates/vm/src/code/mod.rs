@@ -56,6 +56,29 @@ impl Code {
     }
 }
 
+/// An address in code, with what a frame that has stopped there needs to know.
+#[derive(Clone, Copy)]
+pub(crate) struct Stop {
+    pub code: &'static Code,
+    /// The number of the operation in baseline code, or of the safepoint in optimized code.
+    pub place: Option<u32>,
+}
+
+impl Stop {
+    fn at(code: &'static Code, pc: usize) -> Self {
+        let offset = (pc - code.start) as u32;
+        let place = match &code.kind {
+            CodeKind::Baseline(layout) => layout.op_before(offset).map(|op| op.0),
+            CodeKind::Optimized(version) => {
+                let found = version.code.safepoints.binary_search_by_key(&offset, |safepoint| safepoint.offset);
+                found.ok().map(|index| index as u32)
+            }
+            CodeKind::Thunk => None,
+        };
+        Self { code, place }
+    }
+}
+
 /// Optimized code lies apart from baseline code, so that what is hot is dense.
 pub(crate) struct CodeHeap {
     baseline: LastingSpace,
@@ -68,8 +91,10 @@ impl CodeHeap {
         Ok(Self { baseline: LastingSpace::new(16)?, optimized: LastingSpace::new(64)?, collectible: OnceLock::new() })
     }
 
-    pub fn find(&self, pc: usize) -> Option<&'static Code> {
-        self.optimized.find(pc).or_else(|| self.baseline.find(pc)).or_else(|| self.collectible.get()?.find(pc))
+    #[inline]
+    pub fn find(&self, pc: usize) -> Option<Stop> {
+        let collectible = || Some(Stop::at(self.collectible.get()?.find(pc)?, pc));
+        self.optimized.find(pc).or_else(|| self.baseline.find(pc)).or_else(collectible)
     }
 
     fn collectible(&self) -> std::io::Result<&ReusableSpace> {

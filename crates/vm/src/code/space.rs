@@ -3,11 +3,11 @@
 
 use std::io;
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicPtr, AtomicU64, AtomicUsize, Ordering};
 
 use cilica_jit_x64::PAGE_SIZE;
 
-use super::Code;
+use super::{Code, Stop};
 use crate::memory::Mapping;
 
 const CAPACITY: usize = 512 << 20;
@@ -78,14 +78,21 @@ pub(crate) struct LastingSpace {
     count: AtomicUsize,
     used: Mutex<usize>,
     alignment: usize,
+    /// Stops looked up lately, by a hash of the address: its offset, the code's number and the place.
+    recent: Box<[AtomicU64]>,
 }
+
+const RECENT_STOPS: usize = 512;
+const PLACE_BITS: u32 = 15;
+const NUMBER_BITS: u32 = 20;
 
 type IndexEntry = (usize, &'static Code);
 
 impl LastingSpace {
     pub fn new(alignment: usize) -> io::Result<Self> {
         let index = Mapping::anonymous(CAPACITY / SMALLEST * size_of::<IndexEntry>())?;
-        Ok(Self { memory: CodeMemory::new()?, index, count: AtomicUsize::new(0), used: Mutex::new(0), alignment })
+        let recent = (0..RECENT_STOPS).map(|_| AtomicU64::new(0)).collect();
+        Ok(Self { memory: CodeMemory::new()?, index, count: AtomicUsize::new(0), used: Mutex::new(0), alignment, recent })
     }
 
     /// Places `bytes`, and has `describe` make the record for the address that they got.
@@ -101,12 +108,32 @@ impl LastingSpace {
         Ok(code)
     }
 
-    pub fn find(&self, pc: usize) -> Option<&'static Code> {
-        self.memory.offset_of(pc)?;
-        let count = self.count.load(Ordering::Acquire);
+    /// Walks meet the same few addresses again and again, so the two searches are remembered.
+    #[inline]
+    pub fn find(&self, pc: usize) -> Option<Stop> {
+        let offset = self.memory.offset_of(pc)?;
+        let recent = &self.recent[(offset ^ offset >> 9) % RECENT_STOPS];
+        let packed = recent.load(Ordering::Acquire) as usize;
+        if packed == 0 || packed >> (NUMBER_BITS + PLACE_BITS) != offset {
+            return self.search(pc, offset, recent);
+        }
+        let (number, place) = ((packed >> PLACE_BITS) % (1 << NUMBER_BITS), packed % (1 << PLACE_BITS));
+        Some(Stop { code: self.entries()[number].1, place: Some(place as u32) })
+    }
+
+    fn search(&self, pc: usize, offset: usize, recent: &AtomicU64) -> Option<Stop> {
+        let entries = self.entries();
+        let number = entries.partition_point(|entry| entry.0 <= pc).checked_sub(1)?;
+        let stop = Stop::at(entries[number].1, pc);
+        if let Some(place) = stop.place.filter(|&place| place >> PLACE_BITS == 0 && number >> NUMBER_BITS == 0) {
+            recent.store(((offset << NUMBER_BITS | number) << PLACE_BITS) as u64 | u64::from(place), Ordering::Release);
+        }
+        Some(stop)
+    }
+
+    fn entries(&self) -> &[IndexEntry] {
         // SAFETY: the first `count` entries were written before it was published, and never change.
-        let index = unsafe { std::slice::from_raw_parts(self.index.start as *const IndexEntry, count) };
-        Some(index[index.partition_point(|entry| entry.0 <= pc).checked_sub(1)?].1)
+        unsafe { std::slice::from_raw_parts(self.index.start as *const IndexEntry, self.count.load(Ordering::Acquire)) }
     }
 }
 

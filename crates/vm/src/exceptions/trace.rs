@@ -23,15 +23,19 @@ pub struct TraceEntry {
     pub ends_earlier_throw: bool,
 }
 
+/// Frames that a search has passed, and has yet to add to the trace.
+pub(super) type Passed = smallvec::SmallVec<[TraceEntry; 16]>;
+
 impl From<Activation> for TraceEntry {
     fn from(activation: Activation) -> Self {
         Self { method: activation.method, il_offset: activation.origin.il_offset, ends_earlier_throw: false }
     }
 }
 
-#[derive(Clone, Copy)]
 pub(super) struct ExceptionClass {
     pub ty: Type,
+    /// Of what is thrown but is no exception.
+    pub wrapper: Type,
     trace: usize,
     trace_text: usize,
     word: Type,
@@ -41,9 +45,10 @@ pub(super) struct ExceptionClass {
 struct Known(OnceLock<ExceptionClass>);
 
 impl Runtime {
-    pub(super) fn exception_class(&self) -> ExceptionClass {
-        *self.extension::<Known>().0.get_or_init(|| ExceptionClass {
+    pub(super) fn exception_class(&self) -> &ExceptionClass {
+        self.extension::<Known>().0.get_or_init(|| ExceptionClass {
             ty: self.core_type("System.Exception"),
+            wrapper: self.core_type("System.Runtime.CompilerServices.RuntimeWrappedException"),
             trace: self.core_field_offset("System.Exception", "_stackTrace"),
             trace_text: self.core_field_offset("System.Exception", "_stackTraceString"),
             word: self.core_type("System.Int64"),
@@ -130,7 +135,10 @@ impl Mutator {
     }
 
     /// Moves `frames` to the end of the trace. Without memory for that, the trace stays as it was.
-    pub(super) fn extend_trace(&mut self, exception: Handle, frames: &mut Vec<TraceEntry>, after_earlier_throw: bool) {
+    pub(super) fn extend_trace(&mut self, exception: Handle, frames: &mut Passed, after_earlier_throw: bool) {
+        if frames.is_empty() && !after_earlier_throw {
+            return;
+        }
         if let Err(thrown) = self.append_frames(exception, frames, after_earlier_throw) {
             self.catch(thrown);
         }
@@ -149,7 +157,7 @@ impl Mutator {
         // A collectible method goes into a copy, which is not seen until it has its keeper.
         let in_place =
             words > 2 * (count + frames.len()) && !frames.iter().any(|frame| frame.method.lifetime().is_collectible());
-        let target = if in_place { old } else { self.copy_trace(old, frames.len() + count.max(2))? };
+        let target = if in_place { old } else { self.copy_trace(old, frames.len() + count.max(4))? };
         let array = target.obj(self);
         if after_earlier_throw && count > 0 {
             array.set_element(2 * count, array.element::<usize>(2 * count) | ENDS_EARLIER_THROW);

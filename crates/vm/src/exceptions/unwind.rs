@@ -9,10 +9,10 @@ use std::io::Write;
 use std::sync::OnceLock;
 
 use cilica_abi::thread::Trap;
-use cilica_jit_api::slot_ir::{OpIndex, Region, RegionKind, Slot};
+use cilica_jit_api::slot_ir::{OpIndex, Region, RegionIndex, RegionKind, Slot};
 use cilica_types::Field;
 
-use super::trace::TraceEntry;
+use super::trace::Passed;
 use super::{OrThrow, Thrown};
 use crate::calls::cells::new_cell;
 use crate::calls::invoke::Value;
@@ -72,6 +72,20 @@ throwing_helpers! {
     }
 }
 
+struct Clauses(Option<(Baseline, RegionIndex)>);
+
+impl Iterator for Clauses {
+    type Item = (Baseline, Region);
+
+    #[inline]
+    fn next(&mut self) -> Option<Self::Item> {
+        let (baseline, index) = self.0?;
+        let region = baseline.layout.regions[index.index()];
+        self.0 = region.next.map(|next| (baseline, next));
+        Some((baseline, region))
+    }
+}
+
 #[derive(Default)]
 struct FirstChanceHandlers(OnceLock<Field>);
 
@@ -99,7 +113,7 @@ impl Mutator {
     fn as_seen_by(&self, method: cilica_types::Method, exception: Handle) -> Handle {
         const NAMESPACE: &str = "System.Runtime.CompilerServices";
         let ty = exception.obj(self).ty();
-        if ty.name() != "RuntimeWrappedException" || !ty.module().is_corelib() {
+        if ty != self.runtime().exception_class().wrapper {
             return exception;
         }
         // The attribute's only property is `WrapNonExceptionThrows`, so its value ends the blob.
@@ -118,24 +132,25 @@ impl Mutator {
     }
 
     /// The clauses that an exception meets in one activation, in order.
-    fn clauses(&mut self, activation: &Activation) -> impl Iterator<Item = (Baseline, Region)> + use<> {
-        let first = activation.origin.region.map(|index| {
+    #[inline]
+    fn clauses(&mut self, frame: &Frame, activation: &Activation) -> Clauses {
+        Clauses(activation.origin.region.map(|first| match frame.code.zip(frame.baseline()) {
+            Some((code, layout)) => (Baseline { code, layout, table: frame.link_table() }, first),
             // The optimizer has imported this method already, so compiling it cannot fail.
-            let baseline = self.baseline_of(activation.method).unwrap_or_else(|_| {
-                self.fail_fast(format_args!("Fatal error. Cannot compile the handlers of {}.", activation.method))
-            });
-            (baseline, baseline.layout.regions[index.index()])
-        });
-        std::iter::successors(first, |&(baseline, region)| {
-            Some((baseline, baseline.layout.regions[region.next?.index()]))
-        })
+            None => match self.baseline_of(activation.method) {
+                Ok(baseline) => (baseline, first),
+                Err(_) => {
+                    self.fail_fast(format_args!("Fatal error. Cannot compile the handlers of {}.", activation.method))
+                }
+            },
+        }))
     }
 
     /// The first pass. Returns how many clauses declined.
     fn search(&mut self, exception: Handle, trace: Trace) -> usize {
-        let mut passed: Vec<TraceEntry> = Vec::with_capacity(16);
+        let mut passed = Passed::new();
         let (mut declined, mut is_first, mut after_break) = (0, true, trace == Trace::ExtendAfterBreak);
-        let mut flush = |thread: &mut Self, passed: &mut Vec<TraceEntry>| {
+        let mut flush = |thread: &mut Self, passed: &mut Passed| {
             thread.extend_trace(exception, passed, std::mem::take(&mut after_break));
         };
         for frame in self.frames() {
@@ -157,11 +172,11 @@ impl Mutator {
                         self.catch(thrown);
                     }
                 }
-                for (baseline, region) in self.clauses(&activation) {
-                    let exception_here = self.as_seen_by(activation.method, exception);
+                for (baseline, region) in self.clauses(&frame, &activation) {
                     let accepts = match region.kind {
                         RegionKind::Cleanup { .. } => continue,
                         RegionKind::Catch(symbol) => {
+                            let exception_here = self.as_seen_by(activation.method, exception);
                             self.bind_slot(baseline.table, baseline.layout, symbol.0).and_then(|handle| {
                                 let ty = crate::ids::type_at(handle).expect("a catch type");
                                 self.runtime().is_instance(exception_here.obj(self).ty(), ty).or_throw(self)
@@ -175,7 +190,7 @@ impl Mutator {
                                 baseline,
                                 start,
                                 slot: region.exception,
-                                exception: exception_here,
+                                exception: self.as_seen_by(activation.method, exception),
                             };
                             filter.run(self)
                         }
@@ -201,7 +216,7 @@ impl Mutator {
                 return Next::Resume;
             }
             for activation in frame.activations() {
-                for (baseline, region) in self.clauses(&activation) {
+                for (baseline, region) in self.clauses(&frame, &activation) {
                     let progress = match region.kind {
                         RegionKind::Cleanup { progress } => Some((progress, declined)),
                         _ if declined == 0 => None,

@@ -70,7 +70,7 @@ unsafe extern "C" fn on_fault(signal: libc::c_int, info: *mut libc::siginfo_t, c
     // SAFETY: `SIGSEGV` sets this field.
     let address = unsafe { info.si_addr() } as usize;
     let [pc, sp, fp] = [libc::REG_RIP, libc::REG_RSP, libc::REG_RBP].map(|index| registers[index as usize] as usize);
-    let code = thread.runtime().code.find(pc);
+    let code = thread.runtime().code.find(pc).map(|stop| stop.code);
 
     // A non-canonical address is reported as zero, but by the kernel rather than a page fault.
     if code.is_some() && address < NULL_AREA && info.si_code != libc::SI_KERNEL {

@@ -8,6 +8,7 @@ use cilica_abi::value::Scalar;
 use cilica_jit_api::baseline_code::BaselineCode;
 use cilica_jit_api::optimized_code::{Activation, FrameState, Part, Site, StateValue};
 use cilica_jit_api::slot_ir::{OpIndex, Slot};
+use smallvec::SmallVec;
 
 use crate::code::Baseline;
 use crate::exceptions::Thrown;
@@ -70,10 +71,10 @@ impl FrameDraft {
 }
 
 /// The frame's sites, outermost first.
-pub(crate) fn site_chain(frame: &Frame) -> Vec<Site> {
+pub(crate) fn site_chain(frame: &Frame) -> SmallVec<[Site; 8]> {
     let sites = &frame.optimized().expect("an optimized frame").sites;
     let innermost = sites[frame.safepoint().expect("a safepoint").site as usize];
-    let mut chain: Vec<Site> =
+    let mut chain: SmallVec<[Site; 8]> =
         std::iter::successors(Some(innermost), |site| Some(sites[site.caller? as usize])).collect();
     chain.reverse();
     chain
@@ -121,7 +122,14 @@ impl Rebuilder<'_> {
             _ => bytes.as_ptr(),
         };
         // SAFETY: the part lies within the slot or object at `base`. A vector always has a location.
-        unsafe { std::ptr::copy(from, (base + part.offset as usize) as *mut u8, part.scalar.size() as usize) }
+        unsafe {
+            let to = (base + part.offset as usize) as *mut u8;
+            match part.scalar.size() {
+                8 => std::ptr::copy(from, to, 8),
+                4 => std::ptr::copy(from, to, 4),
+                size => std::ptr::copy(from, to, size as usize),
+            }
+        }
     }
 
     fn fill(&self, draft: &FrameDraft, activation: &Activation) {
@@ -136,10 +144,13 @@ impl Mutator {
     /// the last at `op`. Nothing may collect between this and the resumption.
     pub(crate) fn deoptimize(&mut self, frame: &Frame, sites: &[Site], op: OpIndex) -> Result<FrameDraft, Thrown> {
         let state = frame_state(frame);
-        let baselines =
-            sites.iter().map(|site| self.baseline_of(ids::method(site.method))).collect::<Result<Vec<_>, _>>()?;
-        let objects = state.objects.iter().map(|object| self.allocate(ids::ty(object.ty), object.length as usize));
-        let objects = objects.collect::<Result<Vec<_>, _>>()?;
+        let (mut baselines, mut objects) = (SmallVec::<[Baseline; 8]>::new(), SmallVec::<[Handle; 4]>::new());
+        for site in sites {
+            baselines.push(self.baseline_of(ids::method(site.method))?);
+        }
+        for object in &state.objects {
+            objects.push(self.allocate(ids::ty(object.ty), object.length as usize)?);
+        }
 
         let bytes = 16 + baselines.iter().map(|baseline| 16 + baseline.layout.frame_size as usize).sum::<usize>();
         let bottom = frame.stack_pointer - bytes;
@@ -147,7 +158,7 @@ impl Mutator {
         let image = self.blank_image(bytes);
         let drawn = |address: usize| address - bottom + image;
 
-        let mut drafts = Vec::with_capacity(sites.len());
+        let mut drafts = SmallVec::<[FrameDraft; 8]>::new();
         let (mut stack_pointer, mut caller, mut return_address) =
             (frame.stack_pointer - 16, frame.frame_pointer, transitions::return_to_host());
         // SAFETY: the image covers all from `bottom` to the host's stack pointer.
