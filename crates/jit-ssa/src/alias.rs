@@ -73,7 +73,7 @@ impl Function {
         let (a_reference, b_reference) = (a.scalar == Scalar::Ref, b.scalar == Scalar::Ref);
         if a_reference != b_reference {
             let other = if a_reference { b.scalar } else { a.scalar };
-            if !through_pointer || other != Scalar::I64 {
+            if !through_pointer || other != Scalar::I64 && !other.is_vector() {
                 return false;
             }
         }

@@ -1,7 +1,7 @@
 //! Casts, unboxing and array-store checks: folded where types are known, then tested in line against
 //! the types that the profile saw, and last left to a helper.
 
-use cilica_abi::method_table::ELEMENT_TYPE;
+use cilica_abi::method_table::{ELEMENT_TYPE, PARENT};
 use cilica_abi::thread::Helper;
 use cilica_jit_api::slot_ir::{Slot, SymbolIndex};
 use cilica_jit_api::{Symbol, TypeId};
@@ -167,7 +167,12 @@ impl Builder<'_, '_> {
         }
         let value_type = self.header(Datum::Value(value), TYPE_HANDLE);
         let matches = self.emitter.test(Condition::Equal, value_type, element_type);
-        if self.finish_if(matches, 0.9, None, &mut done) {
+        if !self.finish_if(matches, 0.7, None, &mut done) {
+            return Step::Paths(done);
+        }
+        let parent = self.load(value_type, MemoryAccess::new(Scalar::I64, PARENT as i32, Alias::Immutable));
+        let derives = self.emitter.test(Condition::Equal, parent, element_type);
+        if self.finish_if(derives, 0.7, None, &mut done) {
             self.call_helper(Helper::CheckArrayStore, &[array, value], None);
             done.extend(self.suspend());
         }

@@ -43,7 +43,7 @@ impl Builder<'_, '_> {
 
     fn enter_at_loop(&mut self, method: Rc<Method>, op: OpIndex) {
         let buffer = self.add_parameter(Passed::Scalar(Scalar::I64));
-        let lasting = slots_with_lasting_addresses(&method);
+        let lasting = slots_with_lasting_addresses(&method, &mut |callee| self.observer.method(callee));
         let (mut inputs, mut offset) = (Vec::new(), 0);
         let mut addresses = vec![None; lasting.len()];
         for (slot, info) in (0..).map(Slot).zip(&method.body.slots) {

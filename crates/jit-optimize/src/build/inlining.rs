@@ -21,7 +21,7 @@ use crate::method::Method;
 
 const MAX_DEPTH: usize = 20;
 /// How often one method may be on the stack of inlined calls.
-const MAX_RECURSION: usize = 3;
+const MAX_RECURSION: usize = 4;
 /// No larger than the call that it replaces, in the units of `Method::size`.
 const TRIVIAL_SIZE: u32 = 6;
 /// Beyond this total only small and aggressive callees are inlined; beyond four times it, none.
@@ -126,7 +126,7 @@ impl Builder<'_, '_> {
             _ => 50,
         };
         let favoured = if arguments.lend_storage { 2 * base } else { base + base * arguments.constants.min(2) / 4 };
-        let limited = if recursion > 0 { favoured.min(60 / recursion as u32) } else { favoured };
+        let limited = if recursion > 0 { favoured.min([60, 30, 14][recursion - 1]) } else { favoured };
         let remaining = BUDGET.saturating_sub(self.inlined_size);
         limited.min(remaining / 2).max(if recursion > 0 { 0 } else { 2 * TRIVIAL_SIZE })
     }

@@ -9,6 +9,7 @@
 //! starts again. Most methods take one or two attempts.
 
 mod activation;
+mod block_copies;
 mod calls;
 mod casts;
 mod control;
@@ -54,6 +55,8 @@ struct Builder<'a, 'runtime> {
     allocations: Vec<Allocation>,
     layouts: Layouts,
     lazy_symbols: HashMap<Value, Symbol>,
+    /// From a load to the store that directly follows it on the current path.
+    staged_copy: block_copies::StagedCopy,
     /// The sum of the sizes of the methods inlined so far.
     inlined_size: u32,
     unsupported: Option<&'static str>,
@@ -75,6 +78,7 @@ pub(crate) fn build(runtime: &dyn Observations, request: &OptimizeRequest) -> Re
             allocations: Vec::new(),
             layouts: Layouts::default(),
             lazy_symbols: HashMap::new(),
+            staged_copy: Default::default(),
             inlined_size: 0,
             unsupported: None,
         };

@@ -74,11 +74,14 @@ impl Builder<'_, '_> {
             }
             Load { ty, to, from, access } => {
                 let from = self.locate(from, access);
+                self.stage_copy(to, ty, from);
                 self.load_slot(to, ty, from);
             }
             Store { ty, to, value, access } => {
                 let to = self.locate(to, access);
-                self.store_operand(to, ty, value);
+                if !self.finish_staged_copy(to) {
+                    self.store_operand(to, ty, value);
+                }
             }
             Atomic { op, ty, to, address, value } => self.atomic(op, ty, to, address, value),
             Fence { full } => _ = self.emitter.append(Op::Fence { full }, None, &[], Position::default()),

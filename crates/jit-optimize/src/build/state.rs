@@ -143,6 +143,7 @@ impl Builder<'_, '_> {
     }
 
     pub(super) fn resume(&mut self, path: Path) {
+        self.staged_copy.clear();
         self.emitter.resume(path.block);
         self.state = path.state;
     }

@@ -109,6 +109,10 @@ impl Builder<'_, '_> {
             Op::Cast { object, .. } => {
                 self.held(object).is_some_and(|datum| self.is_null(datum) || self.exact_type(datum).is_some())
             }
+            // The branch takes the place of the comparison that made its operand.
+            Op::Branch { test: Comparison { left: Operand::Slot(truth), right: Operand::Const(0), .. }, .. } if matches!(self.held(truth), Some(Datum::Value(value)) if matches!(self.emitter.function[value].op, cilica_jit_ssa::Op::Compare(_))) => {
+                true
+            }
             Op::Compare { test, .. } | Op::Branch { test, .. } => {
                 is_promoted(self, test.left) && is_promoted(self, test.right) && self.is_decided(test)
             }

@@ -1,6 +1,6 @@
 //! Puts comparisons in a normal form, and decides those that ranges or earlier tests settle.
 
-use cilica_jit_ssa::{BinaryOp, Condition, Conversion, Op, Scalar, Value};
+use cilica_jit_ssa::{BinaryOp, Condition, Conversion, Function, Op, Scalar, Value};
 
 use super::knowledge::Range;
 use super::{Emitter, Position, evaluate};
@@ -188,6 +188,18 @@ impl Emitter {
             }
             (Op::Binary(BinaryOp::Subtract | BinaryOp::Xor), Equal | NotEqual, Some(0)) => {
                 Some(Test { condition, left: args[0], right: args[1] })
+            }
+            // Tests of one number plus different constants then inform each other. The loop passes
+            // want a counter's step left in its test.
+            (
+                Op::Binary(BinaryOp::Add),
+                Less | LessOrEqual | Greater | GreaterOrEqual | Equal | NotEqual,
+                Some(bound),
+            ) if self.ty(left) == Scalar::I32 && self.function[Function::ENTRY].parameters.contains(&args[0]) => {
+                let step = self.function.as_constant(args[1])?;
+                Range::arithmetic(BinaryOp::Add, self.range(args[0]), Range { min: step, max: step }, Scalar::I32)?;
+                let right = self.constant(Scalar::I32, i32::try_from(bound - step).ok()?.into());
+                Some(Test { condition, left: args[0], right })
             }
             // Whether a number divides by a power of two does not depend on its sign.
             (Op::Binary(BinaryOp::Remainder), Equal | NotEqual, Some(0)) => {

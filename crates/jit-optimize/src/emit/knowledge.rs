@@ -101,7 +101,14 @@ pub(super) struct Knowledge {
 impl Emitter {
     pub fn range(&self, value: Value) -> Range {
         let narrow = |range: Range, fact: Fact| range.narrowed(fact.condition, self.defined_range(fact.other));
-        self.facts(value).fold(self.defined_range(value), narrow)
+        let mut range = self.facts(value).fold(self.defined_range(value), narrow);
+        // More may be known of a sum's operand than when the sum was made.
+        if let Some((base, step)) = self.with_constant(value, BinaryOp::Add).filter(|_| self.ty(value) == Scalar::I32) {
+            let base = self.facts(base).fold(self.defined_range(base), narrow);
+            let sum = Range::arithmetic(BinaryOp::Add, base, Range { min: step, max: step }, Scalar::I32);
+            range = sum.map_or(range, |sum| range.narrowed(Condition::Equal, sum));
+        }
+        range
     }
 
     /// The bits of an integer or a word that can have only one value here.

@@ -4,13 +4,21 @@
 //! The answer holds for the whole method, not one loop: a slot that one replacement has copied
 //! into its own frame must not be borrowed by the next, which takes that frame's place.
 
+use std::rc::Rc;
+
 use cilica_abi::value::Scalar;
-use cilica_jit_api::slot_ir::{Body, Op, OpIndex, Operand, Place, Slot, Ty};
+use cilica_jit_api::slot_ir::{Body, Callee, List, Op, OpIndex, Operand, Place, Slot, Ty};
+use cilica_jit_api::{MethodId, Symbol};
 
 use super::Method;
 use super::uses::{jump_targets, read_slots, written_slot};
 
-pub(crate) fn slots_with_lasting_addresses(method: &Method) -> Vec<bool> {
+/// How far to follow an address into callees.
+const MAX_CALL_DEPTH: u32 = 3;
+
+type Callees<'a> = &'a mut dyn FnMut(MethodId) -> Option<Rc<Method>>;
+
+pub(crate) fn slots_with_lasting_addresses(method: &Method, callees: Callees) -> Vec<bool> {
     let body = &*method.body;
     let mut lasting = vec![false; body.slots.len()];
     // Each slot that now holds an address, with the slot that it points into.
@@ -33,7 +41,7 @@ pub(crate) fn slots_with_lasting_addresses(method: &Method) -> Vec<bool> {
                 Op::Move { .. } | Op::Binary { .. } if passed_on.is_none() => passed_on = Some(slot),
                 Op::Load { from: Place::Memory { .. }, .. } | Op::NullCheck { .. } | Op::Compare { .. } => {}
                 Op::Store { value, .. } if value != Operand::Slot(read) => {}
-                Op::Call { to, arguments, .. } => {
+                Op::Call { to, callee, arguments } => {
                     let may_receive = |argument: &cilica_jit_api::slot_ir::Argument| match argument.value {
                         Operand::Slot(other) if other == read => false,
                         Operand::Slot(other) if let Some(pointee) = target(other) => {
@@ -42,8 +50,9 @@ pub(crate) fn slots_with_lasting_addresses(method: &Method) -> Vec<bool> {
                         Operand::Slot(_) => holds_pointers(body, argument.ty),
                         Operand::Const(_) => false,
                     };
-                    lasting[slot.index()] |= to.is_some_and(|to| holds_pointers(body, body.slot_type(to)))
+                    let has_way_back = to.is_some_and(|to| holds_pointers(body, body.slot_type(to)))
                         || body.arguments[arguments.range()].iter().any(may_receive);
+                    lasting[slot.index()] |= has_way_back && call_may_keep(method, callee, arguments, read, callees, 0);
                 }
                 _ => lasting[slot.index()] = true,
             }
@@ -61,6 +70,39 @@ pub(crate) fn slots_with_lasting_addresses(method: &Method) -> Vec<bool> {
         }
     }
     lasting
+}
+
+/// Whether the callee may do more with the address in `holder` than read and write through it.
+fn call_may_keep(caller: &Method, callee: Callee, arguments: List, holder: Slot, callees: Callees, depth: u32) -> bool {
+    let Callee::Direct(symbol) = callee else { return true };
+    let Symbol::Method(id) = caller.symbol(symbol) else { return true };
+    let Some(method) = (depth < MAX_CALL_DEPTH).then(|| callees(id)).flatten() else { return true };
+    let body = &*method.body;
+    let mut holds = vec![false; body.slots.len()];
+    for (holds, argument) in holds.iter_mut().zip(&caller.body.arguments[arguments.range()]) {
+        *holds = argument.value == Operand::Slot(holder);
+    }
+    let (mut spread, mut keeps) = (true, false);
+    while std::mem::take(&mut spread) && !keeps {
+        for op in &body.ops {
+            read_slots(body, op, |read| match *op {
+                _ if keeps || !holds[read.index()] => {}
+                Op::Move { to, .. } | Op::Binary { to, .. } => {
+                    spread |= !std::mem::replace(&mut holds[to.index()], true)
+                }
+                Op::Load { from: Place::Memory { .. }, .. }
+                | Op::NullCheck { .. }
+                | Op::Compare { .. }
+                | Op::Branch { .. } => {}
+                Op::Store { value, .. } if value != Operand::Slot(read) => {}
+                Op::Call { callee, arguments, .. } => {
+                    keeps = call_may_keep(&method, callee, arguments, read, callees, depth + 1)
+                }
+                _ => keeps = true,
+            });
+        }
+    }
+    keeps || holds.iter().zip(&body.slots).any(|(&holds, slot)| holds && slot.exposed)
 }
 
 /// An unmanaged pointer cannot be told from any other `I64`.

@@ -3,7 +3,7 @@
 
 use cilica_abi::object::NULL_PAGE_SIZE;
 use cilica_abi::thread::Trap;
-use cilica_jit_ssa::{Condition, Exit, Function, Op, Scalar, Value, Writes};
+use cilica_jit_ssa::{BinaryOp, Condition, Exit, Function, Op, Scalar, Value, Writes};
 
 const LOOK_AHEAD: usize = 8;
 
@@ -29,6 +29,16 @@ pub(crate) fn merge_null_checks(function: &mut Function) {
         }
         function[block].instructions = kept;
     }
+    // Some pointers were computed for their checks alone.
+    super::dead_code::remove_dead_code(function);
+}
+
+fn distance_from(function: &Function, base: Value, pointer: Value) -> Option<i64> {
+    match (function[pointer].op, &function[pointer].args[..]) {
+        _ if pointer == base => Some(0),
+        (Op::Binary(BinaryOp::Add), &[start, distance]) if start == base => function.as_constant(distance),
+        _ => None,
+    }
 }
 
 fn faulting_access(function: &Function, pointer: Value, following: &[Value]) -> Option<Value> {
@@ -37,9 +47,10 @@ fn faulting_access(function: &Function, pointer: Value, following: &[Value]) -> 
         let is_access =
             if let Op::Load(access) | Op::Store { access, .. } = instruction.op { Some(access) } else { None };
         if let Some(access) = is_access
-            && instruction.args[0] == pointer
+            && let Some(distance) = distance_from(function, instruction.args[0], pointer)
         {
-            let faults = (0..=(NULL_PAGE_SIZE - access.scalar.size()) as i32).contains(&access.offset);
+            let faults = (0..=i64::from(NULL_PAGE_SIZE - access.scalar.size()))
+                .contains(&i64::from(access.offset).wrapping_sub(distance));
             return (faults && instruction.site.is_none()).then_some(value);
         }
         let effects = function.effects(instruction);

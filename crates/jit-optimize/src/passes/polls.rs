@@ -21,10 +21,6 @@ pub(crate) fn remove_needless_polls(function: &mut Function) {
             remove_first_poll(function, blocks);
         }
     }
-    // A poll's state may have been all that used some values.
-    if !function.states.is_empty() {
-        super::dead_code::remove_dead_code_in(function, &flow);
-    }
 }
 
 fn makes_calls(function: &Function, blocks: &[Block]) -> bool {

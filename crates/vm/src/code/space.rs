@@ -92,7 +92,14 @@ impl LastingSpace {
     pub fn new(alignment: usize) -> io::Result<Self> {
         let index = Mapping::anonymous(CAPACITY / SMALLEST * size_of::<IndexEntry>())?;
         let recent = (0..RECENT_STOPS).map(|_| AtomicU64::new(0)).collect();
-        Ok(Self { memory: CodeMemory::new()?, index, count: AtomicUsize::new(0), used: Mutex::new(0), alignment, recent })
+        Ok(Self {
+            memory: CodeMemory::new()?,
+            index,
+            count: AtomicUsize::new(0),
+            used: Mutex::new(0),
+            alignment,
+            recent,
+        })
     }
 
     /// Places `bytes`, and has `describe` make the record for the address that they got.
