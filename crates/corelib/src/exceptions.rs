@@ -1,6 +1,7 @@
 //! Exceptions, stack traces and failing fast.
 
 use std::path::Path;
+use std::sync::atomic::Ordering::Relaxed;
 
 use cilica_jit_env::LateBody;
 use cilica_types::{Module, Type};
@@ -16,8 +17,31 @@ pub(crate) const CALLS: &[RuntimeCall] = runtime_calls! {
     "ExceptionNative_GetMessageFromNativeResources" => runtime_message,
     "ExceptionNative_GetMethodFromStackTrace" => throwing_method,
     "StackTrace_GetStackFramesInternal" => stack_frames,
+    "Exception::GetExceptionCount" => |thread: &Mutator| thread.runtime().throws.load(Relaxed),
+    "GetFileLoadExceptionMessage" => |thread: &mut Mutator, _: u32, result: Handle| set_text(thread, result, FILE_LOAD_FORMAT),
+    "GetTypeLoadExceptionMessage" => |thread: &mut Mutator, _: u32, result: Handle| set_text(thread, result, TYPE_LOAD_FORMAT),
+    "FileLoadException_GetMessageForHR" => file_load_reason,
     "Environment_FailFast" => fail_fast,
 };
+
+const FILE_LOAD_FORMAT: &str = "Could not load file or assembly '{0}'. {1}";
+const TYPE_LOAD_FORMAT: &str = "Could not load type '{0}' from assembly '{1}'.";
+
+fn set_text(thread: &mut Mutator, result: Handle, text: &str) -> Result<(), Thrown> {
+    result.set(thread.new_string(text)?);
+    Ok(())
+}
+
+/// For an exception that a program made with a file name and no message.
+fn file_load_reason(thread: &mut Mutator, code: u32, result: Handle) -> Result<(), Thrown> {
+    let reason = match code {
+        0x8007_0002 => "The system cannot find the file specified.\n".to_owned(),
+        0x8007_000B => "An attempt was made to load a program with an incorrect format.\n".to_owned(),
+        0x8013_1621 => format!("Could not find or load a specific file. ({code:#010X})"),
+        _ => format!("{code:#010X}"),
+    };
+    set_text(thread, result, &reason)
+}
 
 fn frozen_trace(thread: &mut Mutator, exception: Handle, result: Handle) -> Result<(), Thrown> {
     result.set(thread.frozen_trace(exception)?);

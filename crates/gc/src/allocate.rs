@@ -82,10 +82,10 @@ impl Heap {
     }
 
     /// Asks for no collection until `bytes` more have been allocated, unless the heap reaches its limit.
-    /// Returns false, and changes nothing, if eden or the heap has no room for so much.
+    /// Returns false, and changes nothing, if the heap has no room for so much.
     pub fn postpone_collections(&self, bytes: usize) -> bool {
         let mut state = self.state();
-        let room = state.policy.old_limit().saturating_sub(state.old.used_bytes()).min(state.young.eden().len() / 2);
+        let room = state.policy.old_limit().saturating_sub(state.old.used_bytes());
         if bytes <= room {
             state.postponed_until = state.handed_out_bytes + bytes.next_multiple_of(BUFFER_SIZE) as u64;
         }
@@ -138,7 +138,7 @@ impl Heap {
             buffer.zero();
             return Some(initialize(start));
         }
-        // A young object comes here too if pinned ones have filled eden.
+        // A young object comes here too if eden is full of pinned ones, or collections have been postponed.
         let mobility = if placement == Placement::Movable { Mobility::Movable } else { Mobility::Pinned };
         let Some(start) = state.old.allocate(size, mobility) else {
             *refusal = Some(state.at_limit(earlier));

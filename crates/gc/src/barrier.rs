@@ -1,7 +1,7 @@
 //! The write barrier: it logs the old slots that come to hold young references, so that a nursery
 //! collection need not look at the rest of the old generation. `HeapContext` gives the protocol.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicUsize, Ordering, compiler_fence, fence};
 
 use cilica_abi::thread::HeapContext;
 
@@ -13,6 +13,8 @@ use crate::object::Slot;
 /// Set in a log entry for a word that looked like a young reference, and may be other data. The
 /// collector asks the layout of the object around it.
 pub(crate) const UNTYPED: usize = 1;
+/// Bulk copies move this many words at a time.
+const GROUP: usize = 8;
 
 /// # Safety
 /// `address` is an aligned word that stays valid while the result is in use.
@@ -54,19 +56,54 @@ impl Heap {
     /// As for [`Self::write_barrier`]. Both ranges are aligned, `bytes` long and laid out alike.
     #[inline]
     pub unsafe fn copy_with_barrier(&self, context: &HeapContext, to: usize, from: usize, bytes: usize) {
-        let is_old = self.layout.is_old(to);
-        let copy_word = |index: usize| {
-            // SAFETY: the words are inside the two ranges.
-            let (source, target) = unsafe { (word_at(from + index * WORD), word_at(to + index * WORD)) };
-            let value = source.load(Ordering::Relaxed);
-            target.store(value, Ordering::Relaxed);
-            if is_old && self.layout.is_young(value) {
-                self.log(context, to + index * WORD, UNTYPED);
+        let (words, is_forwards) = (bytes / WORD, to.wrapping_sub(from) >= bytes);
+        let (groups, rest) = (words / GROUP, words % GROUP);
+        fence(Ordering::Release);
+        // SAFETY: each step copies words that are inside the two ranges, before they are overwritten.
+        unsafe {
+            let copy_group = |first: usize| self.copy_words::<GROUP>(context, to + first * WORD, from + first * WORD);
+            let copy_word = |index: usize| self.copy_words::<1>(context, to + index * WORD, from + index * WORD);
+            if is_forwards {
+                (0..groups).for_each(|group| copy_group(group * GROUP));
+                (words - rest..words).for_each(copy_word);
+            } else {
+                (0..groups).rev().for_each(|group| copy_group(rest + group * GROUP));
+                (0..rest).rev().for_each(copy_word);
             }
+        }
+    }
+
+    /// A copy of a fixed size compiles to vector moves, which never split an aligned word.
+    ///
+    /// # Safety
+    /// As for [`Self::copy_with_barrier`].
+    #[inline(always)]
+    unsafe fn copy_words<const COUNT: usize>(&self, context: &HeapContext, to: usize, from: usize) {
+        // SAFETY: as the caller promises.
+        let values = unsafe { (from as *const [usize; COUNT]).read() };
+        // SAFETY: as above.
+        unsafe { (to as *mut [usize; COUNT]).write(values) };
+        // Keeps the caller's loop from becoming a `memmove`, which may copy bytes.
+        compiler_fence(Ordering::SeqCst);
+        // The top bit is set for a young value. Unlike a comparison, this is cheap on a vector.
+        let young_bit = |value: &usize| {
+            let offset = value.wrapping_sub(self.layout.start);
+            !offset & offset.wrapping_sub(self.layout.young_size)
         };
-        std::sync::atomic::fence(Ordering::Release);
-        let words = 0..bytes / WORD;
-        if to.wrapping_sub(from) >= bytes { words.for_each(copy_word) } else { words.rev().for_each(copy_word) }
+        if self.layout.is_old(to) && (values.iter().map(young_bit).fold(0, |any, bit| any | bit) as isize) < 0 {
+            self.log_young_words(context, to, COUNT);
+        }
+    }
+
+    /// A word that another thread has changed since it was copied is that thread's to log.
+    #[inline(never)]
+    fn log_young_words(&self, context: &HeapContext, start: usize, count: usize) {
+        for slot in (0..count).map(|index| start + index * WORD) {
+            // SAFETY: the caller has just written these words.
+            if self.layout.is_young(unsafe { word_at(slot) }.load(Ordering::Relaxed)) {
+                self.log(context, slot, UNTYPED);
+            }
+        }
     }
 
     /// Takes the entries of the thread's log buffer, which starts again empty. Never collects.

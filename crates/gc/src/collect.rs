@@ -35,6 +35,7 @@ struct Survival {
     copied_bytes: usize,
     aged_bytes: usize,
     pinned_objects: usize,
+    roots: usize,
 }
 
 impl Heap {
@@ -75,6 +76,7 @@ impl Heap {
             copied: survival.copied_bytes,
             aged: before.survivors,
             aged_copied: survival.aged_bytes,
+            roots: if kind == CollectionKind::Nursery { survival.roots } else { 0 },
             allocating_threads,
             since_last_collection: started.saturating_duration_since(state.last_collection_end),
         };
@@ -103,6 +105,7 @@ impl Heap {
         handles.report_roots(&mut roots, FULL);
         // These two need the objects where they are, and the bits that marking is about to clear.
         let (pinned, interiors) = roots.resolve(state, FULL);
+        let root_count = roots.references.len() + pinned.len() + interiors.len();
         let logged = self.take_log(state, FULL);
         if FULL {
             self.begin_marking(state, kind);
@@ -133,16 +136,19 @@ impl Heap {
         handles.trace_dependents(&mut tracer);
         handles.clear_dead(HandleKind::WeakTrackingResurrection, &tracer);
         handles.clear_dead(HandleKind::Dependent, &tracer);
-        handles.end_collection(&self.layout);
+        handles.end_collection(&self.layout, FULL);
 
         let (copied_bytes, aged_bytes) = (tracer.copied_bytes, tracer.aged_bytes);
         let (work, survivors) = tracer.finish();
-        state.work = work;
+        // Their capacity is kept only until the next full collection.
+        if !FULL {
+            state.work = work;
+        }
         let islands = &pinned[..pinned.partition_point(|object| self.layout.is_young(object.reference()))];
         islands.iter().for_each(|object| object.header_word().set(object.header_word().get() & !PINNED));
         let islands = islands.iter().map(|object| object.extent()).collect();
         state.young.reset(survivors, islands, self.poisoning.load(Relaxed));
-        Survival { copied_bytes, aged_bytes, pinned_objects: pinned.len() }
+        Survival { copied_bytes, aged_bytes, pinned_objects: pinned.len(), roots: root_count }
     }
 
     /// Empties the log. Returns the slots to trace from, which a full collection finds by itself.

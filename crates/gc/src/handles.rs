@@ -77,7 +77,7 @@ impl Handle {
 
     #[inline]
     fn record(&self) -> &Record {
-        // SAFETY: a handle is the address of a record, and the table never frees or moves its records.
+        // SAFETY: a handle is the address of a record, and the table never moves one, nor frees one that is in use.
         unsafe { &*(self.address() as *const Record) }
     }
 
@@ -182,12 +182,20 @@ impl HandleTable {
         }
     }
 
-    pub fn end_collection(&mut self, layout: &Layout) {
+    pub fn end_collection(&mut self, layout: &Layout, is_full: bool) {
         self.young.retain(|handle| {
             let stays = handle.refers_to_young(layout);
             handle.record().listed.store(stays, Ordering::Relaxed);
             stays
         });
+        if is_full && self.free.len() > self.chunks.len() * RECORDS_PER_CHUNK / 2 {
+            self.chunks.retain(|chunk| chunk.iter().any(|record| record.kind.get().is_some()));
+            let handles = self.chunks.iter().flatten().rev().map(Handle::of);
+            self.free = handles.filter(|handle| handle.kind().is_none()).collect();
+        }
+        if is_full {
+            self.young.shrink_to_fit();
+        }
     }
 
     /// For the verifier: every word that holds a reference, and whether a nursery collection would see it.

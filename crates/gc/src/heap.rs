@@ -122,10 +122,14 @@ impl Heap {
         if self.layout.is_young(object) { self.state().young.generation_of(object) } else { 2 }
     }
 
-    /// Brings the next full collection nearer, as if the old generation had grown by `bytes`.
-    pub fn add_memory_pressure(&self, bytes: usize) {
+    /// Brings the next full collection nearer, as if the old generation had grown by `bytes`. Returns
+    /// whether to run it now, which it does not if that would keep the program in collections.
+    pub fn add_memory_pressure(&self, bytes: usize) -> bool {
         let mut state = self.state();
         state.pressure = state.pressure.saturating_add(bytes).min(self.layout.limit);
+        let has_rested =
+            state.history.last_full.is_none_or(|full| state.last_collection_end.elapsed() > 4 * full.pause);
+        has_rested && state.policy.is_too_much_pressure(state.pressure, state.old.object_bytes())
     }
 
     pub fn remove_memory_pressure(&self, bytes: usize) {

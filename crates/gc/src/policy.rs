@@ -11,6 +11,10 @@ const SMALLEST_NURSERY: usize = 4 << 20;
 const LARGEST_NURSERY: usize = 32 << 20;
 /// The old generation may grow by half of what is alive, and this, between full collections.
 const OLD_HEADROOM: usize = 16 << 20;
+/// Deep stacks and pinned objects cost every collection the same, so the nursery has this much for each root.
+const BYTES_PER_ROOT: usize = 1 << 10;
+/// Native memory below this much never calls for a collection by itself.
+const SMALLEST_PRESSURE: usize = 4 << 20;
 /// A nursery that takes this long to fill is larger than it needs to be.
 const IDLE: Duration = Duration::from_secs(1);
 
@@ -35,6 +39,7 @@ pub(crate) struct NurseryReport {
     /// The bytes that had survived the collection before, and how many of them were copied again.
     pub aged: usize,
     pub aged_copied: usize,
+    pub roots: usize,
     pub allocating_threads: usize,
     pub since_last_collection: Duration,
 }
@@ -100,7 +105,7 @@ impl Policy {
         let for_threads = self.smallest_nursery * report.allocating_threads.div_ceil(2).max(1);
         let room = self.limit.saturating_sub(old_bytes) / 4;
         let affordable = (2 * self.smallest_nursery).max(old_bytes / 4);
-        let size = wanted.min(affordable).max(for_threads).min(room);
+        let size = wanted.min(affordable).max(for_threads).max(report.roots * BYTES_PER_ROOT).min(room);
         self.nursery_size = size.clamp(self.smallest_nursery, self.largest_nursery);
     }
 
@@ -112,6 +117,10 @@ impl Policy {
             self.full_threshold = self.full_threshold.min(self.old_limit());
         }
         is_enough
+    }
+
+    pub fn is_too_much_pressure(&self, pressure: usize, old_bytes: usize) -> bool {
+        pressure >= SMALLEST_PRESSURE.max(old_bytes / 2)
     }
 
     pub fn after_full(&mut self, alive: usize) {

@@ -32,6 +32,8 @@ pub struct Runtime {
     /// The host's properties, as `AppContext` gets them.
     pub properties: Vec<(String, String)>,
     pub compiled: CompileTotals,
+    /// How many exceptions have been thrown.
+    pub throws: std::sync::atomic::AtomicU32,
     pub(crate) bindings: Bindings,
     pub(crate) helpers: [usize; Helper::COUNT],
     pub(crate) threads: Registry,
@@ -92,6 +94,7 @@ impl Runtime {
             lazy_words: LazyWords::default(),
             tiering: Tiering::new(&settings),
             compiled: CompileTotals::default(),
+            throws: 0.into(),
             extensions: Extensions::default(),
             unloader: Unloader::default(),
             settings,

@@ -42,7 +42,7 @@ Options:
   NAME...        Only programs whose names contain one of these (matrix, bench, replay)
   --binary PATH  Use this cilica and build none
   --mode MODE    Only this mode; may be repeated (matrix, fuzz, reduce, signatures)
-  --runs N       Runs of each program (bench, startup), or how many to generate (fuzz, signatures)
+  --runs N       Runs of each program (matrix, bench, startup), or how many to generate (fuzz, signatures)
   --scale N      Size of the benchmarks' work; the default is 10 (bench, replay)
   --seed N       Seed of the first generated program (fuzz, reduce, signatures)";
 

@@ -1,4 +1,4 @@
-//! Runs every test program in every mode, on all processors.
+//! Runs every test program in every mode, on all processors. Repeating them brings out races.
 
 use crate::{Options, toolchain};
 use anyhow::{Result, ensure};
@@ -13,15 +13,16 @@ const SLOW: Duration = Duration::from_secs(10);
 pub fn run(options: &Options) -> Result<()> {
     let (compiler, cilica) = (toolchain::compiler()?, options.cilica()?);
     let programs = options.select(Program::tests()?)?;
+    let runs = options.runs_or(1) as u32;
     let mut failed = 0;
     for &mode in options.modes() {
         let start = Instant::now();
         let failures = count_failures(&programs, |program| {
             let start = Instant::now();
-            let result = program.check(&compiler, &cilica, mode);
+            let result = (0..runs).try_for_each(|_| program.check(&compiler, &cilica, mode));
             match &result {
                 Err(error) => println!("FAILED {}::{}: {error:#}", mode.name, program.name),
-                Ok(()) if start.elapsed() > SLOW => {
+                Ok(()) if start.elapsed() > SLOW * runs => {
                     println!("slow {}::{}: {:.0?}", mode.name, program.name, start.elapsed())
                 }
                 Ok(()) => {}

@@ -16,7 +16,7 @@ use cilica_vm::{Handle, Mutator, Obj, RuntimeCall, Thrown, runtime_calls};
 pub(crate) const CALLS: &[RuntimeCall] = runtime_calls! {
     "GCInterface_Collect" => collect,
     "GCInterface_AllocateNewArray" => allocate_array,
-    "GCInterface_AddMemoryPressure" => |thread: &Mutator, bytes: usize| thread.runtime().heap.add_memory_pressure(bytes),
+    "GCInterface_AddMemoryPressure" => add_memory_pressure,
     "GCInterface_RemoveMemoryPressure" => |thread: &Mutator, bytes: usize| thread.runtime().heap.remove_memory_pressure(bytes),
     "GCInterface_GetTotalMemory" => |thread: &Mutator| thread.runtime().heap.statistics().sizes.total(),
     "GCInterface_GetTotalAllocatedBytesPrecise" => total_allocated_bytes,
@@ -56,6 +56,12 @@ fn collect(thread: &mut Mutator, generation: i32, mode: u32) {
     let compacts = kind == CollectionKind::Full
         && (settings::take_compaction_request(thread) || mode & (COMPACTING | AGGRESSIVE) != 0);
     thread.collect(if compacts { CollectionKind::Compacting } else { kind });
+}
+
+fn add_memory_pressure(thread: &mut Mutator, bytes: usize) {
+    if thread.runtime().heap.add_memory_pressure(bytes) && !no_collection::is_in_region(thread.runtime()) {
+        thread.collect(CollectionKind::Full);
+    }
 }
 
 fn allocate_array(thread: &mut Mutator, ty: Type, length: i32, flags: u32, result: Handle) -> Result<(), Thrown> {

@@ -10,7 +10,7 @@ use cilica_types::Method;
 
 use super::link_table::LinkTable;
 use super::{Baseline, Code, CodeKind};
-use crate::calls::runtime_call::Implementation;
+use crate::calls::runtime_call::{Bindings, Implementation};
 use crate::exceptions::Thrown;
 use crate::runtime::Runtime;
 use crate::settings::Tiers;
@@ -59,15 +59,18 @@ impl Runtime {
         // SAFETY: the data of a cell with baseline code is zero or its link table.
         (table != 0).then(|| Baseline { code, layout, table: unsafe { LinkTable::at(table) } })
     }
+}
 
-    fn runtime_implementation(&self, method: Method, declared: Declared) -> Result<Option<Implementation>, String> {
-        let (name, found) = match declared {
+impl Bindings {
+    /// `None` for a method that has IL. Fails with the name of a runtime call that is not bound.
+    pub fn implementation(&self, method: Method) -> Result<Option<Implementation>, String> {
+        let (name, found) = match cilica_jit_env::implementation(method) {
             Declared::Il => return Ok(None),
-            Declared::QCall(name) => (name.to_owned(), self.bindings.find(name)),
+            Declared::QCall(name) => (name.to_owned(), self.find(name)),
             Declared::FCall => {
                 let name = format!("{}::{}", method.owner().name(), method.name());
-                let overload = || self.bindings.find(&format!("{name}/{}", method.param_count()));
-                let found = self.bindings.find(&name).or_else(overload);
+                let overload = || self.find(&format!("{name}/{}", method.param_count()));
+                let found = self.find(&name).or_else(overload);
                 (name, found)
             }
         };
@@ -83,7 +86,7 @@ impl Mutator {
         if cell.code.load(Ordering::Acquire) != transitions::compile() {
             return Ok(());
         }
-        let code = match runtime.runtime_implementation(method, cilica_jit_env::implementation(method)) {
+        let code = match runtime.bindings.implementation(method) {
             Err(name) => return Err(self.throw_unsupported(&format!("the runtime call {name}"))),
             Ok(Some(Implementation::C(function))) => function as usize,
             Ok(Some(Implementation::Rust(shim))) => {

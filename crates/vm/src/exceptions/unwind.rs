@@ -127,6 +127,7 @@ impl Mutator {
     }
 
     fn dispatch(&mut self, exception: Handle, trace: Trace) -> Next {
+        self.runtime().throws.fetch_add(1, std::sync::atomic::Ordering::Relaxed);
         let declined = self.search(exception, trace);
         self.unwind(exception, declined)
     }

@@ -1,0 +1,47 @@
+// Filling a limited heap ends in an exception that can be caught, again and again and on several threads.
+using System;
+using System.Collections.Generic;
+using System.Linq;
+using System.Threading;
+
+static class Program
+{
+    sealed class Link { public Link Next; public long A, B; }
+
+    static bool Exhausts(Action fill)
+    {
+        try { fill(); return false; }
+        catch (OutOfMemoryException) { return true; }
+    }
+
+    static void Links() { Link head = null; for (;;) head = new Link { Next = head }; }
+    static void Arrays(int size) { var kept = new List<byte[]>(); for (;;) kept.Add(new byte[size]); }
+    static void Pinned() { var kept = new List<byte[]>(); for (;;) kept.Add(GC.AllocateArray<byte>(4000, pinned: true)); }
+    static void Doubling() { string text = "x"; for (;;) text += text; }
+
+    static void Main()
+    {
+        AppContext.SetData("GCHeapHardLimit", 48UL << 20);
+        GC.RefreshMemoryLimit();
+        Console.WriteLine($"links {Exhausts(Links)}");
+        foreach (int size in new[] { 3000, 20_000, 1 << 20 }) Console.WriteLine($"arrays of {size} {Exhausts(() => Arrays(size))}");
+        Console.WriteLine($"pinned {Exhausts(Pinned)}");
+        Console.WriteLine($"doubling {Exhausts(Doubling)}");
+
+        int exhausted = 0;
+        var gate = new Barrier(3);
+        var threads = Enumerable.Range(0, 3).Select(_ => new Thread(() =>
+        {
+            gate.SignalAndWait();
+            if (Exhausts(() => Arrays(3000))) Interlocked.Increment(ref exhausted);
+        })).ToList();
+        threads.ForEach(thread => thread.Start());
+        threads.ForEach(thread => thread.Join());
+        Console.WriteLine($"threads {exhausted}");
+
+        // Garbage alone must never exhaust it, even beside live data that takes most of the room.
+        byte[][] live = Enumerable.Range(0, 6000).Select(_ => new byte[4000]).ToArray();
+        for (int i = 0; i < 100_000; i++) live[i * 7919L % live.Length] = new byte[3000 + i % 2000];
+        Console.WriteLine($"survived {live.Length}");
+    }
+}
