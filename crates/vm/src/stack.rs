@@ -107,7 +107,8 @@ impl Frames {
         }
         let stop = self.runtime.code.find(pc);
         let (code, place) = (stop.map(|stop| stop.code), stop.and_then(|stop| stop.place));
-        self.next = (code.is_some() || pc == transitions::enter_returned()).then_some(Frame {
+        let is_entry = || pc == transitions::enter_returned() || pc == transitions::native_entry_returned();
+        self.next = (code.is_some() || is_entry()).then_some(Frame {
             code,
             pc,
             frame_pointer: fp,
@@ -240,8 +241,11 @@ impl Frame {
         }
     }
 
-    /// Whether this is the entry frame at the bottom of a thread's managed code.
+    /// Whether this is the entry frame at the bottom of a thread's managed code, or of a callback from C.
     pub fn is_thread_root(&self) -> bool {
+        if self.pc == transitions::native_entry_returned() {
+            return true;
+        }
         let call = self.frame_pointer.wrapping_add_signed(transitions::ENTRY_CALL);
         // SAFETY: `enter` keeps the address of its live `ManagedCall` there.
         self.code.is_none() && unsafe { (*read::<*const ManagedCall>(call)).is_thread_root }

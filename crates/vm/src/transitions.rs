@@ -108,6 +108,8 @@ addresses! {
     runtime_call,
     enter_built_frame,
     native_entry,
+    /// The return address of managed code that C called.
+    native_entry_returned,
     /// The return address of managed code that Rust called.
     enter_returned,
     /// Where an exception leaves managed code for Rust.
@@ -179,6 +181,10 @@ std::arch::global_asm!(
     incoming_stack = const offset_of!(IncomingCall, stack),
     incoming_results = const offset_of!(IncomingCall, integer_results),
     incoming_float_results = const offset_of!(IncomingCall, float_results),
+    native_entry_cell = const offset_of!(native_entry::NativeEntry, cell),
+    mode = const context::MODE,
+    mode_native = const context::MODE_NATIVE,
+    entry_fixed_bytes = const ENTRY_FIXED_BYTES,
     entry_exit = const ENTRY_EXIT,
     entry_call = const ENTRY_CALL,
     resume_stack_pointer = const offset_of!(Resumption, stack_pointer),

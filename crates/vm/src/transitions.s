@@ -282,7 +282,8 @@ label adaptor_returned
     jg 1b
 2:  ret
 
-// Called by a native-entry thunk with the NativeEntry in r10, as a C function.
+// Called by a native-entry thunk with the NativeEntry in r10, as a C function. To a stack walk its frame is like
+// enter's. Managed code keeps C's other callee-saved registers, since no exception comes back through here.
 function native_entry
     .cfi_startproc
     push rbp
@@ -290,22 +291,45 @@ function native_entry
     .cfi_offset rbp, -16
     mov rbp, rsp
     .cfi_def_cfa_register rbp
-    sub rsp, {incoming_size}
+    push r15
+    .cfi_offset r15, -24
+    sub rsp, {entry_fixed_bytes} - 8 + {incoming_size}
+    mov [rbp + {entry_call}], r10
     mov [rsp], rdi
     mov [rsp + 8], rsi
     mov [rsp + 16], rdx
     mov [rsp + 24], rcx
     mov [rsp + 32], r8
     mov [rsp + 40], r9
-.irp n, 0, 1, 2, 3, 4, 5, 6, 7
-    vmovsd [rsp + {incoming_floats} + 8 * \n], xmm\n
+    // Stores are what a short callback waits for, so these go in pairs.
+    vunpcklpd xmm0, xmm0, xmm1
+    vunpcklpd xmm2, xmm2, xmm3
+    vunpcklpd xmm4, xmm4, xmm5
+    vunpcklpd xmm6, xmm6, xmm7
+.irp n, 0, 2, 4, 6
+    vmovups [rsp + {incoming_floats} + 8 * \n], xmm\n
 .endr
     lea rax, [rbp + 16]
     mov [rsp + {incoming_stack}], rax
     mov rdi, r10
     mov rsi, rsp
     call {on_native_entry}
-    mov rax, [rsp + {incoming_results}]
+    test rax, rax
+    jz 1f
+    mov r15, rax
+    mov rax, [r15 + {exit}]
+    mov [rbp + {entry_exit}], rax
+    mov r10, [rbp + {entry_call}]
+    mov r10, [r10 + {native_entry_cell}]
+    mov rdi, rsp
+    mov rsi, rdx
+    call [r10]
+label native_entry_returned
+    mov rax, [rbp + {entry_exit}]
+    mov [r15 + {exit}], rax
+    mov dword ptr [r15 + {mode}], {mode_native}
+    mov r15, [rbp - 8]
+1:  mov rax, [rsp + {incoming_results}]
     mov rdx, [rsp + {incoming_results} + 8]
     vmovsd xmm0, [rsp + {incoming_float_results}]
     vmovsd xmm1, [rsp + {incoming_float_results} + 8]

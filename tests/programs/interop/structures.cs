@@ -115,6 +115,9 @@ static unsafe class Program
         for (char name = 'A'; name <= 'T'; name++)
             Try($"{name}", () => { Marshal.Prelink(typeof(Refused).GetMethod($"{name}", BindingFlags.Static | BindingFlags.NonPublic)); return "links"; });
         for (int round = 0; round < 2; round++) Try("called", () => { Refused.CallOne(); return 0; });
+        try { throw new Exception(); }
+        catch { Console.WriteLine($"code {Marshal.GetExceptionCode():x}"); }
+        Console.WriteLine($"code {Marshal.GetExceptionCode():x}");
         Try("calli", () => { Refused.CallPointer(); return 0; });
         Try("generic delegate", () => Marshal.GetFunctionPointerForDelegate(new Func<int>(() => 0)));
         foreach (uint code in (uint[])[0x80004003, 0x80070057, 0x80131509, 0x800A0009, 0x80001234, 0x800704D2])

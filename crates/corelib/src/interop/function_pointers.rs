@@ -4,6 +4,7 @@
 //! delegate some time after it has died.
 
 use std::collections::VecDeque;
+use std::sync::atomic::{AtomicPtr, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use cilica_abi::object::{DELEGATE_CELL, DELEGATE_OPEN_CELL, DELEGATE_TARGET};
@@ -36,18 +37,25 @@ struct Entries {
     next_sweep: usize,
 }
 
+#[derive(Default)]
+struct Table {
+    entries: Mutex<Entries>,
+    /// By hash code. A delegate that is passed again and again is found here, without the lock.
+    recent: [AtomicPtr<NativeEntry>; 32],
+}
+
 /// Nothing may collect while this is held.
 fn entries(thread: &Mutator) -> MutexGuard<'static, Entries> {
-    thread.runtime().extension::<Mutex<Entries>>().lock().unwrap_or_else(PoisonError::into_inner)
+    thread.runtime().extension::<Table>().entries.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Entries {
-    fn find(&self, thread: &Mutator, hash: u32, delegate: Handle) -> Option<usize> {
+    fn find(&self, thread: &Mutator, hash: u32, delegate: Handle) -> Option<&'static NativeEntry> {
         let mut candidates = self.by_hash.get(&hash)?.iter();
-        candidates.find(|entry| entry.delegate(thread) == delegate.get(thread)).map(|entry| entry.address())
+        candidates.find(|entry| entry.delegate(thread) == delegate.get(thread)).copied()
     }
 
-    fn add(&mut self, thread: &Mutator, hash: u32, delegate: Handle, cell: usize) -> usize {
+    fn add(&mut self, thread: &Mutator, hash: u32, delegate: Handle, cell: usize) -> &'static NativeEntry {
         if self.free.is_empty() && self.by_address.len() >= self.next_sweep {
             self.sweep(thread);
         }
@@ -55,7 +63,7 @@ impl Entries {
         entry.bind_delegate(cell, delegate.obj(thread));
         self.by_hash.entry(hash).or_default().push(entry);
         self.by_address.insert(entry.address(), entry);
-        entry.address()
+        entry
     }
 
     fn sweep(&mut self, thread: &Mutator) {
@@ -80,9 +88,15 @@ pub(crate) fn wrapped_function(delegate: Obj<'_>) -> Option<usize> {
 
 fn pointer_for(thread: &mut Mutator, delegate: Handle) -> Result<usize, Thrown> {
     let hash = hash_code(thread, delegate.obj(thread));
-    let known = entries(thread).find(thread, hash, delegate);
-    if let Some(address) = known.or_else(|| wrapped_function(delegate.obj(thread))) {
-        return Ok(address);
+    let recent = &thread.runtime().extension::<Table>().recent;
+    let recent = &recent[hash as usize % recent.len()];
+    // SAFETY: entries last as long as the runtime.
+    let known = unsafe { recent.load(Ordering::Acquire).as_ref() };
+    if let Some(entry) = known.filter(|entry| entry.delegate(thread) == delegate.get(thread)) {
+        return Ok(entry.address());
+    }
+    if let Some(function) = wrapped_function(delegate.obj(thread)) {
+        return Ok(function);
     }
     let (runtime, ty) = (thread.runtime(), delegate.obj(thread).ty());
     if !ty.type_arguments().is_empty() {
@@ -91,7 +105,9 @@ fn pointer_for(thread: &mut Mutator, delegate: Handle) -> Result<usize, Thrown> 
     }
     let cell = runtime.cell(runtime.environment.marshal_stub(MarshalStub::DelegateEntry(ty)).or_throw(thread)?);
     let mut entries = entries(thread);
-    Ok(entries.find(thread, hash, delegate).unwrap_or_else(|| entries.add(thread, hash, delegate, cell)))
+    let entry = entries.find(thread, hash, delegate).unwrap_or_else(|| entries.add(thread, hash, delegate, cell));
+    recent.store(std::ptr::from_ref(entry).cast_mut(), Ordering::Release);
+    Ok(entry.address())
 }
 
 fn delegate_for(

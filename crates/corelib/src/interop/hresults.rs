@@ -4,10 +4,13 @@ use cilica_vm::{Handle, Mutator, RuntimeCall, Thrown, runtime_calls};
 
 pub(crate) const CALLS: &[RuntimeCall] = runtime_calls! {
     "MarshalNative_GetExceptionForHR" => exception_for,
-    // These describe a Windows structured exception, so there is never one to describe.
+    // Only a Windows structured exception has any.
     "Marshal::GetExceptionPointers" => |_: &Mutator| 0usize,
-    "Marshal::GetExceptionCode" => |_: &Mutator| 0,
+    "Marshal::GetExceptionCode" => |thread: &mut Mutator| if thread.is_handling_exception() { MANAGED_EXCEPTION } else { 0 },
 };
+
+/// The structured exception code that stands for any managed exception.
+const MANAGED_EXCEPTION: u32 = 0xE043_4352;
 
 /// Each class, below `System`, and its codes, as the stock runtime was seen to pair them.
 const EXCEPTIONS: &[(&str, &[u32])] = &[

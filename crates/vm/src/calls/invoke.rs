@@ -102,7 +102,12 @@ impl Mutator {
         Ok(object)
     }
 
-    fn call_as(&mut self, cell: usize, arguments: &[Value], is_thread_root: bool) -> Result<Returned, Thrown> {
+    pub(super) fn call_as(
+        &mut self,
+        cell: usize,
+        arguments: &[Value],
+        is_thread_root: bool,
+    ) -> Result<Returned, Thrown> {
         let mut call = ManagedCall { cell, is_thread_root, ..ManagedCall::default() };
         let mut stack = SmallVec::<[usize; 8]>::new();
         let mut classifier = Classifier::new(Convention::Managed);

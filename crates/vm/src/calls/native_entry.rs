@@ -12,11 +12,12 @@ use cilica_gc::HandleKind;
 use cilica_jit_env::MarshalStub;
 use cilica_types::Method;
 
+use super::invoke::Value;
 use crate::exceptions::{OrThrow, Thrown, fatal};
 use crate::object::Obj;
 use crate::runtime::Runtime;
 use crate::threads::mutator::Mutator;
-use crate::transitions::{self, ManagedCall};
+use crate::transitions;
 
 const THUNK_SIZE: usize = 16;
 /// Installing code takes a system call, so thunks are made ahead.
@@ -29,7 +30,7 @@ pub struct NativeEntry {
     runtime: &'static Runtime,
     thunk: AtomicUsize,
     /// The stub's.
-    cell: AtomicUsize,
+    pub(crate) cell: AtomicUsize,
     /// Weak. A method's entry has none.
     delegate: OnceLock<cilica_gc::Handle>,
 }
@@ -59,21 +60,15 @@ impl NativeEntry {
         unsafe { heap.set_handle_target(*handle, delegate.address()) };
     }
 
+    /// Puts the thread in managed mode, and gives the stub's second argument.
     #[inline(always)]
-    fn run(&self, thread: &mut Mutator, incoming: *mut IncomingCall) {
+    fn admit(&self, thread: &mut Mutator) -> usize {
         thread.enter_managed_mode();
         let delegate = self.delegate.get().map(|handle| handle.target());
         if delegate == Some(0) {
             thread.fail_fast(format_args!("Process terminated.\nA callback was made on a garbage collected delegate."));
         }
-        let mut call =
-            ManagedCall { cell: self.cell.load(Ordering::Acquire), is_thread_root: true, ..ManagedCall::default() };
-        (call.integers[0], call.integers[1]) = (incoming as usize, delegate.unwrap_or(0));
-        // The exception has been reported as unhandled: it cannot pass through native frames.
-        if thread.enter(&mut call).is_err() {
-            std::process::abort();
-        }
-        thread.context.mode.store(MODE_NATIVE, Ordering::Release);
+        delegate.unwrap_or(0)
     }
 }
 
@@ -127,21 +122,37 @@ impl Mutator {
     }
 }
 
-pub(crate) extern "C" fn on_native_entry(entry: &NativeEntry, incoming: *mut IncomingCall) {
+/// What the transition needs to call the stub. With no thread, the call has been made already.
+#[repr(C)]
+pub(crate) struct Admission {
+    thread: *mut Mutator,
+    delegate: usize,
+}
+
+pub(crate) extern "C" fn on_native_entry(entry: &NativeEntry, incoming: *mut IncomingCall) -> Admission {
     // SAFETY: the current thread's mutator is alive, and idle while its thread is in native code.
     let current = Mutator::current().map(|mut thread| unsafe { thread.as_mut() });
     match current.filter(|thread| std::ptr::eq(thread.runtime(), entry.runtime)) {
-        Some(thread) if thread.context.mode.load(Ordering::Relaxed) == MODE_NATIVE => entry.run(thread, incoming),
+        Some(thread) if thread.context.mode.load(Ordering::Relaxed) == MODE_NATIVE => {
+            Admission { delegate: entry.admit(thread), thread }
+        }
         Some(_) => {
             fatal(format_args!("Invalid Program: attempted to call a UnmanagedCallersOnly method from managed code."))
         }
-        None => enter_foreign_thread(entry, incoming),
+        None => call_on_foreign_thread(entry, incoming),
     }
 }
 
 #[cold]
-fn enter_foreign_thread(entry: &NativeEntry, incoming: *mut IncomingCall) {
-    if let Err(error) = entry.runtime.adopt_thread(|thread| entry.run(thread, incoming)) {
-        fatal(format_args!("cannot attach a native thread: {error}"));
-    }
+#[inline(never)]
+fn call_on_foreign_thread(entry: &NativeEntry, incoming: *mut IncomingCall) -> Admission {
+    let adopted = entry.runtime.adopt_thread(|thread| {
+        let arguments = [incoming as usize, entry.admit(thread)].map(Value::Word);
+        if thread.call_as(entry.cell.load(Ordering::Acquire), &arguments, true).is_err() {
+            std::process::abort();
+        }
+        thread.context.mode.store(MODE_NATIVE, Ordering::Release);
+    });
+    adopted.unwrap_or_else(|error| fatal(format_args!("cannot attach a native thread: {error}")));
+    Admission { thread: std::ptr::null_mut(), delegate: 0 }
 }

@@ -212,6 +212,10 @@ impl Mutator {
     fn unwind(&mut self, exception: Handle, mut declined: usize) -> Next {
         for frame in self.frames() {
             if frame.code.is_none() {
+                // It has been reported as unhandled, and there is no Rust frame to hand it to.
+                if frame.pc == transitions::native_entry_returned() {
+                    std::process::abort();
+                }
                 let _pending = self.throw_object(exception);
                 self.resume_at(frame.resumption(transitions::enter_thrown()));
                 return Next::Resume;

@@ -60,7 +60,7 @@ impl Mutator {
                 // But for reflection, the runtime calls what must finish: static constructors, filters, hooks.
                 if std::mem::take(&mut was_called_by_runtime) && !is_in("RuntimeMethodHandle")
                     || point == AbortPoint::Poll && (is_in("Monitor") || is_in("Lock"))
-                    || self.is_in_handler(&activation)
+                    || self.is_in_handler(&activation, |_| true)
                 {
                     return false;
                 }
@@ -72,7 +72,13 @@ impl Mutator {
         false
     }
 
-    fn is_in_handler(&self, activation: &Activation) -> bool {
+    /// Whether a `catch` or a filter is running anywhere on this thread's stack.
+    pub fn is_handling_exception(&self) -> bool {
+        let catches = |kind: &ClauseKind| matches!(kind, ClauseKind::Catch { .. } | ClauseKind::Filter { .. });
+        self.activations().any(|activation| self.is_in_handler(&activation, catches))
+    }
+
+    fn is_in_handler(&self, activation: &Activation, counts: fn(&ClauseKind) -> bool) -> bool {
         let facts = Env::new(&self.runtime().environment);
         let Some(definition) = facts.definition(method_id(activation.method)) else { return false };
         let offset = activation.origin.il_offset;
@@ -81,7 +87,12 @@ impl Mutator {
             ClauseKind::Filter { start } => start..clause.handler_end,
             _ => clause.handler_start..clause.handler_end,
         };
-        definition.clauses.iter().map(handler).any(|range| range.contains(&offset) && range.contains(&destination))
+        definition
+            .clauses
+            .iter()
+            .filter(|clause| counts(&clause.kind))
+            .map(handler)
+            .any(|range| range.contains(&offset) && range.contains(&destination))
     }
 }
 

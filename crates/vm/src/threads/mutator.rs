@@ -132,10 +132,12 @@ impl Drop for Attachment {
 
 impl Mutator {
     /// The current thread's mutator, for code that runs inside one of its calls but is not given it.
+    #[inline]
     pub fn current() -> Option<NonNull<Self>> {
         CURRENT.get()
     }
 
+    #[inline]
     pub fn runtime(&self) -> &'static Runtime {
         self.runtime
     }

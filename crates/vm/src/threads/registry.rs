@@ -76,6 +76,7 @@ impl Mutator {
         }
     }
 
+    #[inline(always)]
     pub(crate) fn enter_managed_mode(&mut self) {
         loop {
             self.context.mode.store(MODE_MANAGED, Ordering::Relaxed);
@@ -83,12 +84,17 @@ impl Mutator {
             if self.context.poll.load(Ordering::Acquire) & PAUSE == 0 {
                 return;
             }
-            // Native code's caller may be about to read `errno`, which waiting can change.
-            let errno = errno::errno();
-            self.context.mode.store(MODE_NATIVE, Ordering::Release);
-            drop(self.runtime().threads.lock());
-            errno::set_errno(errno);
+            self.sit_out_pause();
         }
+    }
+
+    #[cold]
+    fn sit_out_pause(&mut self) {
+        // Native code's caller may be about to read `errno`, which waiting can change.
+        let errno = errno::errno();
+        self.context.mode.store(MODE_NATIVE, Ordering::Release);
+        drop(self.runtime().threads.lock());
+        errno::set_errno(errno);
     }
 
     /// A full fence on every processor that runs a thread of this process.
