@@ -7,6 +7,7 @@
 pub(crate) mod deoptimize;
 mod observations;
 mod optimize;
+mod queue;
 mod replace;
 
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -55,12 +56,11 @@ pub(crate) struct Tiering {
 #[derive(Default)]
 struct State {
     methods: HashMap<Method, Progress>,
-    /// Waiting jobs, each with the number of ticks that asked for it.
-    queue: Vec<(Job, u32)>,
+    queue: queue::Queue<Job>,
     has_worker: bool,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Job {
     method: Method,
     replace_at: Option<OpIndex>,
@@ -134,7 +134,7 @@ impl Tiering {
     pub fn forget_dead(&self) {
         let mut state = self.lock();
         state.methods.retain(|method, _| !is_dead(method.lifetime()));
-        state.queue.retain(|entry| !is_dead(entry.0.method.lifetime()));
+        state.queue.retain(|job| !is_dead(job.method.lifetime()));
         self.bodies.lock().expect("poisoned").retain(|method, _| !is_dead(method.lifetime()));
     }
 
@@ -161,14 +161,14 @@ impl Runtime {
         let status = state.progress(job.method).status(job.replace_at);
         match *status {
             Status::Ready(_) | Status::Refused => {}
-            Status::Requested => state.queue.iter_mut().filter(|entry| entry.0 == job).for_each(|entry| entry.1 += 1),
+            Status::Requested => state.queue.hasten(job),
             Status::Baseline => {
                 *status = Status::Requested;
                 if tiering.is_synchronous || !self.ensure_worker(&mut state) {
                     drop(state);
                     self.run(job, tiering.uses_profiles);
                 } else {
-                    state.queue.push((job, 1));
+                    state.queue.push(job);
                     tiering.work_arrived.notify_one();
                 }
             }
@@ -187,11 +187,7 @@ impl Runtime {
         loop {
             drop(self.tiering.work_arrived.wait_while(self.tiering.lock(), |state| state.queue.is_empty()));
             let loaded = self.unloader.unloading.read().expect("poisoned");
-            let mut state = self.tiering.lock();
-            // The most asked for; among equals the newest, since callers tick after their callees.
-            let next = (0..state.queue.len()).max_by_key(|&index| state.queue[index].1);
-            let job = next.map(|index| state.queue.remove(index).0);
-            drop(state);
+            let job = self.tiering.lock().queue.pop();
             // What a dead method needs may be gone already.
             if let Some(job) = job.filter(|job| !is_dead(job.method.lifetime())) {
                 self.run(job, self.tiering.uses_profiles);

@@ -209,6 +209,9 @@ impl Generator {
     /// A virtual, interface, constrained or delegate call, or an array's length.
     fn dispatch(&mut self, depth: u32) -> String {
         let (node, argument) = (self.expression(Type::Node, depth), self.expression(INT, depth));
+        if let Some(callee) = self.random.choice(&self.callees).filter(|_| self.random.bool()) {
+            return format!("{callee}({argument})");
+        }
         match self.random.u32(..8) {
             0 => format!("((IStep){node}).Step({argument})"),
             1 => format!("Twice({node}, {argument})"),

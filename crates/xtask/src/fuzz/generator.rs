@@ -58,6 +58,8 @@ pub struct Generator {
     pub variables: Vec<Variable>,
     /// Those that are not also variables.
     pub sequences: Vec<Sequence>,
+    /// Delegates and interface methods, which take an `int` and give a `long`.
+    pub callees: Vec<String>,
     /// Loop counters, which may be read but not assigned.
     pub counters: Vec<String>,
     pub context: Context,
@@ -73,6 +75,7 @@ pub fn program(seed: u64) -> String {
         methods: Vec::new(),
         variables: Vec::new(),
         sequences: Vec::new(),
+        callees: Vec::new(),
         counters: Vec::new(),
         context: Context { result: INT, repeats: 1, nesting: 0, may_break: false, may_return: true },
         cost: 0,
@@ -125,13 +128,14 @@ impl Generator {
     /// What `contents` declares, and its changes to the context, end with the block.
     pub fn block(&mut self, header: &str, contents: impl FnOnce(&mut Self)) {
         let (context, variables, counters) = (self.context, self.variables.len(), self.counters.len());
-        let sequences = self.sequences.len();
+        let (sequences, callees) = (self.sequences.len(), self.callees.len());
         self.line(&format!("{header} {{"));
         self.context.nesting += 1;
         contents(self);
         self.context = context;
         self.variables.truncate(variables);
         self.sequences.truncate(sequences);
+        self.callees.truncate(callees);
         self.counters.truncate(counters);
         self.line("}");
     }

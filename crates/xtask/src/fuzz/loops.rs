@@ -80,6 +80,9 @@ impl Generator {
                 let element = Variable { name: sequence.at(&counter), kind: sequence.element.kind };
                 this.variables.extend(std::iter::repeat_n(element, 4));
             }
+            if this.chance(25) {
+                this.indirect_call();
+            }
             this.statements();
         });
     }

@@ -28,6 +28,12 @@ struct Counter : IStep
     public long Step(int x) => Count += x;
 }
 
+class Scale(long factor) : IStep
+{
+    public long[] Table = [factor, -factor];
+    public long Step(int x) => Table[x & 1] * factor;
+}
+
 static class Support
 {
     public static ulong Hash;
@@ -54,6 +60,16 @@ static class Support
     public static long Twice<T>(T step, int x) where T : IStep => step.Step(x) ^ step.Step(1);
     public static long Apply(Func<int, long> function, int x) => function(x);
     public static Node NewNode(int kind) => (kind & 15) switch { 15 => null, > 11 => new Divider(kind), > 7 => new Doubler(kind), _ => new Node(kind) };
+
+    // Tame arguments give one kind, and extreme ones others whose fields lie differently.
+    public static IStep NewStep(int kind) => (uint)kind < 7 ? new Scale(kind) : kind % 2 == 0 ? new Counter() : NewNode(kind);
+
+    public static Func<int, long> NewFunction(int kind)
+    {
+        if ((uint)kind >= 7) return kind % 3 == 0 ? static x => x : NewStep(kind).Step;
+        int[] captured = [kind];
+        return x => captured[0] += x;
+    }
 
     static readonly long[] Extremes =
     [

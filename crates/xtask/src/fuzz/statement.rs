@@ -38,6 +38,7 @@ impl Generator {
             66..69 => self.alias(),
             69..75 => self.sequence(),
             75..83 if self.context.repeats < MOST_REPEATS => self.kernel(),
+            83..88 => self.indirect_call(),
             _ => self.assignment(),
         }
     }
@@ -46,7 +47,23 @@ impl Generator {
         (0..self.random.u32(1..4)).for_each(|_| self.statement());
     }
 
+    pub fn indirect_call(&mut self) {
+        let Some(callee) = self.random.choice(&self.callees).cloned() else { return self.declare_callee() };
+        let argument = self.expression(INT, 1);
+        self.line(&format!("Mix({callee}({argument}));"));
+    }
+
+    fn declare_callee(&mut self) {
+        let (name, kind) = (self.fresh_name('c'), self.leaf(INT));
+        let (factory, member) = self.pick(&[("NewFunction", ""), ("NewStep", ".Step")]);
+        self.line(&format!("var {name} = Opaque({factory}({kind}));"));
+        self.callees.push(name + member);
+    }
+
     pub fn local(&mut self) {
+        if self.chance(20) {
+            return self.declare_callee();
+        }
         let kind = self.any_type();
         let value = self.expression(kind, 2);
         let name = self.declare('v', kind);
