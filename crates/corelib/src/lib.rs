@@ -14,6 +14,7 @@ mod math;
 mod objects;
 mod program;
 mod reflection;
+mod startup_profile;
 mod threads;
 mod time;
 mod tracing;
@@ -56,6 +57,7 @@ pub const BINDINGS: Bindings = Bindings {
         interop::stub_helpers::CALLS,
         interop::hresults::CALLS,
         program::CALLS,
+        startup_profile::CALLS,
         objects::CALLS,
         objects::LEAF_CALLS,
         environment::CALLS,

@@ -205,6 +205,7 @@ fn raise_process_exit(thread: &mut Mutator) -> i32 {
         for owner in owners {
             thread.call_thread_root(runtime.core_method(owner, "OnProcessExit", 0), &[]);
         }
+        runtime.finish_profile();
     }
     program.exit_code.load(Ordering::Relaxed)
 }

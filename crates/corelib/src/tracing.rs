@@ -22,8 +22,6 @@ pub(crate) const CALLS: &[RuntimeCall] = runtime_calls! {
     "DebugDebugger_CustomNotification" => ignore,
     "DebugDebugger_Log" => ignore,
     "AssemblyNative_IsApplyUpdateSupported" => no,
-    "MultiCoreJIT_InternalSetProfileRoot" => ignore,
-    "MultiCoreJIT_InternalStartProfile" => ignore,
 
     "EventPipeInternal_CreateProvider" => new_token,
     "EventPipeInternal_DefineEvent" => new_token,

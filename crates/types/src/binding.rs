@@ -153,6 +153,11 @@ impl LoadContext {
         Ok(found)
     }
 
+    /// Grows whenever a name is first bound in this context.
+    pub fn bound_count(self) -> usize {
+        self.bound().len()
+    }
+
     fn bound(self) -> MutexGuard<'static, Vec<Module>> {
         self.0.bound.lock().unwrap_or_else(PoisonError::into_inner)
     }

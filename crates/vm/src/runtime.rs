@@ -13,6 +13,7 @@ use crate::calls::dispatch::Dispatch;
 use crate::calls::helpers;
 use crate::calls::runtime_call::Bindings;
 use crate::code::CodeHeap;
+use crate::code::ahead::StartupProfile;
 use crate::code::compile::CompileTotals;
 use crate::code::link::LazyWords;
 use crate::code::log::CompileLog;
@@ -34,6 +35,7 @@ pub struct Runtime {
     pub compiled: CompileTotals,
     /// How many exceptions have been thrown.
     pub throws: std::sync::atomic::AtomicU32,
+    pub(crate) startup_profile: StartupProfile,
     pub(crate) bindings: Bindings,
     pub(crate) helpers: [usize; Helper::COUNT],
     pub(crate) threads: Registry,
@@ -95,6 +97,7 @@ impl Runtime {
             tiering: Tiering::new(&settings),
             compiled: CompileTotals::default(),
             throws: 0.into(),
+            startup_profile: StartupProfile::default(),
             extensions: Extensions::default(),
             unloader: Unloader::default(),
             settings,

@@ -1,7 +1,7 @@
 //! What the host does for a program: options, start-up hooks, plug-ins and compiling source files.
 
 use crate::sandbox::{Run, Sandbox};
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use cilica_harness::{Build, repository};
 use cilica_host::Framework;
 use std::fs;
@@ -11,6 +11,7 @@ crate::cases![
     exec_takes_the_options_of_dotnet,
     startup_hooks_run_before_main,
     plugins_find_their_dependencies,
+    a_profile_compiles_the_last_start_ahead,
     source_files_are_compiled_when_they_change,
     the_example_runs,
 ];
@@ -57,6 +58,21 @@ fn plugins_find_their_dependencies(sandbox: &Sandbox) -> Result<()> {
     resolve()?.prints(&["True\n", "/plugin/unix/greeter.dll\n"])?;
     sandbox.write("plugin/plugin.deps.json", "{")?;
     resolve()?.prints(&["plugin.deps.json", "line 1"]).map(drop)
+}
+
+fn a_profile_compiles_the_last_start_ahead(sandbox: &Sandbox) -> Result<()> {
+    let is_compiled_ahead = || {
+        let run = sandbox.run(&["profiled.dll"])?.exits(0)?.prints(&["sum 10\n"])?;
+        anyhow::Ok(run.stdout.contains("compiled ahead: True"))
+    };
+    sandbox.add_program("profiled")?;
+    ensure!(!is_compiled_ahead()?, "the first start has no profile");
+    let has_spare_processor = std::thread::available_parallelism()?.get() > 1;
+    ensure!(is_compiled_ahead()? == has_spare_processor, "the second start plays the first one's profile");
+    let profile = fs::read_to_string(sandbox.path("start.cilica"))?;
+    sandbox.write("start.cilica", profile.replace(" 600", " 200").replace("1 3 0", "2 3 1"))?;
+    ensure!(!is_compiled_ahead()?, "a damaged profile is passed over");
+    Ok(())
 }
 
 fn source_files_are_compiled_when_they_change(sandbox: &Sandbox) -> Result<()> {

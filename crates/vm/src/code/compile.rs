@@ -6,7 +6,7 @@ use std::time::Instant;
 use cilica_jit_api::CompileError;
 use cilica_jit_api::baseline_code::{BaselineCode, BaselineOptions};
 use cilica_jit_env::{Env, Implementation as Declared};
-use cilica_types::Method;
+use cilica_types::{LoadError, Method};
 
 use super::link_table::LinkTable;
 use super::{Baseline, Code, CodeKind};
@@ -58,6 +58,27 @@ impl Runtime {
         let table = record.cell.data.load(Ordering::Acquire);
         // SAFETY: the data of a cell with baseline code is zero or its link table.
         (table != 0).then(|| Baseline { code, layout, table: unsafe { LinkTable::at(table) } })
+    }
+
+    fn compile_shared(&'static self, facts: &Env, method: Method) -> Result<&'static Code, CompileError> {
+        let count = self.settings.tiers != Tiers::BaselineOnly && crate::tiering::may_optimize(method);
+        let options = BaselineOptions { count, instrument: count && self.tiering.uses_profiles };
+        let mut layout: BaselineCode = self.run_baseline_compiler(facts, method, options)?;
+        self.compiled.add_method(method);
+        let bytes = std::mem::take(&mut layout.code);
+        Ok(self.install(method, &bytes, CodeKind::Baseline(layout)))
+    }
+
+    /// Compiles a shared form before its first call. Gives the failure to load that prevented it, if any.
+    pub(super) fn compile_ahead(&'static self, shared: Method) -> Option<LoadError> {
+        let (code, facts) = (&self.record(shared).baseline, Env::new(&self.environment));
+        let fresh = code.get().is_none().then(|| self.compile_shared(&facts, shared).ok()).flatten();
+        let error = facts.take_error();
+        // Code must not depend on what this thread was unable to load.
+        if let (Some(fresh), None) = (fresh, &error) {
+            let _ = code.set(fresh);
+        }
+        error
     }
 }
 
@@ -121,6 +142,7 @@ impl Mutator {
         let runtime = self.runtime();
         let started = Instant::now();
         let (shared, _) = method.shared_form();
+        runtime.startup_profile.note(shared);
         let shared_code = &runtime.record(shared).baseline;
         let code = match shared_code.get() {
             Some(&code) => code,
@@ -144,11 +166,8 @@ impl Mutator {
 
     fn compile_baseline(&mut self, method: Method) -> Result<&'static Code, Thrown> {
         let runtime = self.runtime();
-        let count = runtime.settings.tiers != Tiers::BaselineOnly && crate::tiering::may_optimize(method);
-        let options = BaselineOptions { count, instrument: count && runtime.tiering.uses_profiles };
         let facts = Env::new(&runtime.environment);
-        let result = runtime.run_baseline_compiler(&facts, method, options);
-        let mut layout: BaselineCode = result.map_err(|error| match error {
+        runtime.compile_shared(&facts, method).map_err(|error| match error {
             CompileError::Invalid { il_offset, rule } => self.throw(
                 "System.InvalidProgramException",
                 &format!("Invalid IL in {method} at IL_{il_offset:04x}: {rule}"),
@@ -160,9 +179,6 @@ impl Mutator {
                     self.throw_unsupported(&format!("{} (in {method})", facts.take_unsupported().unwrap_or_default()))
                 }
             },
-        })?;
-        runtime.compiled.add_method(method);
-        let bytes = std::mem::take(&mut layout.code);
-        Ok(runtime.install(method, &bytes, CodeKind::Baseline(layout)))
+        })
     }
 }

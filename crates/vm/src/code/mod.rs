@@ -1,5 +1,6 @@
 //! Generated code: compiling it, linking it, and finding it again from an address.
 
+pub(crate) mod ahead;
 pub(crate) mod compile;
 pub(crate) mod link;
 pub(crate) mod link_table;
