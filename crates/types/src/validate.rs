@@ -59,6 +59,10 @@ impl Definition {
             return Err(self.error(" because a field has an invalid accessibility"));
         }
         let parent = metadata.type_def(self.row).in_module(self.module)?.extends();
+        let is_struct = |token| self.module.resolve_definition(token, 0).is_ok_and(|it| it.is_value_type());
+        if metadata.interface_impls_of(self.token()).any(|row| is_struct(row.interface())) {
+            return Err(self.error(" because it attempts to implement a struct as an interface"));
+        }
         let root = Some(("System", "Object"));
         if self.is_interface() && !parent.is_nil() && metadata.type_name(parent) != root {
             return Err(self.error(" because an interface may not extend a class"));
@@ -164,7 +168,12 @@ impl Type {
     fn validate_override_targets(self) -> Result<()> {
         let (module, mut filled) = (self.module(), Vec::new());
         for row in module.metadata().method_impls_of(self.token()) {
-            if module.resolve_named_owner(row.declaration(), self.context())?.is_interface() {
+            let owner =
+                module.resolve_named_owner(row.declaration(), self.context()).map_err(|error| match error.kind() {
+                    LoadErrorKind::BadImageFormat => self.error(" because it overrides a method of a malformed type"),
+                    _ => error,
+                })?;
+            if owner.is_interface() {
                 continue;
             }
             let declared = module.resolve_method(row.declaration(), self.context())?;
