@@ -203,7 +203,7 @@ impl Checker<'_> {
 
         for (index, &(value, promise)) in passed.iter().enumerate() {
             // A value type's own methods decide whether it changes (III.1.8.1.2.2).
-            if !promise.is_read_only && !(index == 0 && receiver.is_some()) {
+            if !(promise.is_read_only || index == 0 && receiver.is_some()) {
                 self.require_writable(value);
             }
             if holds_pointers(value) && !promise.is_read_only {

@@ -185,8 +185,8 @@ fn set_field_data(
     length: u32,
 ) {
     // SAFETY: CoreLib passes null or that many pinned bytes.
-    let bytes: Vec<_> =
-        (0..length as usize).map(|index| if data.is_null() { 0 } else { unsafe { *data.add(index) } }).collect();
+    let byte_at = |index| if data.is_null() { 0 } else { unsafe { *data.add(index) } };
+    let bytes: Vec<_> = (0..length as usize).map(byte_at).collect();
     module.set_data(field.0, &bytes);
     module.edit(|builder| {
         builder.set_row_of(Table::FieldRva, 1, &[Module::address_for(field.0), field.0.row()]);

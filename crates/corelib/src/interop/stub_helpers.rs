@@ -153,8 +153,8 @@ fn elements_to_native(thread: &mut Mutator, state: usize, array: Handle, home: O
     let array = array.obj(thread);
     let indices = 0..array.length();
     let bytes: Vec<u8> = match elements {
-        // SAFETY: those are the array's bytes.
         Elements::Copied => {
+            // SAFETY: those are the array's bytes.
             (0..array.length() * array.component_size()).map(|at| unsafe { read(array.elements() + at) }).collect()
         }
         Elements::Utf8 => {

@@ -137,7 +137,7 @@ fn a_damaged_assembly_is_an_error_and_never_a_panic() {
             seed = seed.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
             bytes[start + (seed >> 33) % 16_000] = (seed >> 20) as u8;
         }
-        let Ok(module) = system.new_context().load_from_bytes(&bytes) else { continue };
+        let Ok(module) = system.new_context(system.permanent()).load_from_bytes(&bytes) else { continue };
         for table in [Table::TypeDef, Table::TypeSpec, Table::MethodDef, Table::MemberRef, Table::Field] {
             for token in (1..=module.metadata().row_count(table)).map(|row| Token::new(table, row)) {
                 let outcome = module.resolve_member(token, Context::EMPTY).and_then(|member| match member {
@@ -150,7 +150,7 @@ fn a_damaged_assembly_is_an_error_and_never_a_panic() {
         }
     }
     assert!(failures > 0);
-    let truncated = system.new_context().load_from_bytes(&original.bytes()[..start]).unwrap_err();
+    let truncated = system.new_context(system.permanent()).load_from_bytes(&original.bytes()[..start]).unwrap_err();
     assert_eq!(truncated.kind(), LoadErrorKind::BadImageFormat);
     assert!(truncated.message().contains("truncated"));
 }

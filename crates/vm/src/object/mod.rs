@@ -96,10 +96,10 @@ impl<'gc> Obj<'gc> {
 
     /// The element count of an array or string; otherwise zero.
     pub fn length(self) -> usize {
-        // SAFETY: whatever has components has a length.
         if self.component_size() == 0 {
             0
         } else {
+            // SAFETY: whatever has components has a length.
             unsafe { read::<u32>(self.address() + object::LENGTH as usize) as usize }
         }
     }

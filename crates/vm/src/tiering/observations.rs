@@ -54,9 +54,9 @@ impl Process {
             Some(represented) => Constant::Symbol(Symbol::TypeObject(type_id(represented))),
             None => {
                 let has_length = ty.is_array() || ty.is(Known::String);
-                // SAFETY: as above.
                 Constant::Object {
                     ty: type_id(ty),
+                    // SAFETY: arrays and strings have a length.
                     length: has_length.then(|| unsafe { read(object + LENGTH as usize) }),
                 }
             }
@@ -67,8 +67,8 @@ impl Process {
         let table: &MethodTable = (!ty.is_type_desc()).then(|| ty.complete().ok())??;
         match offset {
             method_table::ELEMENT_TYPE if ty.is_array() => Some(Constant::Symbol(Symbol::Type(type_id(ty.element()?)))),
-            // SAFETY: the flags and the base size are final in a complete table.
             _ if offset + scalar.size() <= 8 => {
+                // SAFETY: the flags and the base size are final in a complete table.
                 Some(Constant::Bits(unsafe { read_bits(std::ptr::from_ref(table) as usize + offset as usize, scalar) }))
             }
             _ => None,

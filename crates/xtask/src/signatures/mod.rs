@@ -110,7 +110,7 @@ mod tests {
         let source = folder.path().join("generated.cs");
         fs::write(&source, sources.managed).unwrap();
         fs::write(source.with_extension("c"), sources.native).unwrap();
-        let compiler = Compiler::new(cilica_host::Sdk::find().unwrap()).unwrap();
+        let compiler = Compiler::find().unwrap();
         compiler.compile_to(&source, Build::Release, &[], &source.with_extension("dll")).unwrap();
         assert!(folder.path().join("libgenerated.so").is_file());
     }
