@@ -13,6 +13,7 @@ pub fn command(mut parser: lexopt::Parser) -> Result<ExitCode, Failure> {
     while let Some(argument) = parser.next()? {
         match argument {
             Short('m') | Long("method") => pattern = Some(parser.value()?.string()?),
+            Long("no-pdb") => {}
             Short('h') | Long("help") => return crate::print(crate::HELP),
             Value(value) if path.is_none() => path = Some(PathBuf::from(value)),
             _ => return Err(argument.unexpected().into()),

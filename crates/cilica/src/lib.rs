@@ -1,5 +1,6 @@
 //! The command line: picks a command from the first argument, and reports what goes wrong.
 
+mod asm;
 mod disasm;
 mod failure;
 mod host_policy;
@@ -21,6 +22,8 @@ cilica runs .NET 10 programs on its own compilers and garbage collector.
 Usage:
   cilica APP.dll [ARGS...]                      Run a program
   cilica APP.cs [ARGS...]                       Compile a C# file, unless it is unchanged, and run it
+  cilica APP.il [ARGS...]                       The same for a file of ILAsm text
+  cilica asm FILE.il [-o FILE.dll] [--debug]    Assemble ILAsm text; --debug also writes a PDB
   cilica disasm FILE [--method PATTERN]         List an assembly's IL, or only some methods: 'List::Add*'
   cilica verify FILE... [--json]                Check assemblies for type safety; also --invalid-only
   cilica jit record -o FILE APP.dll [ARGS...]   Run a program, and record every compilation
@@ -58,6 +61,7 @@ fn dispatch(mut parser: lexopt::Parser) -> Result<ExitCode, Failure> {
         Some("--info") => |_| print(&info::summary()),
         Some("--list-runtimes") => |_| print(&info::runtimes()),
         Some("exec") => run::command,
+        Some("asm") => asm::command,
         Some("disasm") => disasm::command,
         Some("verify") => verify::command,
         Some("jit") => jit::command,

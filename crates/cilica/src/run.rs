@@ -44,7 +44,7 @@ fn trust(app: &App, assemblies: Vec<String>) -> Result<Trust, Failure> {
 }
 
 pub fn resolve(program: &Path, options: &Options) -> Result<App, Failure> {
-    let is_source = program.extension().is_some_and(|extension| extension == "cs");
+    let is_source = program.extension().is_some_and(|extension| extension == "cs" || extension == "il");
     let assembly = if is_source { crate::source::compiled(program)? } else { program.to_owned() };
     Ok(App::resolve_with(&assembly, &Search::from_environment(), options)?)
 }

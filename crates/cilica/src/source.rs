@@ -1,5 +1,5 @@
 //! `cilica APP.cs`: compiles one file with the SDK's compiler, itself running on cilica, and keeps the result until
-//! the file changes.
+//! the file changes. `cilica APP.il` does the same with the assembler.
 
 use crate::Failure;
 use cilica_host::Sdk;
@@ -25,9 +25,12 @@ const OPTIONS: [&str; 4] = ["-optimize+", "-debug:embedded", "-nullable:annotati
 pub fn compiled(source: &Path) -> Result<PathBuf, Failure> {
     let read = source.canonicalize().and_then(|path| Ok((fs::read(&path)?, path)));
     let (text, source) = read.map_err(|error| Failure::in_file(source, error))?;
-    let sdk = Sdk::find()?;
+    let sdk = source.extension().is_none_or(|extension| extension != "il").then(Sdk::find).transpose()?;
     let versions = cache()?.join(digest(&source));
-    let current = versions.join(digest((text, &sdk.directory, OPTIONS, IMPLICIT_USINGS)));
+    let current = versions.join(match &sdk {
+        Some(sdk) => digest((text, &sdk.directory, OPTIONS, IMPLICIT_USINGS)),
+        None => digest((text, std::env::current_exe().and_then(|assembler| assembler.metadata()?.modified()).ok())),
+    });
     let name = Path::new(source.file_name().unwrap_or_default()).with_extension("dll");
     if current.join(&name).is_file() {
         return Ok(current.join(name));
@@ -36,9 +39,14 @@ pub fn compiled(source: &Path) -> Result<PathBuf, Failure> {
     // Other runs may be compiling the same file, so a version appears only when it is complete.
     let in_cache = |error| Failure::in_file(&versions, error);
     let staging = fs::create_dir_all(&versions).and_then(|()| tempfile::tempdir_in(&versions)).map_err(in_cache)?;
-    let usings = staging.path().join("usings.cs");
-    fs::write(&usings, IMPLICIT_USINGS).map_err(in_cache)?;
-    compile(&sdk, &source, &usings, &staging.path().join(&name))?;
+    let output = staging.path().join(&name);
+    if let Some(sdk) = &sdk {
+        let usings = staging.path().join("usings.cs");
+        fs::write(&usings, IMPLICIT_USINGS).map_err(in_cache)?;
+        compile(sdk, &source, &usings, &output)?;
+    } else {
+        crate::asm::assemble_file(&source, &output)?;
+    }
     match fs::rename(staging.path(), &current) {
         Err(error) if !current.is_dir() => return Err(in_cache(error)),
         _ => remove_other_versions(&versions, &current),

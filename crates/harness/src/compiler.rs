@@ -1,17 +1,14 @@
-//! Compiles single C# files with the SDK's compiler, and keeps the results under `target/`, keyed by content.
-//! A `NAME.c` beside `NAME.cs` becomes `libNAME.so` beside the assembly.
+//! Compiles single C# files with the SDK's compiler, and IL with our assembler, and keeps the results under `target/`,
+//! keyed by content. A `NAME.c` beside `NAME.cs` becomes `libNAME.so` beside the assembly.
 
 use crate::{run, runtime_command, target_directory};
 use anyhow::{Context, Result, ensure};
-use cilica_host::Sdk;
+use cilica_host::{DEFAULT_RUNTIME_CONFIG, Sdk};
 use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
-
-const RUNTIME_CONFIG: &str =
-    r#"{"runtimeOptions":{"tfm":"net10.0","framework":{"name":"Microsoft.NETCore.App","version":"10.0.0"}}}"#;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Build {
@@ -48,6 +45,8 @@ impl Compiler {
     pub fn compile_against(&self, source: &Path, build: Build, libraries: &[PathBuf]) -> Result<PathBuf> {
         let text = fs::read(source).with_context(|| format!("cannot read {}", source.display()))?;
         let file_name = Path::new(source.file_name().context("the source has no name")?).with_extension("dll");
+        // The assembler is fast and changes with the project, so its output is the key.
+        let text = if is_il(source) { assemble(source, &file_name)? } else { text };
         let mut key = DefaultHasher::new();
         let native_text = fs::read(source.with_extension("c")).ok();
         (text, native_text, &file_name, build.flags(), libraries, &self.sdk.directory).hash(&mut key);
@@ -70,6 +69,10 @@ impl Compiler {
 
     /// Compiles without the cache.
     pub fn compile_to(&self, source: &Path, build: Build, libraries: &[PathBuf], assembly: &Path) -> Result<()> {
+        fs::write(assembly.with_extension("runtimeconfig.json"), DEFAULT_RUNTIME_CONFIG)?;
+        if is_il(source) {
+            return Ok(fs::write(assembly, assemble(source, assembly)?)?);
+        }
         let mut command = runtime_command(&self.sdk.dotnet());
         command.env("DOTNET_ROOT", &self.sdk.root).arg(self.sdk.csharp_compiler());
         // The compiler server makes every compilation after the first ten times faster, and ends by itself.
@@ -83,9 +86,18 @@ impl Compiler {
             outcome.stdout_text(),
             outcome.stderr
         );
-        compile_native_library(&source.with_extension("c"), assembly)?;
-        Ok(fs::write(assembly.with_extension("runtimeconfig.json"), RUNTIME_CONFIG)?)
+        compile_native_library(&source.with_extension("c"), assembly)
     }
+}
+
+fn is_il(source: &Path) -> bool {
+    source.extension().is_some_and(|extension| extension == "il")
+}
+
+fn assemble(source: &Path, assembly: &Path) -> Result<Vec<u8>> {
+    let text = cilica_ilasm::decode_text(fs::read(source)?);
+    let assembled = cilica_ilasm::assemble(&cilica_ilasm::Source::new(&text, source, assembly));
+    assembled.map(|assembled| assembled.image).map_err(|errors| anyhow::anyhow!("{}", errors[0]))
 }
 
 /// Uses the C compiler that Rust links with.

@@ -12,6 +12,7 @@ pub use mode::Mode;
 pub use process::{Outcome, run, runtime_command};
 pub use program::{Expected, Program};
 
+use anyhow::{Context, Result};
 use std::path::{Path, PathBuf};
 
 /// The root of the source tree.
@@ -22,4 +23,17 @@ pub fn repository() -> &'static Path {
 /// Cargo's output folder.
 pub fn target_directory() -> PathBuf {
     repository().join(std::env::var_os("CARGO_TARGET_DIR").unwrap_or_else(|| "target".into()))
+}
+
+/// At any depth, in the order of their paths.
+pub fn files_under(root: &Path) -> Result<Vec<PathBuf>> {
+    let (mut files, mut folders) = (Vec::new(), vec![root.to_owned()]);
+    while let Some(folder) = folders.pop() {
+        for entry in folder.read_dir().with_context(|| format!("cannot list {}", folder.display()))? {
+            let path = entry?.path();
+            if path.is_dir() { &mut folders } else { &mut files }.push(path);
+        }
+    }
+    files.sort();
+    Ok(files)
 }

@@ -1,6 +1,6 @@
-//! A C# program with its expected output: `NAME.cs`, `NAME.out`, and `NAME.exit` where the exit code is not 0.
+//! A program with its expected output: `NAME.cs` or `NAME.il`, `NAME.out`, and `NAME.exit` if the exit code is not 0.
 
-use crate::{Compiler, Mode, Outcome, repository, run};
+use crate::{Compiler, Mode, Outcome, files_under, repository, run};
 use anyhow::{Context, Result, bail};
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -11,7 +11,7 @@ const TIME_LIMIT: Duration = Duration::from_secs(180);
 
 #[derive(Clone, Debug)]
 pub struct Program {
-    /// The path below the collection's folder, without `.cs`.
+    /// The path below the collection's folder, without the extension.
     pub name: String,
     pub source: PathBuf,
 }
@@ -28,15 +28,11 @@ impl Program {
     }
 
     fn all_under(root: &Path) -> Result<Vec<Program>> {
-        let (mut programs, mut folders) = (Vec::new(), vec![root.to_owned()]);
-        while let Some(folder) = folders.pop() {
-            for entry in folder.read_dir().with_context(|| format!("cannot list {}", folder.display()))? {
-                let path = entry?.path();
-                if path.is_dir() {
-                    folders.push(path);
-                } else if let Some(name) = path.strip_prefix(root)?.to_string_lossy().strip_suffix(".cs") {
-                    programs.push(Program { name: name.to_owned(), source: path.clone() });
-                }
+        let mut programs = Vec::new();
+        for source in files_under(root)? {
+            if source.extension().is_some_and(|extension| extension == "cs" || extension == "il") {
+                let name = source.strip_prefix(root)?.with_extension("").to_string_lossy().into_owned();
+                programs.push(Program { name, source });
             }
         }
         programs.sort_by(|left, right| left.name.cmp(&right.name));

@@ -32,3 +32,7 @@ pub const MAJOR_VERSION: u32 = 10;
 
 /// The platform's name in `deps.json` files and in `RuntimeInformation.RuntimeIdentifier`.
 pub const RUNTIME_IDENTIFIER: &str = if cfg!(target_arch = "aarch64") { "linux-arm64" } else { "linux-x64" };
+
+/// What `dotnet` needs beside a program that uses only the class library.
+pub const DEFAULT_RUNTIME_CONFIG: &str =
+    r#"{"runtimeOptions":{"tfm":"net10.0","framework":{"name":"Microsoft.NETCore.App","version":"10.0.0"}}}"#;

@@ -1,18 +1,10 @@
-//! Lists an assembly in the style of ILAsm (ECMA-335 Partition II), for people and for `grep`.
-//!
-//! Unlike assembler source, the listing is flat: a nested type stands beside its parent as `Outer/Inner`, and each
-//! method's header names its type. A damaged declaration becomes a comment, and the listing goes on.
+//! The assembler and the disassembler of ILAsm (ECMA-335 Partition II). What one writes, the other reads.
 
 #![forbid(unsafe_code)]
 
-mod body;
+mod asm;
 mod keywords;
-mod listing;
-mod literals;
-mod manifest;
-mod members;
-mod names;
-mod pattern;
+mod list;
 
-pub use listing::{Damage, Summary, disassemble};
-pub use pattern::MethodPattern;
+pub use asm::{Assembled, Diagnostic, Source, assemble, decode_text};
+pub use list::{Damage, MethodPattern, Summary, disassemble};

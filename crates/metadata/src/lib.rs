@@ -22,6 +22,7 @@ pub mod schema;
 pub mod signature;
 mod token;
 mod wildcards;
+pub mod writer;
 
 pub use blob::{Blob, write_compressed};
 pub use body::{Clause, ClauseKind, MethodBody};

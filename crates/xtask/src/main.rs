@@ -4,12 +4,14 @@
 
 mod apps;
 mod bench;
+mod compare;
 mod fuzz;
 mod matrix;
 mod measure;
 mod micro;
 mod options;
 mod replay;
+mod round_trip;
 mod signatures;
 mod startup;
 mod toolchain;
@@ -27,6 +29,8 @@ Tasks:
   run FILE.cs [ARGS]  Compile a C# file and run it on cilica
   test [ARGS]         Run `cargo test --workspace ARGS`
   matrix              Run every test program in every mode
+  compare FOLDER      Run the built programs in a folder on dotnet and in every mode
+  round-trip          Disassemble and reassemble the framework and the SDK's compilers
   bench               Time the benchmarks, then basic operations (`micro`), beside dotnet
   apps                Time the compilers, MSBuild and PowerShell beside dotnet
   startup             Compare hello world and compile speed with dotnet's
@@ -43,6 +47,7 @@ Options:
   --binary PATH  Use this cilica and build none
   --mode MODE    Only this mode; may be repeated (matrix, fuzz, reduce, signatures)
   --runs N       Runs of each program (matrix, bench, startup), or how many to generate (fuzz, signatures)
+  --exit-code N  Want only this exit code, and do not run dotnet (compare)
   --scale N      Size of the benchmarks' work; the default is 10 (bench, replay)
   --seed N       Seed of the first generated program (fuzz, reduce, signatures)";
 
@@ -60,6 +65,7 @@ fn dispatch(mut arguments: impl Iterator<Item = OsString>) -> Result<()> {
     let task = arguments.next().unwrap_or_else(|| "help".into());
     let task = match &*task.to_string_lossy() {
         "run" => return run_source(arguments),
+        "compare" => return compare::run(arguments),
         "test" => return run_tests(arguments),
         "sdk" => {
             println!("{}", cilica_harness::Compiler::find()?.sdk.root.display());
@@ -70,6 +76,7 @@ fn dispatch(mut arguments: impl Iterator<Item = OsString>) -> Result<()> {
         "apps" => apps::run,
         "startup" => startup::run,
         "replay" => replay::run,
+        "round-trip" => round_trip::run,
         "fuzz" => fuzz::run,
         "signatures" => signatures::run,
         "reduce" => fuzz::reduce,

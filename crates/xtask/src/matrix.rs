@@ -37,7 +37,7 @@ pub fn run(options: &Options) -> Result<()> {
     Ok(())
 }
 
-fn count_failures(programs: &[Program], passes: impl Fn(&Program) -> bool + Sync) -> usize {
+pub fn count_failures<T: Sync>(programs: &[T], passes: impl Fn(&T) -> bool + Sync) -> usize {
     let (queue, failures) = (Mutex::new(programs.iter()), AtomicUsize::new(0));
     let next = || queue.lock().expect("taking a program cannot panic").next();
     std::thread::scope(|scope| {

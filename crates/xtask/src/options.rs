@@ -14,6 +14,7 @@ pub struct Options {
     modes: Vec<Mode>,
     binary: Option<PathBuf>,
     runs: Option<NonZeroUsize>,
+    pub exit_code: Option<i32>,
     pub scale: Option<u32>,
     pub seed: Option<u64>,
 }
@@ -27,6 +28,7 @@ impl Options {
                 Long("binary") => options.binary = Some(parser.value()?.into()),
                 Long("mode") => options.modes.push(mode_named(&parser.value()?.string()?)?),
                 Long("runs") => options.runs = Some(parser.value()?.parse()?),
+                Long("exit-code") => options.exit_code = Some(parser.value()?.parse()?),
                 Long("scale") => options.scale = Some(parser.value()?.parse()?),
                 Long("seed") => options.seed = Some(parser.value()?.parse()?),
                 Value(name) => options.names.push(name.string()?),

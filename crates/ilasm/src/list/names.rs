@@ -1,6 +1,7 @@
 //! The text of types, signatures and the tokens that name them.
 
-use crate::keywords::simple_type;
+use super::literals::{full_name, name as quoted};
+use crate::keywords::{CONVENTION, describe, simple_type};
 use cilica_metadata::signature::{ArrayShape, MAX_DEPTH, MethodHeader, TOO_DEEP, TypeHead, kind};
 use cilica_metadata::{Blob, Error, Metadata, Result, Table, Token};
 
@@ -15,14 +16,15 @@ pub struct Names<'m, 'a> {
 }
 
 pub struct MethodSignature {
-    /// The calling convention and the return type.
-    pub prefix: String,
+    convention: String,
+    generic_count: u32,
+    pub result: String,
     pub parameters: Vec<String>,
 }
 
 impl MethodSignature {
     pub fn around(&self, name: &str) -> String {
-        format!("{} {name}({})", self.prefix, self.parameters.join(", "))
+        format!("{}{} {name}({})", self.convention, self.result, self.parameters.join(", "))
     }
 }
 
@@ -63,16 +65,16 @@ impl<'m, 'a> Names<'m, 'a> {
             }
             _ => return Err(Error::BadToken(token)),
         };
-        let dot = if namespace.is_empty() { "" } else { "." };
-        Ok(format!("{}{namespace}{dot}{name}", inner.scope_prefix(scope)?))
+        // An exported type's scope is listed apart from its name.
+        let is_named_alone = token.is(Table::ExportedType) && !scope.is(Table::ExportedType);
+        Ok(if is_named_alone { String::new() } else { inner.scope_prefix(scope)? } + &full_name(namespace, name))
     }
 
     fn scope_prefix(self, scope: Token) -> Result<String> {
         Ok(match scope.table() {
             _ if scope.is_nil() || scope.is(Table::Module) => String::new(),
-            Some(Table::AssemblyRef) => format!("[{}]", self.metadata.assembly_ref(scope.row())?.name()),
-            Some(Table::ModuleRef) => format!("[.module {}]", self.metadata.module_ref(scope.row())?.name()),
-            Some(Table::File) => format!("[.file {}]", self.metadata.file(scope.row())?.name()),
+            Some(Table::AssemblyRef) => format!("[{}]", quoted(self.metadata.assembly_ref(scope.row())?.name())),
+            Some(Table::ModuleRef) => format!("[.module {}]", quoted(self.metadata.module_ref(scope.row())?.name())),
             _ => self.type_token(scope)? + "/",
         })
     }
@@ -111,9 +113,34 @@ impl<'m, 'a> Names<'m, 'a> {
     }
 
     fn generic_parameter(self, scope: Option<Token>, number: u32) -> String {
-        let mut declared = scope.into_iter().flat_map(|owner| self.metadata.generic_params_of(owner));
-        let parameter = declared.find(|parameter| u32::from(parameter.number()) == number);
-        parameter.map_or_else(|| number.to_string(), |parameter| parameter.name().to_owned())
+        let declared = || scope.into_iter().flat_map(|owner| self.metadata.generic_params_of(owner));
+        let name =
+            declared().find(|parameter| u32::from(parameter.number()) == number).map(|parameter| parameter.name());
+        let is_unique =
+            |name: &&str| !name.is_empty() && declared().filter(|parameter| parameter.name() == *name).count() == 1;
+        name.filter(is_unique).map_or_else(|| number.to_string(), |name| quoted(name).into_owned())
+    }
+
+    /// Of a field or method. Compiler-controlled ones may share a name, so they get their place in their type too.
+    pub fn defined_name(self, token: Token) -> Result<String> {
+        let (metadata, row) = (self.metadata, token.row());
+        let (name, flags) = match token.is(Table::Field) {
+            true => metadata.field(row).map(|field| (field.name(), field.flags()))?,
+            false => metadata.method_def(row).map(|method| (method.name(), method.flags()))?,
+        };
+        if flags & cilica_metadata::flags::access::MASK != 0 {
+            return Ok(quoted(name).into_owned());
+        }
+        let index = match token.is(Table::Field) {
+            true => metadata.owner_of_field(row).and_then(|owner| metadata.fields_of(owner).index_of(row)),
+            false => metadata.owner_of_method(row).and_then(|owner| metadata.methods_of(owner).index_of(row)),
+        };
+        Ok(quoted(&format!("{name}$PST{:02X}{:06X}", token.kind(), index.unwrap_or(0))).into_owned())
+    }
+
+    pub fn is_field(self, token: Token) -> Result<bool> {
+        Ok(token.is(Table::Field)
+            || (token.is(Table::MemberRef) && is_field_signature(self.metadata.member_ref(token.row())?.signature())))
     }
 
     pub fn field_type(self, signature: &[u8]) -> Result<String> {
@@ -128,19 +155,9 @@ impl<'m, 'a> Names<'m, 'a> {
     }
 
     fn read_signature(self, header: MethodHeader, data: &mut Blob) -> Result<MethodSignature> {
-        let instance = if header.has_this() { "instance " } else { "" };
-        let explicit = if header.explicit_this() { "explicit " } else { "" };
-        let convention = match header.kind() {
-            kind::C => "unmanaged cdecl ",
-            kind::STDCALL => "unmanaged stdcall ",
-            kind::THISCALL => "unmanaged thiscall ",
-            kind::FASTCALL => "unmanaged fastcall ",
-            kind::UNMANAGED => "unmanaged ",
-            kind::VARARG => "vararg ",
-            _ => "",
-        };
-        let prefix = format!("{instance}{explicit}{convention}{}", self.read_type(data)?);
-        Ok(MethodSignature { prefix, parameters: self.read_types(data, header.param_count)? })
+        let convention = describe(header.flags, CONVENTION);
+        let (result, parameters) = (self.read_type(data)?, self.read_types(data, header.param_count)?);
+        Ok(MethodSignature { convention, generic_count: header.generic_count, result, parameters })
     }
 
     /// A field or a method, with its signature.
@@ -157,23 +174,27 @@ impl<'m, 'a> Names<'m, 'a> {
     fn instantiated_member(self, token: Token, arguments: &str) -> Result<String> {
         let (metadata, row) = (self.metadata, token.row());
         let (parent, name, signature) = match token.table() {
-            Some(Table::Field) => metadata.field(row).map(|field| (token, field.name(), field.signature()))?,
-            Some(Table::MethodDef) => {
-                metadata.method_def(row).map(|method| (token, method.name(), method.signature()))?
-            }
+            Some(Table::Field) => (token, self.defined_name(token)?, metadata.field(row)?.signature()),
+            Some(Table::MethodDef) => (token, self.defined_name(token)?, metadata.method_def(row)?.signature()),
             Some(Table::MemberRef) => {
-                metadata.member_ref(row).map(|member| (member.parent(), member.name(), member.signature()))?
+                metadata.member_ref(row).map(|it| (it.parent(), quoted(it.name()).into_owned(), it.signature()))?
             }
             _ => return Err(Error::BadToken(token)),
         };
-        let name = format!("{}::{name}{arguments}", self.owner(parent)?);
+        let name = match self.owner(parent)? {
+            owner if owner == "'<Module>'" => name,
+            owner => format!("{owner}::{name}"),
+        };
         // The signature's generic parameters are those of the member, not of the declaration that mentions it.
         let unscoped = Names::new(metadata);
-        if signature.first().is_some_and(|first| first & kind::MASK == kind::FIELD) {
-            Ok(format!("{} {name}", unscoped.field_type(signature)?))
-        } else {
-            Ok(unscoped.method_signature(signature)?.around(&name))
+        if is_field_signature(signature) {
+            return Ok(format!("{} {name}", unscoped.field_type(signature)?));
         }
+        let signature = unscoped.method_signature(signature)?;
+        Ok(match signature.generic_count {
+            count if count != 0 && arguments.is_empty() => signature.around(&format!("{name}<[{count}]>")),
+            _ => signature.around(&(name + arguments)),
+        })
     }
 
     /// The type that declares a definition, or that a MemberRef gives as its parent.
@@ -186,6 +207,10 @@ impl<'m, 'a> Names<'m, 'a> {
         };
         self.type_token(Token::new(Table::TypeDef, row.ok_or(Error::BadToken(parent))?))
     }
+}
+
+fn is_field_signature(signature: &[u8]) -> bool {
+    signature.first().is_some_and(|first| first & kind::MASK == kind::FIELD)
 }
 
 fn array_bounds(shape: &ArrayShape) -> Result<String> {

@@ -1,8 +1,8 @@
 //! Lists a method's locals, instructions and exception clauses.
 
-use crate::listing::Listing;
-use crate::literals;
-use crate::names::Names;
+use super::Listing;
+use super::literals;
+use super::names::Names;
 use cilica_metadata::{Blob, Clause, ClauseKind, Instruction, MethodBody, Operand, OperandKind, Result, Table, Token};
 
 impl Listing<'_, '_> {
@@ -15,11 +15,16 @@ impl Listing<'_, '_> {
             let locals: Vec<String> =
                 types.iter().enumerate().map(|(index, name)| format!("[{index}] {name}")).collect();
             self.line(format!(".locals {}({})", if body.init_locals { "init " } else { "" }, locals.join(", ")));
+        } else if body.init_locals {
+            self.line(".zeroinit");
         }
         for instruction in body.instructions() {
             let instruction = instruction?;
             let operand = self.operand(&instruction, names)?;
             self.line(format!("{}: {:<10} {operand}", label(instruction.offset), instruction.opcode.name()).trim_end());
+        }
+        if !body.clauses.is_empty() {
+            self.line(format!("{}:", label(body.code.len() as u32)));
         }
         for clause in &body.clauses {
             self.line(exception_clause(clause, names)?);
@@ -32,10 +37,10 @@ impl Listing<'_, '_> {
             Operand::None => String::new(),
             Operand::I32(value) => integer(value.into(), value.cast_unsigned().into()),
             Operand::I64(value) => integer(value, value.cast_unsigned()),
-            Operand::F32(value) if value.is_nan() => format!("float32({:#x}) // NaN", value.to_bits()),
-            Operand::F64(value) if value.is_nan() => format!("float64({:#x}) // NaN", value.to_bits()),
-            Operand::F32(value) => format!("{value:?}"),
-            Operand::F64(value) => format!("{value:?}"),
+            Operand::F32(value) if !value.is_finite() => format!("float32({:#x}) // {value}", value.to_bits()),
+            Operand::F64(value) if !value.is_finite() => format!("float64({:#x}) // {value}", value.to_bits()),
+            Operand::F32(value) => literals::float(format!("{value:?}"), 0),
+            Operand::F64(value) => literals::float(format!("{value:?}"), 0),
             Operand::Variable(index) => index.to_string(),
             Operand::Target(target) => label(target),
             Operand::Switch(targets) => format!("({})", targets.iter().map(label).collect::<Vec<_>>().join(", ")),
@@ -46,11 +51,14 @@ impl Listing<'_, '_> {
     fn token_operand(&self, kind: OperandKind, token: Token, names: Names) -> Result<String> {
         let is_type = matches!(token.table(), Some(Table::TypeDef | Table::TypeRef | Table::TypeSpec));
         match kind {
-            OperandKind::String => Ok(literals::string(self.metadata.user_string(token)?.units())),
+            OperandKind::String => Ok(literals::string(self.metadata.user_string(token)?.bytes())),
             OperandKind::Signature => {
                 Ok(names.method_signature(self.metadata.stand_alone_sig(token.row())?.signature())?.around(""))
             }
             _ if is_type => names.type_token(token),
+            OperandKind::Token => {
+                Ok(format!("{} {}", if names.is_field(token)? { "field" } else { "method" }, names.member(token)?))
+            }
             _ => names.member(token),
         }
     }

@@ -1,8 +1,17 @@
-//! Walks an assembly's declarations, and keeps the text and the damage found.
+//! The disassembler. The text holds no token or address, so it is the same for any order of rows.
+//! A damaged declaration becomes a comment, and the listing goes on.
 
-use crate::MethodPattern;
-use crate::names::Names;
+mod body;
+mod literals;
+mod manifest;
+mod members;
+mod names;
+mod pattern;
+
 use cilica_metadata::{Error, Image, Metadata, Result, Token};
+use names::Names;
+pub use pattern::MethodPattern;
+use std::collections::HashMap;
 use std::{fmt, io};
 
 #[derive(Debug, Default)]
@@ -27,7 +36,22 @@ impl fmt::Display for Damage {
 /// Lists the methods that `pattern` selects, or without one the whole assembly.
 pub fn disassemble(image: &Image, pattern: Option<&MethodPattern>, output: &mut dyn io::Write) -> io::Result<Summary> {
     let metadata = image.metadata();
-    let mut listing = Listing { image, metadata, text: String::new(), depth: 0, summary: Summary::default() };
+    let mut listing = Listing {
+        image,
+        metadata,
+        text: String::new(),
+        depth: 0,
+        summary: Summary::default(),
+        nested: HashMap::new(),
+        data_labels: HashMap::new(),
+    };
+    for row in metadata.nested_classes() {
+        listing
+            .nested
+            .entry(row.enclosing())
+            .or_default()
+            .push(Token::new(cilica_metadata::Table::TypeDef, row.nested()));
+    }
     if pattern.is_none() {
         listing.manifest();
         output.write_all(std::mem::take(&mut listing.text).as_bytes())?;
@@ -35,6 +59,7 @@ pub fn disassemble(image: &Image, pattern: Option<&MethodPattern>, output: &mut 
     for owner in metadata.type_defs().map(|row| row.token()) {
         listing.declaration(owner, |listing| match pattern {
             Some(pattern) => listing.selected_methods(owner, pattern),
+            None if metadata.enclosing_type_of(owner.row()).is_some() => Ok(()),
             None => listing.type_definition(owner),
         });
         output.write_all(std::mem::take(&mut listing.text).as_bytes())?;
@@ -46,8 +71,12 @@ pub(crate) struct Listing<'m, 'a> {
     pub image: &'m Image<'a>,
     pub metadata: &'m Metadata<'a>,
     pub summary: Summary,
+    /// The types that are yet to be listed inside each other type.
+    pub nested: HashMap<u32, Vec<Token>>,
+    /// The numbers of the labels, by their data's address and size.
+    pub data_labels: HashMap<(u32, usize), usize>,
+    pub depth: usize,
     text: String,
-    depth: usize,
 }
 
 impl<'m, 'a> Listing<'m, 'a> {
@@ -59,6 +88,18 @@ impl<'m, 'a> Listing<'m, 'a> {
         let text = text.as_ref();
         self.text.extend(std::iter::repeat_n("  ", if text.is_empty() { 0 } else { self.depth }));
         self.text.extend([text, "\n"]);
+    }
+
+    /// A byte list after `head`; a long one takes several lines.
+    pub fn bytes(&mut self, head: &str, data: &[u8]) {
+        const BYTES_PER_LINE: usize = 32;
+        if data.len() <= 2 * BYTES_PER_LINE {
+            return self.line(format!("{head} ({}){}", literals::hexadecimal(data), literals::comment_on(data)));
+        }
+        self.line(format!("{head} ("));
+        data.chunks(BYTES_PER_LINE)
+            .for_each(|part| self.line(format!("  {}{}", literals::hexadecimal(part), literals::comment_on(part))));
+        self.line(")");
     }
 
     pub fn indented(&mut self, contents: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
@@ -85,7 +126,7 @@ impl<'m, 'a> Listing<'m, 'a> {
     }
 
     fn selected_methods(&mut self, owner: Token, pattern: &MethodPattern) -> Result<()> {
-        let owner_name = self.names().type_token(owner)?;
+        let owner_name = self.names().type_token(owner)?.replace('\'', "");
         for row in self.metadata.methods_of(owner.row()) {
             let method = self.metadata.method_def(row)?;
             if pattern.matches(&owner_name, method.name()) {
