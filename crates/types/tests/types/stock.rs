@@ -53,8 +53,7 @@ fn describe(ty: Type) -> Vec<String> {
 fn types_are_as_on_the_stock_runtime() {
     let sdk = Sdk::find().unwrap();
     let program = compile_describer(&sdk);
-    // With AVX2 the stock runtime widens `Vector<T>` beyond its declared size.
-    let expected = output_of(Command::new(sdk.dotnet()).arg(&program).args(ASSEMBLIES).env("DOTNET_EnableAVX2", "0"));
+    let expected = output_of(Command::new(sdk.dotnet()).arg(&program).args(ASSEMBLIES));
     let system = crate::new_system();
     system.load_from_path(&program).unwrap();
     let mut differences = Vec::new();
