@@ -169,6 +169,11 @@ impl Lifetime {
         self.0.arena.alloc(value)
     }
 
+    /// A copy that lasts until the lifetime ends.
+    pub fn copy<T: Copy + Sync>(self, values: &[T]) -> &'static [T] {
+        self.0.arena.copy(values)
+    }
+
     /// The address of zeroed memory that lasts as long. The alignment is at most 16.
     pub fn zeroed(self, layout: Layout) -> usize {
         self.0.arena.reserve(layout)

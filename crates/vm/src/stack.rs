@@ -65,6 +65,15 @@ impl Mutator {
         frames
     }
 
+    /// Of the baseline frame that has called a stub. Unlike a walk, this leaves the frame's maps packed.
+    pub(crate) fn stopped_link_table(&self) -> LinkTable {
+        // SAFETY: the stub made an exit record for that frame, whose prologue has stored the table.
+        unsafe {
+            let exit = &*(self.exit_record() as *const ExitRecord);
+            LinkTable::at(read(exit.frame_pointer.wrapping_add_signed(cilica_abi::cell::FRAME_LINK_TABLE as isize)))
+        }
+    }
+
     /// Every running method, newest first.
     pub fn activations(&self) -> impl Iterator<Item = Activation> + use<> {
         self.frames().flat_map(|frame| frame.activations())
@@ -165,14 +174,14 @@ impl Frame {
 
     pub fn baseline(&self) -> Option<&'static BaselineCode> {
         match &self.code?.kind {
-            CodeKind::Baseline(code) => Some(code),
+            CodeKind::Baseline(form) => Some(form.layout()),
             _ => None,
         }
     }
 
     pub fn optimized(&self) -> Option<&'static OptimizedCode> {
         match &self.code?.kind {
-            CodeKind::Optimized(version) => Some(&version.code),
+            CodeKind::Optimized(version) => Some(version.maps()),
             _ => None,
         }
     }
@@ -285,12 +294,13 @@ impl Frame {
         let frame = (self.stack_pointer, self.frame_pointer);
         let mut activations = Activations { next: None, sites: &[], caller: None };
         match self.code.filter(|_| !self.is_host).map(|code| &code.kind) {
-            Some(CodeKind::Baseline(code)) => {
-                let origin = self.place.map_or(Origin { il_offset: 0, region: None }, |op| code.origin(OpIndex(op)));
+            Some(CodeKind::Baseline(form)) => {
+                let origin =
+                    self.place.map_or(Origin { il_offset: 0, region: None }, |op| form.layout().origin(OpIndex(op)));
                 activations.next = Some(Activation { method: self.link_table().method(), origin, depth: 0, frame });
             }
             Some(CodeKind::Optimized(version)) if let Some(safepoint) = self.safepoint() => {
-                let sites = &version.code.sites[..];
+                let sites = &version.maps().sites[..];
                 let depth =
                     std::iter::successors(Some(safepoint.site), |&site| sites[site as usize].caller).count() - 1;
                 activations.sites = sites;

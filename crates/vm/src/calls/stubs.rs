@@ -84,8 +84,8 @@ handlers! {
     }
 
     fn on_bind_slot(thread, registers) {
-        let frame = thread.frames().next().expect("the frame that binds");
-        let value = thread.bind_slot(frame.link_table(), frame.baseline().expect("baseline code"), registers.get(CELL) as u32)?;
+        let baseline = thread.runtime().existing_baseline(thread.stopped_link_table().method());
+        let value = thread.bind_slot(baseline.expect("the code that binds"), registers.get(CELL) as u32)?;
         Ok(registers.answer(value))
     }
 

@@ -9,7 +9,7 @@ use cilica_jit_env::{Env, Implementation as Declared};
 use cilica_types::{LoadError, Method};
 
 use super::link_table::LinkTable;
-use super::{Baseline, Code, CodeKind};
+use super::{Baseline, BaselineForm, Code, CodeKind};
 use crate::calls::runtime_call::{Bindings, Implementation};
 use crate::exceptions::Thrown;
 use crate::runtime::Runtime;
@@ -54,10 +54,10 @@ impl Runtime {
     pub(crate) fn existing_baseline(&self, method: Method) -> Option<Baseline> {
         let record = self.record(method);
         let code = *record.baseline.get()?;
-        let CodeKind::Baseline(layout) = &code.kind else { return None };
+        let CodeKind::Baseline(form) = &code.kind else { return None };
         let table = record.cell.data.load(Ordering::Acquire);
         // SAFETY: the data of a cell with baseline code is zero or its link table.
-        (table != 0).then(|| Baseline { code, layout, table: unsafe { LinkTable::at(table) } })
+        (table != 0).then(|| Baseline { code, form, table: unsafe { LinkTable::at(table) } })
     }
 
     fn compile_shared(&'static self, facts: &Env, method: Method) -> Result<&'static Code, CompileError> {
@@ -66,7 +66,7 @@ impl Runtime {
         let mut layout: BaselineCode = self.run_baseline_compiler(facts, method, options)?;
         self.compiled.add_method(method);
         let bytes = std::mem::take(&mut layout.code);
-        Ok(self.install(method, &bytes, CodeKind::Baseline(layout)))
+        Ok(self.install(method, &bytes, CodeKind::Baseline(BaselineForm::new(method.lifetime(), layout))))
     }
 
     /// Compiles a shared form before its first call. Gives the failure to load that prevented it, if any.
@@ -152,10 +152,10 @@ impl Mutator {
             }
         };
         let record = runtime.record(method);
-        if let CodeKind::Baseline(layout) = &record.baseline.get_or_init(|| code).kind {
-            let table = LinkTable::new(method.lifetime(), &record.cell, layout);
-            if layout.profile_words > cilica_jit_api::profile::VALUE_WORDS {
-                runtime.note_profile(method.lifetime(), table.profile_addresses(layout));
+        if let CodeKind::Baseline(form) = &record.baseline.get_or_init(|| code).kind {
+            let table = LinkTable::new(method.lifetime(), &record.cell, form);
+            if form.profile_words > cilica_jit_api::profile::VALUE_WORDS {
+                runtime.note_profile(method.lifetime(), table.profile_addresses(form));
             }
             runtime.tiering.start_counting(table);
             let _ = record.cell.data.compare_exchange(0, table.address(), Ordering::AcqRel, Ordering::Acquire);

@@ -5,11 +5,10 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Instant;
 
 use cilica_jit_api::Symbol;
-use cilica_jit_api::baseline_code::BaselineCode;
 use cilica_types::{Lifetime, LoadError};
 use hashbrown::HashMap;
 
-use super::link_table::LinkTable;
+use super::Baseline;
 use crate::exceptions::{OrThrow, Thrown};
 use crate::ids;
 use crate::object::Immovable;
@@ -83,8 +82,8 @@ impl Runtime {
 }
 
 impl Mutator {
-    pub(crate) fn bind_slot(&mut self, table: LinkTable, code: &BaselineCode, index: u32) -> Result<usize, Thrown> {
-        let place = table.symbol(code, index);
+    pub(crate) fn bind_slot(&mut self, Baseline { table, form, .. }: Baseline, index: u32) -> Result<usize, Thrown> {
+        let place = table.symbol(form, index);
         let value = place.load(Ordering::Acquire);
         if value != 0 {
             return Ok(value);
@@ -92,7 +91,7 @@ impl Mutator {
         let started = Instant::now();
         let runtime = self.runtime();
         let ((_, arguments), user) = (table.method().shared_form(), table.method().lifetime());
-        let symbol = runtime.environment.substitute(code.symbols[index as usize], arguments).or_throw(self)?;
+        let symbol = runtime.environment.substitute(form.symbol(index), arguments).or_throw(self)?;
         let existing = runtime.existing_value(symbol, user).or_throw(self)?;
         // Stock .NET loads these types while it compiles, so they count as compile time here too.
         runtime.compiled.add_time(started);

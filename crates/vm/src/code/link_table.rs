@@ -3,19 +3,19 @@
 use std::sync::atomic::{AtomicI32, AtomicUsize, Ordering};
 
 use cilica_abi::cell::{Cell, link_table};
-use cilica_jit_api::baseline_code::BaselineCode;
 use cilica_types::{Lifetime, Method};
 
+use super::BaselineForm;
 use crate::calls::cells::address_of;
 
 #[derive(Clone, Copy)]
 pub(crate) struct LinkTable(usize);
 
 impl LinkTable {
-    pub fn new(lifetime: Lifetime, cell: &'static Cell, code: &BaselineCode) -> Self {
+    pub fn new(lifetime: Lifetime, cell: &'static Cell, code: &BaselineForm) -> Self {
         let table = Self(crate::memory::words(
             lifetime,
-            link_table::profile_word(code.symbols.len() as u32, code.profile_words) as usize / 8,
+            link_table::profile_word(code.symbol_count(), code.profile_words) as usize / 8,
         ));
         table.field::<AtomicUsize>(link_table::CELL).store(address_of(cell), Ordering::Relaxed);
         table
@@ -52,18 +52,18 @@ impl LinkTable {
     }
 
     /// `code` must be the code that the table was made for, here and below.
-    pub fn symbol(self, code: &BaselineCode, index: u32) -> &'static AtomicUsize {
-        assert!((index as usize) < code.symbols.len());
+    pub fn symbol(self, code: &BaselineForm, index: u32) -> &'static AtomicUsize {
+        assert!(index < code.symbol_count());
         self.field(link_table::symbol(index))
     }
 
-    pub fn profile_addresses(self, code: &BaselineCode) -> std::ops::Range<usize> {
-        let address = |word| self.0 + link_table::profile_word(code.symbols.len() as u32, word) as usize;
+    pub fn profile_addresses(self, code: &BaselineForm) -> std::ops::Range<usize> {
+        let address = |word| self.0 + link_table::profile_word(code.symbol_count(), word) as usize;
         address(0)..address(code.profile_words)
     }
 
-    pub fn profile(self, code: &BaselineCode) -> Vec<u64> {
-        let word = |word| self.field::<AtomicUsize>(link_table::profile_word(code.symbols.len() as u32, word));
+    pub fn profile(self, code: &BaselineForm) -> Vec<u64> {
+        let word = |word| self.field::<AtomicUsize>(link_table::profile_word(code.symbol_count(), word));
         (0..code.profile_words).map(|index| word(index).load(Ordering::Relaxed) as u64).collect()
     }
 }

@@ -5,16 +5,19 @@ pub(crate) mod compile;
 pub(crate) mod link;
 pub(crate) mod link_table;
 pub(crate) mod log;
+mod packed;
 mod space;
 
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
 
+use cilica_jit_api::Symbol;
 use cilica_jit_api::baseline_code::BaselineCode;
-use cilica_jit_api::optimized_code::OptimizedCode;
+use cilica_jit_api::optimized_code::{FrameState, OptimizedCode};
 use cilica_jit_api::slot_ir::OpIndex;
-use cilica_types::Method;
+use cilica_types::{Lifetime, Method};
 use link_table::LinkTable;
+use packed::{Packed, PackedSymbol};
 use space::{LastingSpace, ReusableSpace};
 
 use crate::runtime::Runtime;
@@ -29,13 +32,48 @@ pub(crate) struct Code {
 }
 
 pub(crate) enum CodeKind {
-    Baseline(BaselineCode),
-    Optimized(Optimized),
+    Baseline(BaselineForm),
+    Optimized(&'static Optimized),
     Thunk,
 }
 
+/// What the instantiations that share baseline code have in common.
+pub(crate) struct BaselineForm {
+    /// Without its code and symbols.
+    layout: Packed<BaselineCode>,
+    symbols: &'static [PackedSymbol],
+    pub profile_words: u32,
+}
+
+impl BaselineForm {
+    pub fn new(lifetime: Lifetime, mut layout: BaselineCode) -> Self {
+        let symbols = std::mem::take(&mut layout.symbols);
+        let symbols: Vec<_> = symbols.into_iter().map(|symbol| PackedSymbol::new(lifetime, symbol)).collect();
+        Self {
+            layout: Packed::new(lifetime, &layout),
+            symbols: lifetime.copy(&symbols),
+            profile_words: layout.profile_words,
+        }
+    }
+
+    #[inline]
+    pub fn layout(&self) -> &BaselineCode {
+        self.layout.get()
+    }
+
+    pub fn symbol_count(&self) -> u32 {
+        self.symbols.len() as u32
+    }
+
+    pub fn symbol(&self, index: u32) -> Symbol {
+        self.symbols[index as usize].get()
+    }
+}
+
 pub(crate) struct Optimized {
-    pub code: OptimizedCode,
+    /// Without its code and frame states.
+    maps: Packed<OptimizedCode>,
+    states: Packed<Vec<FrameState>>,
     pub replaces_at: Option<OpIndex>,
     /// The method uses `localloc`, so none of its frames can be dropped early.
     pub allocates_on_stack: bool,
@@ -43,12 +81,40 @@ pub(crate) struct Optimized {
     pub retired: AtomicBool,
 }
 
+impl Optimized {
+    pub fn new(
+        lifetime: Lifetime,
+        mut maps: OptimizedCode,
+        replaces_at: Option<OpIndex>,
+        allocates_on_stack: bool,
+    ) -> Self {
+        let states = Packed::new(lifetime, &std::mem::take(&mut maps.states));
+        Self { maps: Packed::new(lifetime, &maps), states, replaces_at, allocates_on_stack, retired: false.into() }
+    }
+
+    #[inline]
+    pub fn maps(&self) -> &OptimizedCode {
+        self.maps.get()
+    }
+
+    pub fn state(&self, index: u32) -> &FrameState {
+        &self.states.get()[index as usize]
+    }
+}
+
 /// One exact method's baseline code, with its own link table.
 #[derive(Clone, Copy)]
 pub(crate) struct Baseline {
     pub code: &'static Code,
-    pub layout: &'static BaselineCode,
+    pub form: &'static BaselineForm,
     pub table: LinkTable,
+}
+
+impl Baseline {
+    #[inline]
+    pub fn layout(&self) -> &'static BaselineCode {
+        self.form.layout()
+    }
 }
 
 impl Code {
@@ -69,9 +135,9 @@ impl Stop {
     fn at(code: &'static Code, pc: usize) -> Self {
         let offset = (pc - code.start) as u32;
         let place = match &code.kind {
-            CodeKind::Baseline(layout) => layout.op_before(offset).map(|op| op.0),
+            CodeKind::Baseline(form) => form.layout().op_before(offset).map(|op| op.0),
             CodeKind::Optimized(version) => {
-                let found = version.code.safepoints.binary_search_by_key(&offset, |safepoint| safepoint.offset);
+                let found = version.maps().safepoints.binary_search_by_key(&offset, |safepoint| safepoint.offset);
                 found.ok().map(|index| index as u32)
             }
             CodeKind::Thunk => None,

@@ -17,7 +17,7 @@ use super::{OrThrow, Thrown};
 use crate::calls::cells::new_cell;
 use crate::calls::invoke::Value;
 use crate::calls::runtime_call::Outcome;
-use crate::code::Baseline;
+use crate::code::{Baseline, Code, CodeKind};
 use crate::object::Handle;
 use crate::stack::{Activation, Frame};
 use crate::threads::mutator::Mutator;
@@ -80,7 +80,7 @@ impl Iterator for Clauses {
     #[inline]
     fn next(&mut self) -> Option<Self::Item> {
         let (baseline, index) = self.0?;
-        let region = baseline.layout.regions[index.index()];
+        let region = baseline.layout().regions[index.index()];
         self.0 = region.next.map(|next| (baseline, next));
         Some((baseline, region))
     }
@@ -135,10 +135,12 @@ impl Mutator {
     /// The clauses that an exception meets in one activation, in order.
     #[inline]
     fn clauses(&mut self, frame: &Frame, activation: &Activation) -> Clauses {
-        Clauses(activation.origin.region.map(|first| match frame.code.zip(frame.baseline()) {
-            Some((code, layout)) => (Baseline { code, layout, table: frame.link_table() }, first),
+        Clauses(activation.origin.region.map(|first| match frame.code {
+            Some(code @ Code { kind: CodeKind::Baseline(form), .. }) => {
+                (Baseline { code, form, table: frame.link_table() }, first)
+            }
             // The optimizer has imported this method already, so compiling it cannot fail.
-            None => match self.baseline_of(activation.method) {
+            _ => match self.baseline_of(activation.method) {
                 Ok(baseline) => (baseline, first),
                 Err(_) => {
                     self.fail_fast(format_args!("Fatal error. Cannot compile the handlers of {}.", activation.method))
@@ -178,7 +180,7 @@ impl Mutator {
                         RegionKind::Cleanup { .. } => continue,
                         RegionKind::Catch(symbol) => {
                             let exception_here = self.as_seen_by(activation.method, exception);
-                            self.bind_slot(baseline.table, baseline.layout, symbol.0).and_then(|handle| {
+                            self.bind_slot(baseline, symbol.0).and_then(|handle| {
                                 let ty = crate::ids::type_at(handle).expect("a catch type");
                                 self.runtime().is_instance(exception_here.obj(self).ty(), ty).or_throw(self)
                             })
@@ -324,7 +326,7 @@ struct Filter<'a> {
 
 impl Filter<'_> {
     fn run(&self, thread: &mut Mutator) -> Result<bool, Thrown> {
-        let size = self.baseline.layout.frame_size as usize;
+        let size = self.baseline.layout().frame_size as usize;
         if thread.stack_left() < size + 8192 {
             thread.fail_fast(format_args!("Stack overflow."));
         }
@@ -334,7 +336,7 @@ impl Filter<'_> {
     }
 
     extern "C" fn build(&self, frame_pointer: usize) -> usize {
-        let layout = self.baseline.layout;
+        let layout = self.baseline.layout();
         let size = layout.frame_size as usize;
         // SAFETY: the transition has reserved that much below the frame pointer.
         unsafe { std::ptr::write_bytes((frame_pointer - size) as *mut u8, 0, size) };

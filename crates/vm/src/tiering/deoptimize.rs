@@ -10,7 +10,7 @@ use cilica_jit_api::optimized_code::{Activation, FrameState, Part, Site, StateVa
 use cilica_jit_api::slot_ir::{OpIndex, Slot};
 use smallvec::SmallVec;
 
-use crate::code::Baseline;
+use crate::code::{Baseline, CodeKind};
 use crate::exceptions::Thrown;
 use crate::ids;
 use crate::memory::{read, write};
@@ -31,7 +31,7 @@ pub(crate) struct FrameDraft {
 
 impl FrameDraft {
     pub fn code(&self) -> &'static BaselineCode {
-        self.baseline.layout
+        self.baseline.layout()
     }
 
     fn set(&self, offset: i32, value: usize) {
@@ -81,10 +81,11 @@ pub(crate) fn site_chain(frame: &Frame) -> SmallVec<[Site; 8]> {
 }
 
 pub(crate) fn frame_state(frame: &Frame) -> &'static FrameState {
-    let Some(index) = frame.safepoint().and_then(|safepoint| safepoint.state) else {
-        panic!("no frame state at offset {:#x} of {}", frame.code_offset(), frame.code.expect("code").method);
-    };
-    &frame.optimized().expect("an optimized frame").states[index as usize]
+    let code = frame.code.expect("an optimized frame");
+    match (&code.kind, frame.safepoint().and_then(|safepoint| safepoint.state)) {
+        (CodeKind::Optimized(version), Some(index)) => version.state(index),
+        _ => panic!("no frame state at offset {:#x} of {}", frame.code_offset(), code.method),
+    }
 }
 
 /// The address of a slot that optimized code keeps in memory.
@@ -152,7 +153,7 @@ impl Mutator {
             objects.push(self.allocate(ids::ty(object.ty), object.length as usize)?);
         }
 
-        let bytes = 16 + baselines.iter().map(|baseline| 16 + baseline.layout.frame_size as usize).sum::<usize>();
+        let bytes = 16 + baselines.iter().map(|baseline| 16 + baseline.layout().frame_size as usize).sum::<usize>();
         let bottom = frame.stack_pointer - bytes;
         self.require_stack(bottom);
         let image = self.blank_image(bytes);
@@ -168,10 +169,10 @@ impl Mutator {
             // SAFETY: as above.
             unsafe { write(drawn(frame_pointer), [caller, return_address]) };
             drafts.push(FrameDraft { baseline, frame_pointer, drawn_at: drawn(frame_pointer) });
-            (stack_pointer, caller) = (frame_pointer - baseline.layout.frame_size as usize, frame_pointer);
+            (stack_pointer, caller) = (frame_pointer - baseline.layout().frame_size as usize, frame_pointer);
             if drafts.len() < sites.len() {
                 return_address =
-                    baseline.code.start + baseline.layout.return_offset(site.op).expect("an inlined call") as usize;
+                    baseline.code.start + baseline.layout().return_offset(site.op).expect("an inlined call") as usize;
             }
         }
 

@@ -218,7 +218,7 @@ impl Runtime {
 impl Mutator {
     pub(crate) fn count_calls(&mut self) {
         let runtime = self.runtime();
-        let table = self.frames().next().expect("the frame that ticks").link_table();
+        let table = self.stopped_link_table();
         if table.call_countdown().load(Ordering::Relaxed) < 0 {
             table.call_countdown().store(runtime.tiering.thresholds.calls, Ordering::Relaxed);
             runtime.tiering.lock().progress(table.method()).call_ticks += 1;

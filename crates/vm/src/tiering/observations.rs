@@ -113,7 +113,7 @@ impl Observations for Process {
 
     fn profile(&self, method: MethodId) -> Option<Vec<u64>> {
         let baseline = self.0.existing_baseline(ids::method(method))?;
-        Some(baseline.table.profile(baseline.layout)).filter(|words| !words.is_empty())
+        Some(baseline.table.profile(baseline.form)).filter(|words| !words.is_empty())
     }
 
     fn failed_guesses(&self, method: MethodId) -> Vec<(OpIndex, Guess)> {

@@ -1,7 +1,7 @@
 //! Runs the optimizer on one job, and installs its code.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::Ordering;
 use std::time::Instant;
 
 use cilica_jit_api::optimized_code::OptimizeRequest;
@@ -53,12 +53,9 @@ impl Runtime {
         };
         let mut code = self.run_optimizer(&Process(self, job.method.lifetime()), &request).ok()?;
         let bytes = std::mem::take(&mut code.code);
-        let version = Optimized {
-            code,
-            replaces_at: job.replace_at,
-            allocates_on_stack: body.ops.iter().any(|op| matches!(op, Op::StackAllocate { .. })),
-            retired: AtomicBool::new(false),
-        };
+        let allocates_on_stack = body.ops.iter().any(|op| matches!(op, Op::StackAllocate { .. }));
+        let lifetime = job.method.lifetime();
+        let version = lifetime.keep(Optimized::new(lifetime, code, job.replace_at, allocates_on_stack));
         self.compiled.add_method(job.method);
         self.compiled.add_time(started);
         Some(self.install(job.method, &bytes, CodeKind::Optimized(version)))

@@ -21,7 +21,7 @@ impl Mutator {
         version: &Optimized,
     ) -> bool {
         let layout = frame.baseline().expect("a baseline frame");
-        let inputs = &version.code.inputs;
+        let inputs = &version.maps().inputs;
         let earlier = caller.filter(|caller| caller.is_host && caller.code.is_some_and(Code::is_replacement));
         if let Some(earlier) = earlier {
             let lies_within =

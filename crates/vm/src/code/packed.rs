@@ -1,0 +1,78 @@
+//! Compact forms of what is kept beside code. Few methods are ever met in a stack walk, and unpacked,
+//! their maps would take more memory than their code.
+
+use std::sync::OnceLock;
+
+use cilica_jit_api::{FieldId, MethodId, StringId, Symbol, TypeId};
+use cilica_types::Lifetime;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+/// A value that is kept as bytes until it is first needed.
+pub(crate) struct Packed<T> {
+    bytes: &'static [u8],
+    value: OnceLock<Box<T>>,
+}
+
+impl<T: Serialize + DeserializeOwned> Packed<T> {
+    pub fn new(lifetime: Lifetime, value: &T) -> Self {
+        let bytes = postcard::to_extend(value, Vec::with_capacity(512)).expect("maps are plain data");
+        Self { bytes: lifetime.copy(&bytes), value: OnceLock::new() }
+    }
+
+    #[inline]
+    pub fn get(&self) -> &T {
+        self.value.get_or_init(|| postcard::from_bytes(self.bytes).expect("bytes that were packed from this type"))
+    }
+}
+
+/// A symbol in one word: an address, under a byte that tells the kind.
+#[derive(Clone, Copy)]
+pub(crate) struct PackedSymbol(u64);
+
+const KIND_SHIFT: u32 = 56;
+/// The address is that of the symbol's two ids.
+const CONSTRAINED: u64 = 0;
+
+macro_rules! symbol_kinds {
+    ($($kind:literal $variant:ident $id:ident,)*) => {
+        impl PackedSymbol {
+            pub fn new(lifetime: Lifetime, symbol: Symbol) -> Self {
+                let (kind, address) = match symbol {
+                    Symbol::Constrained(ty, method) => {
+                        (CONSTRAINED, std::ptr::from_ref(lifetime.keep((ty, method))).expose_provenance() as u64)
+                    }
+                    $(Symbol::$variant(id) => ($kind, id.0),)*
+                };
+                Self(kind << KIND_SHIFT | address)
+            }
+
+            pub fn get(self) -> Symbol {
+                let address = self.0 & ((1 << KIND_SHIFT) - 1);
+                match self.0 >> KIND_SHIFT {
+                    $($kind => Symbol::$variant($id(address)),)*
+                    _ => {
+                        // SAFETY: `new` kept the pair there, for as long as the code that names it.
+                        let (ty, method) = unsafe { crate::memory::read::<(TypeId, MethodId)>(address as usize) };
+                        Symbol::Constrained(ty, method)
+                    }
+                }
+            }
+        }
+    };
+}
+
+symbol_kinds! {
+    1 Type TypeId,
+    2 TypeObject TypeId,
+    3 String StringId,
+    4 Method MethodId,
+    5 Dispatch MethodId,
+    6 MethodHandle MethodId,
+    7 FieldHandle FieldId,
+    8 StaticAddress FieldId,
+    9 ThreadStatic FieldId,
+    10 ClassInitialized TypeId,
+    11 NativeImport MethodId,
+    12 NativeEntry MethodId,
+}
