@@ -1,5 +1,5 @@
-//! Compiles single C# files with the SDK's compiler, and IL with our assembler, and keeps the results under `target/`,
-//! keyed by content. A `NAME.c` beside `NAME.cs` becomes `libNAME.so` beside the assembly.
+//! Compiles single C#, Visual Basic and F# files with the SDK's compilers, and IL with our assembler, and keeps the
+//! results under `target/`, keyed by content. A `NAME.c` beside `NAME.cs` becomes `libNAME.so` beside the assembly.
 
 use crate::{run, runtime_command, target_directory};
 use anyhow::{Context, Result, ensure};
@@ -74,10 +74,32 @@ impl Compiler {
             return Ok(fs::write(assembly, assemble(source, assembly)?)?);
         }
         let mut command = runtime_command(&self.sdk.dotnet());
-        command.env("DOTNET_ROOT", &self.sdk.root).arg(self.sdk.csharp_compiler());
+        command.env("DOTNET_ROOT", &self.sdk.root);
         // The compiler server makes every compilation after the first ten times faster, and ends by itself.
-        command.args(["-shared", "-keepalive:10", "-warn:0"]).args(build.flags());
-        command.args(self.sdk.csharp_arguments(assembly, libraries)?).arg(std::path::absolute(source)?);
+        let server = ["-shared", "-keepalive:10"];
+        let references = || self.sdk.reference_assemblies().map(|paths| paths.into_iter().map(|path| option("-r:", &path)));
+        match source.extension().and_then(|extension| extension.to_str()) {
+            Some("vb") => {
+                command.arg(self.sdk.directory.join("Roslyn/bincore/vbc.dll")).args(server).args(build.flags());
+                command.args(["-nologo", "-noconfig", "-nostdlib", "-optioninfer+", r#"-define:_MYTYPE="Empty""#]);
+                command.arg(option("-vbruntime:", &self.sdk.references.join("Microsoft.VisualBasic.Core.dll")));
+                command.args(references()?).arg(option("-out:", assembly));
+            }
+            Some("fs") => {
+                let core = assembly.with_file_name("FSharp.Core.dll");
+                fs::copy(self.sdk.directory.join("FSharp/FSharp.Core.dll"), &core)?;
+                command.arg(self.sdk.directory.join("FSharp/fsc.dll"));
+                command.args(build.flags().iter().map(|flag| format!("-{flag}")));
+                command.args(["--nologo", "--noframework", "--targetprofile:netcore", "--tailcalls+"]);
+                command.args(["--nowin32manifest", "--nocopyfsharpcore"]);
+                command.args(references()?).arg(option("-r:", &core)).arg(option("-o:", assembly));
+            }
+            _ => {
+                command.arg(self.sdk.csharp_compiler()).args(server).arg("-warn:0").args(build.flags());
+                command.args(self.sdk.csharp_arguments(assembly, libraries)?);
+            }
+        }
+        command.arg(std::path::absolute(source)?);
         let outcome = run(&mut command, Duration::from_secs(300))?;
         ensure!(
             outcome.exit_code == Some(0),
@@ -98,6 +120,10 @@ fn assemble(source: &Path, assembly: &Path) -> Result<Vec<u8>> {
     let text = cilica_ilasm::decode_text(fs::read(source)?);
     let assembled = cilica_ilasm::assemble(&cilica_ilasm::Source::new(&text, source, assembly));
     assembled.map(|assembled| assembled.image).map_err(|errors| anyhow::anyhow!("{}", errors[0]))
+}
+
+fn option(name: &str, path: &Path) -> String {
+    format!("{name}{}", path.display())
 }
 
 /// Uses the C compiler that Rust links with.

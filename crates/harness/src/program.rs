@@ -9,6 +9,8 @@ use std::time::Duration;
 /// Enough for the slowest program under stress, on a busy machine and an unoptimized cilica.
 const TIME_LIMIT: Duration = Duration::from_secs(180);
 
+const SOURCE_EXTENSIONS: [&str; 4] = ["cs", "vb", "fs", "il"];
+
 #[derive(Clone, Debug)]
 pub struct Program {
     /// The path below the collection's folder, without the extension.
@@ -30,7 +32,7 @@ impl Program {
     fn all_under(root: &Path) -> Result<Vec<Program>> {
         let mut programs = Vec::new();
         for source in files_under(root)? {
-            if source.extension().is_some_and(|extension| extension == "cs" || extension == "il") {
+            if source.extension().is_some_and(|extension| SOURCE_EXTENSIONS.iter().any(|known| extension == *known)) {
                 let name = source.strip_prefix(root)?.with_extension("").to_string_lossy().into_owned();
                 programs.push(Program { name, source });
             }

@@ -41,12 +41,17 @@ impl Sdk {
         self.directory.join("Roslyn/bincore/csc.dll")
     }
 
-    /// The C# compiler's arguments for building `output` against the class library and `libraries`.
-    /// Sources and further options may follow.
-    pub fn csharp_arguments(&self, output: &Path, libraries: &[PathBuf]) -> Result<Vec<OsString>, Error> {
+    pub fn reference_assemblies(&self) -> Result<Vec<PathBuf>, Error> {
         let mut references: Vec<PathBuf> =
             assemblies_in(&self.references)?.into_iter().map(|found| found.path).collect();
         references.sort();
+        Ok(references)
+    }
+
+    /// The C# compiler's arguments for building `output` against the class library and `libraries`.
+    /// Sources and further options may follow.
+    pub fn csharp_arguments(&self, output: &Path, libraries: &[PathBuf]) -> Result<Vec<OsString>, Error> {
+        let references = self.reference_assemblies()?;
         let mut arguments = Vec::from(["-nologo", "-noconfig", "-nostdlib", "-unsafe"].map(OsString::from));
         arguments.extend(references.iter().chain(libraries).map(|path| path_option("-r:", path)));
         arguments.push(path_option("-out:", output));
