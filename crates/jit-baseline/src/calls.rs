@@ -1,5 +1,6 @@
 //! Both sides of a call: arguments, parameters and results.
 
+use cilica_abi::convention::CALLEE_SAVED;
 use cilica_abi::convention::{
     ArgumentLocation, CELL, Classifier, Convention, INCOMING_ARGUMENTS, Register, SCRATCH, StructLocation,
     result_register, result_registers,
@@ -54,10 +55,10 @@ impl Emitter<'_> {
             self.asm.mov_immediate(RAX, classifier.float_registers_used().into());
             if transition {
                 let record = outgoing(classifier.stack_bytes());
-                let returned = self.asm.call_native(record);
+                let returned = self.asm.call_native(record, &CALLEE_SAVED);
                 self.asm.bind(returned);
                 self.note_return();
-                self.asm.return_from_native(record);
+                self.asm.return_from_native(record, &CALLEE_SAVED);
             } else {
                 self.asm.call(CELL);
                 self.note_return();

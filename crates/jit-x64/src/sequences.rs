@@ -36,9 +36,9 @@ impl Test {
     }
 }
 
-fn saved_registers(record: Mem) -> impl Iterator<Item = (Mem, Register)> {
+fn saved_registers(record: Mem, shown: &[Register]) -> impl Iterator<Item = (Mem, Register)> {
     let offsets = (offset_of!(ExitRecord, callee_saved) as i32..).step_by(8);
-    offsets.map(move |offset| record.offset(offset)).zip(CALLEE_SAVED)
+    offsets.map(move |offset| record.offset(offset)).zip(CALLEE_SAVED).filter(|(_, register)| shown.contains(register))
 }
 
 impl Assembler {
@@ -225,10 +225,11 @@ impl Assembler {
 
     /// Calls the C function in `r10` by the protocol of [`ExitRecord`], whose place is `record`. Keeps
     /// the argument registers and `rax` until then. The caller binds the label at once, as the return
-    /// address, and goes on with [`Self::return_from_native`].
-    pub fn call_native(&mut self, record: Mem) -> Label {
+    /// address, and goes on with [`Self::return_from_native`]. `shown` are the callee-saved registers
+    /// that a stack walk may ask for.
+    pub fn call_native(&mut self, record: Mem, shown: &[Register]) -> Label {
         let field = |offset: usize| record.offset(offset as i32);
-        for (place, register) in saved_registers(record) {
+        for (place, register) in saved_registers(record, shown) {
             self.store(W64, place, register);
         }
         self.store_immediate(W64, field(offset_of!(ExitRecord, all_registers)), 0);
@@ -245,13 +246,13 @@ impl Assembler {
     }
 
     /// Keeps the result registers.
-    pub fn return_from_native(&mut self, record: Mem) {
+    pub fn return_from_native(&mut self, record: Mem, shown: &[Register]) {
         self.store_immediate(W32, Mem::thread(thread::MODE), thread::MODE_MANAGED as i32);
         let stop = self.test_poll();
         let done = self.skip_if(stop.negated());
         self.call_stub(Stub::NativeReturn);
         self.land(done);
-        for (place, register) in saved_registers(record) {
+        for (place, register) in saved_registers(record, shown) {
             self.mov(W64, register, place);
         }
     }

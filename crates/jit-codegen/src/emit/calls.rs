@@ -70,10 +70,11 @@ impl Emitter<'_> {
                 self.code.mov_immediate(Register::RAX, float_arguments.into());
                 if transition {
                     let record = Mem::at(Register::RSP, call.stack_bytes as i32);
-                    let returned = self.code.call_native(record);
+                    let shown = self.registers_for_stack_walks();
+ let returned = self.code.call_native(record, &shown);
                     self.code.bind(returned);
                     self.record_return(None);
-                    return self.code.return_from_native(record);
+                    return self.code.return_from_native(record, &shown);
                 }
                 self.code.call(CELL);
             }

@@ -1,5 +1,6 @@
 //! Collects the safepoints, with just the sites that they name and one copy of each frame state.
 
+use cilica_abi::convention::{CALLEE_SAVED, Register};
 use cilica_jit_api::optimized_code::{self as code, Location, OptimizedCode, Part, StateValue};
 use cilica_jit_ssa::{Function, Guess, Op, Scalar, SiteId, StateId, Table};
 use cilica_jit_x64::{Assembled, Label};
@@ -103,6 +104,20 @@ impl Emitter<'_> {
         if let Some(safepoint) = self.instruction.safepoint {
             self.record(safepoint, false, guess);
         }
+    }
+
+    /// The callee-saved registers that still hold a caller's value, or that this instruction's safepoint names.
+    pub(super) fn registers_for_stack_walks(&self) -> Vec<Register> {
+        let is_named = |place: Place, number: u32| {
+            let has_state = self.machine.safepoints[number as usize].state.is_some();
+            self.safepoints.roots[number as usize].iter().any(|root| root.0 == place)
+                || has_state && self.allocation.places(&self.instruction.operands).contains(&place)
+        };
+        let is_needed = |&register: &Register| {
+            self.frame.saved_registers.iter().all(|saved| saved.0 != register)
+                || self.instruction.safepoint.is_some_and(|number| is_named(Place::Register(register), number))
+        };
+        CALLEE_SAVED.into_iter().filter(is_needed).collect()
     }
 
     /// Puts a safepoint here or, for a fault, at the next instruction.
