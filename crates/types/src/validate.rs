@@ -63,16 +63,22 @@ impl Definition {
         if metadata.interface_impls_of(self.token()).any(|row| is_struct(row.interface())) {
             return Err(self.error(" because it attempts to implement a struct as an interface"));
         }
+        if metadata.interface_impls_of(self.token()).any(|row| self.is_type_parameter(row.interface())) {
+            return Err(self.error(" because it attempts to implement a formal type parameter"));
+        }
         let root = Some(("System", "Object"));
         if self.is_interface() && !parent.is_nil() && metadata.type_name(parent) != root {
             return Err(self.error(" because an interface may not extend a class"));
         }
-        if let Some(specification) = metadata.type_spec(parent.row()).ok().filter(|_| parent.is(Table::TypeSpec))
-            && matches!(Blob::new(specification.signature()).type_head(), Ok(TypeHead::Var(_)))
-        {
+        if self.is_type_parameter(parent) {
             return Err(self.error(" because it derives from a formal type parameter"));
         }
         Ok(())
+    }
+
+    fn is_type_parameter(&self, token: Token) -> bool {
+        let specification = self.metadata().type_spec(token.row()).ok().filter(|_| token.is(Table::TypeSpec));
+        specification.is_some_and(|it| matches!(Blob::new(it.signature()).type_head(), Ok(TypeHead::Var(_) | TypeHead::MethodVar(_))))
     }
 
     /// Cheap, and true of every method that has an implementation here.
