@@ -135,6 +135,7 @@ impl Heap {
         finalization.queue_dead(&mut tracer, &mut handles);
         handles.trace_dependents(&mut tracer);
         handles.clear_dead(HandleKind::WeakTrackingResurrection, &tracer);
+        handles.clear_dead(HandleKind::Counted, &tracer);
         handles.clear_dead(HandleKind::Dependent, &tracer);
         handles.end_collection(&self.layout, FULL);
 

@@ -27,12 +27,15 @@ pub enum HandleKind {
     Pinned,
     /// Holds its target as `WeakTrackingResurrection` does, and keeps a dependent alive while the target is.
     Dependent,
+    /// `Strong` while the heap's root test says so of its counter, otherwise `WeakTrackingResurrection`.
+    Counted,
 }
 
 #[derive(Default)]
 #[repr(C)]
 struct Record {
     target: AtomicUsize,
+    /// Or a counted handle's counter, which is outside the heap.
     dependent: AtomicUsize,
     /// `None` while free. Used only under the table's lock.
     kind: Cell<Option<HandleKind>>,
@@ -107,6 +110,7 @@ pub(crate) struct HandleTable {
     free: Vec<Handle>,
     /// The handles that may refer to young objects. During a full collection, all that are in use.
     young: Vec<Handle>,
+    is_counted_root: Option<Box<dyn Fn(usize) -> bool + Send>>,
 }
 
 impl HandleTable {
@@ -149,6 +153,12 @@ impl HandleTable {
             self.in_use().collect::<Vec<_>>().into_iter().for_each(|handle| self.list(handle));
         }
         roots.references.extend(self.condemned(HandleKind::Strong).map(|handle| handle.slots()[0]));
+        if let Some(is_root) = &self.is_counted_root {
+            let counted = self.condemned(HandleKind::Counted).filter(|handle| handle.target() != 0);
+            roots
+                .references
+                .extend(counted.filter(|handle| is_root(handle.dependent())).map(|handle| handle.slots()[0]));
+        }
         self.condemned(HandleKind::Pinned).for_each(|handle| roots.pin(handle.target()));
     }
 
@@ -215,6 +225,20 @@ impl Heap {
         if self.layout.is_young(target) {
             table.list(handle);
         }
+        handle
+    }
+
+    /// Gives the test that a collection puts to the counter of each [`HandleKind::Counted`].
+    pub fn set_counted_root_test(&self, is_root: impl Fn(usize) -> bool + Send + 'static) {
+        self.handles().is_counted_root = Some(Box::new(is_root));
+    }
+
+    /// # Safety
+    /// As for [`Self::new_handle`]. `counter` is an aligned address outside the heap.
+    pub unsafe fn new_counted_handle(&self, target: usize, counter: usize) -> Handle {
+        // SAFETY: as the caller promises.
+        let handle = unsafe { self.new_handle(HandleKind::Counted, target) };
+        handle.record().dependent.store(counter, Ordering::Release);
         handle
     }
 

@@ -77,7 +77,8 @@ impl Compiler {
         command.env("DOTNET_ROOT", &self.sdk.root);
         // The compiler server makes every compilation after the first ten times faster, and ends by itself.
         let server = ["-shared", "-keepalive:10"];
-        let references = || self.sdk.reference_assemblies().map(|paths| paths.into_iter().map(|path| option("-r:", &path)));
+        let references =
+            || self.sdk.reference_assemblies().map(|paths| paths.into_iter().map(|path| option("-r:", &path)));
         match source.extension().and_then(|extension| extension.to_str()) {
             Some("vb") => {
                 command.arg(self.sdk.directory.join("Roslyn/bincore/vbc.dll")).args(server).args(build.flags());

@@ -78,7 +78,9 @@ impl Definition {
 
     fn is_type_parameter(&self, token: Token) -> bool {
         let specification = self.metadata().type_spec(token.row()).ok().filter(|_| token.is(Table::TypeSpec));
-        specification.is_some_and(|it| matches!(Blob::new(it.signature()).type_head(), Ok(TypeHead::Var(_) | TypeHead::MethodVar(_))))
+        specification.is_some_and(|it| {
+            matches!(Blob::new(it.signature()).type_head(), Ok(TypeHead::Var(_) | TypeHead::MethodVar(_)))
+        })
     }
 
     /// Cheap, and true of every method that has an implementation here.

@@ -1,5 +1,6 @@
 //! `Marshal`, `NativeLibrary` and what marshalling stubs ask of the runtime. `docs/interop.md` has the design.
 
+pub(crate) mod com_wrappers;
 pub(crate) mod function_pointers;
 pub(crate) mod hresults;
 mod icu;
@@ -7,8 +8,10 @@ pub(crate) mod last_error;
 pub(crate) mod libraries;
 pub(crate) mod overrides;
 mod probing;
+pub(crate) mod reference_trackers;
 pub(crate) mod structures;
 pub(crate) mod stub_helpers;
+pub(crate) mod type_maps;
 
 use cilica_jit_env::MarshalError;
 use cilica_vm::{Mutator, Runtime, Thrown};

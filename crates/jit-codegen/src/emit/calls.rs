@@ -71,7 +71,7 @@ impl Emitter<'_> {
                 if transition {
                     let record = Mem::at(Register::RSP, call.stack_bytes as i32);
                     let shown = self.registers_for_stack_walks();
- let returned = self.code.call_native(record, &shown);
+                    let returned = self.code.call_native(record, &shown);
                     self.code.bind(returned);
                     self.record_return(None);
                     return self.code.return_from_native(record, &shown);

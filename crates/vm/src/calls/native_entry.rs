@@ -107,6 +107,28 @@ impl Runtime {
     }
 }
 
+impl Runtime {
+    /// Runs `work` in managed mode, for a function that native code has called on any thread.
+    pub fn enter_from_native<R: Send>(&'static self, work: impl FnOnce(&mut Mutator) -> R) -> R {
+        let run = |thread: &mut Mutator| {
+            thread.enter_managed_mode();
+            let result = thread.scope(work);
+            thread.context.mode.store(MODE_NATIVE, Ordering::Release);
+            result
+        };
+        // SAFETY: the current thread's mutator is alive, and idle while its thread is in native code.
+        let current = Mutator::current().map(|mut thread| unsafe { thread.as_mut() });
+        match current.filter(|thread| std::ptr::eq(thread.runtime(), self)) {
+            Some(thread) => run(thread),
+            None => self.adopt_thread(run).unwrap_or_else(cannot_attach),
+        }
+    }
+}
+
+fn cannot_attach<R>(error: std::io::Error) -> R {
+    fatal(format_args!("cannot attach a native thread: {error}"))
+}
+
 impl Mutator {
     /// The C function pointer of an `UnmanagedCallersOnly` method.
     pub fn native_entry(&mut self, method: Method) -> Result<usize, Thrown> {
@@ -153,6 +175,6 @@ fn call_on_foreign_thread(entry: &NativeEntry, incoming: *mut IncomingCall) -> A
         }
         thread.context.mode.store(MODE_NATIVE, Ordering::Release);
     });
-    adopted.unwrap_or_else(|error| fatal(format_args!("cannot attach a native thread: {error}")));
+    adopted.unwrap_or_else(cannot_attach);
     Admission { thread: std::ptr::null_mut(), delegate: 0 }
 }

@@ -56,6 +56,8 @@ pub struct Bindings {
     pub calls: &'static [&'static [RuntimeCall]],
     /// Called after a collection that left objects to finalize.
     pub start_finalizers: fn(&mut Mutator),
+    /// Given a full collection to run, while the world is stopped.
+    pub around_full_collection: fn(&Mutator, &mut dyn FnMut()),
     /// Called on the calling thread before a method without metadata is first compiled.
     pub prepare_synthetic_method: fn(&mut Mutator, Method) -> Result<(), Thrown>,
     /// Called before dead lifetimes are freed: tables must drop what [`crate::is_dead`] says is theirs.

@@ -122,16 +122,24 @@ impl Mutator {
         let own = std::ptr::from_ref(self);
         let mut was_full = false;
         let outcome = self.with_world_stopped(|threads| {
-            let kind = decide(threads.iter().find(|&&thread| std::ptr::eq(thread, own))?)?;
+            let own = threads.iter().find(|&&thread| std::ptr::eq(thread, own))?;
+            let kind = decide(own)?;
             was_full = kind != CollectionKind::Nursery;
+            let mut outcome = None;
+            let mut collect = || {
+                // SAFETY: every thread is stopped until the outer closure returns.
+                outcome = Some(unsafe {
+                    runtime.heap.collect(kind, |roots| threads.iter().for_each(|thread| thread.report_roots(roots)))
+                });
+            };
             if was_full {
                 // SAFETY: every thread is stopped.
                 unsafe { runtime.before_full_collection() };
+                (runtime.bindings.around_full_collection)(own, &mut collect);
+            } else {
+                collect();
             }
-            // SAFETY: every thread is stopped until this closure returns.
-            Some(unsafe {
-                runtime.heap.collect(kind, |roots| threads.iter().for_each(|thread| thread.report_roots(roots)))
-            })
+            outcome
         });
         if was_full {
             runtime.after_full_collection();

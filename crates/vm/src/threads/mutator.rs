@@ -67,15 +67,15 @@ impl Runtime {
 
     /// Attaches a thread that native code started, for the rest of its life: it keeps one `Thread` object and one set
     /// of thread statics from call to call. `work` starts and ends in native mode.
-    pub(crate) fn adopt_thread(&'static self, work: impl FnOnce(&mut Mutator)) -> std::io::Result<()> {
+    pub(crate) fn adopt_thread<R>(&'static self, work: impl FnOnce(&mut Mutator) -> R) -> std::io::Result<R> {
         let mut attachment = self.new_attachment(self.new_managed_id())?;
         // SAFETY: the mutator lives until the attachment is dropped.
-        work(unsafe { attachment.thread.as_mut() });
+        let result = work(unsafe { attachment.thread.as_mut() });
         // A thread that another runtime has, or that is already ending, is let go at once.
         if attachment.outer.is_none() {
             let _ = ADOPTED.try_with(|adopted| adopted.set(Some(attachment)));
         }
-        Ok(())
+        Ok(result)
     }
 
     fn new_attachment(&'static self, managed_id: u32) -> std::io::Result<Attachment> {
