@@ -5,7 +5,7 @@
 use std::mem::offset_of;
 use std::sync::atomic::AtomicUsize;
 
-#[repr(C, align(16))]
+#[repr(C)]
 #[derive(Default)]
 pub struct Cell {
     pub code: AtomicUsize,

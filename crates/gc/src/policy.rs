@@ -1,11 +1,13 @@
 //! Sizing: when to collect, which generation, and how much to keep for reuse.
 
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use crate::blocks::BLOCK_SIZE;
 use crate::collect::CollectionKind;
 use crate::config::Config;
 use crate::layout::Layout;
+use crate::young::BUFFER_SIZE;
 
 const SMALLEST_NURSERY: usize = 4 << 20;
 const LARGEST_NURSERY: usize = 32 << 20;
@@ -13,6 +15,7 @@ const LARGEST_NURSERY: usize = 32 << 20;
 const OLD_HEADROOM: usize = 16 << 20;
 /// Deep stacks and pinned objects cost every collection the same, so the nursery has this much for each root.
 const BYTES_PER_ROOT: usize = 1 << 10;
+const BYTES_PER_THREAD: usize = 4 * BUFFER_SIZE;
 /// Native memory below this much never calls for a collection by itself.
 const SMALLEST_PRESSURE: usize = 4 << 20;
 /// A nursery that takes this long to fill is larger than it needs to be.
@@ -30,6 +33,8 @@ pub(crate) struct Policy {
     survival: usize,
     /// The recent share of the survivors that survived again, in percent.
     second_survival: usize,
+    /// Asking reads several files, which a program that never collects need not pay for.
+    processors: LazyLock<usize>,
 }
 
 /// What a collection saw of the young generation.
@@ -56,6 +61,7 @@ impl Policy {
             full_threshold: 0,
             survival: 0,
             second_survival: 0,
+            processors: LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from)),
         };
         policy.after_full(0);
         policy
@@ -102,7 +108,9 @@ impl Policy {
             1..10 => self.nursery_size,
             _ => self.nursery_size * 2,
         };
-        let for_threads = self.smallest_nursery * report.allocating_threads.div_ceil(2).max(1);
+        // Threads that merely take turns allocate no faster, but each leaves part of a buffer unused.
+        let at_once = report.allocating_threads.min(*self.processors);
+        let for_threads = (self.smallest_nursery * at_once.div_ceil(2)).max(report.allocating_threads * BYTES_PER_THREAD);
         let room = self.limit.saturating_sub(old_bytes) / 4;
         let affordable = (2 * self.smallest_nursery).max(old_bytes / 4);
         let size = wanted.min(affordable).max(for_threads).max(report.roots * BYTES_PER_ROOT).min(room);

@@ -118,7 +118,8 @@ pub(crate) trait Interned: Sync + 'static {
     fn stored_hash(&self) -> u32;
 }
 
-/// An open-addressed set that only grows. Outgrown tables stay readable; a miss is retried under the lock.
+/// An open-addressed set that only grows. Outgrown tables stay readable, but may be emptied: a miss
+/// is retried under the lock.
 pub(crate) struct InternTable<T: 'static> {
     slots: Once<&'static [Once<T>]>,
     count: Mutex<usize>,
@@ -161,13 +162,14 @@ impl<T: Interned> InternTable<T> {
         if count * 2 < old.len() {
             return old;
         }
-        let new = arena.zeroed((old.len() * 4).max(self.first_capacity));
+        let new = arena.zeroed((old.len() * if old.len() < 1 << 14 { 4 } else { 2 }).max(self.first_capacity));
         for record in old.iter().filter_map(Once::get) {
             if let Err(vacant) = probe(new, record.stored_hash(), |_| false) {
                 vacant.replace(record);
             }
         }
         self.slots.replace(arena.alloc(new));
+        Arena::release(old);
         new
     }
 }

@@ -39,7 +39,7 @@ impl Runtime {
         }
         // A generic method is verified once, for any arguments that meet its constraints.
         let definition = if late.is_some() { method } else { method.typical_definition().unwrap_or(method) };
-        let admitted = &self.record(definition).is_admitted;
+        let admitted = &self.rarities(definition).is_admitted;
         if admitted.load(Ordering::Relaxed) {
             return None;
         }
@@ -61,7 +61,7 @@ impl Mutator {
         };
         let maker = self.activations().map(|activation| activation.method).find(|caller| !is_emitter(caller));
         if maker.is_some_and(|maker| !maker.is_synthetic() && trust.covers(maker.module())) {
-            self.runtime().record(method).is_admitted.store(true, Ordering::Relaxed);
+            self.runtime().rarities(method).is_admitted.store(true, Ordering::Relaxed);
         }
     }
 }

@@ -16,6 +16,12 @@ pub(crate) struct MethodRecord {
     /// Shared by all the instantiations of one form.
     pub baseline: OnceLock<&'static Code>,
     dispatch_cell: AtomicUsize,
+    rarities: AtomicUsize,
+}
+
+/// The part of a method's record that few methods need.
+#[derive(Default)]
+pub(crate) struct Rarities {
     unboxing_cell: AtomicUsize,
     pub native_entry: AtomicUsize,
     /// It has passed verification, or need not.
@@ -46,10 +52,12 @@ impl Runtime {
             cell: new_cell(transitions::compile(), 0, method.raw()),
             baseline: OnceLock::new(),
             dispatch_cell: AtomicUsize::new(0),
-            unboxing_cell: AtomicUsize::new(0),
-            is_admitted: false.into(),
-            native_entry: AtomicUsize::new(0),
+            rarities: AtomicUsize::new(0),
         })
+    }
+
+    pub(crate) fn rarities(&self, method: Method) -> &'static Rarities {
+        self.attached(method.lifetime(), &self.record(method).rarities, Rarities::default)
     }
 
     /// The method's own cell: what `ldftn` yields and `calli` takes.
@@ -69,7 +77,7 @@ impl Runtime {
             return self.cell(method);
         }
         let make = || new_cell(transitions::unbox_and_call(), self.cell(method), method.raw());
-        address_of(self.attached(method.lifetime(), &self.record(method).unboxing_cell, make))
+        address_of(self.attached(method.lifetime(), &self.rarities(method).unboxing_cell, make))
     }
 
     /// A cell that calls a runtime function, for CoreLib's function pointers into the runtime.
@@ -86,8 +94,9 @@ impl Runtime {
         let method = ids::method_at(unsafe { &*(cell as *const Cell) }.method.load(Ordering::Relaxed))?;
         let record = self.record(method);
         let kind = match cell {
+            _ if cell == address_of(&record.cell) => CellKind::Own,
             _ if cell == record.dispatch_cell.load(Ordering::Acquire) => CellKind::Dispatch,
-            _ if cell == record.unboxing_cell.load(Ordering::Acquire) => CellKind::Unboxing,
+            _ if cell == self.rarities(method).unboxing_cell.load(Ordering::Acquire) => CellKind::Unboxing,
             _ => CellKind::Own,
         };
         Some((method, kind))

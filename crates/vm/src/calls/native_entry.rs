@@ -133,7 +133,7 @@ impl Mutator {
     /// The C function pointer of an `UnmanagedCallersOnly` method.
     pub fn native_entry(&mut self, method: Method) -> Result<usize, Thrown> {
         let runtime = self.runtime();
-        let known = &runtime.record(method).native_entry;
+        let known = &runtime.rarities(method).native_entry;
         if known.load(Ordering::Acquire) == 0 {
             let stub = runtime.environment.marshal_stub(MarshalStub::MethodEntry(method)).or_throw(self)?;
             let entry = runtime.new_native_entry();

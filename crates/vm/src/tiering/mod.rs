@@ -4,6 +4,7 @@
 //! for optimized code, or makes a waiting request more urgent. A failed guard retires its code, and
 //! the method counts again with what the baseline has learned meanwhile.
 
+mod bodies;
 pub(crate) mod deoptimize;
 mod observations;
 mod optimize;
@@ -11,10 +12,10 @@ mod queue;
 mod replace;
 
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard};
+use std::sync::{Condvar, Mutex, MutexGuard};
 
 use cilica_jit_api::optimized_code::Guess;
-use cilica_jit_api::slot_ir::{Body, OpIndex};
+use cilica_jit_api::slot_ir::OpIndex;
 use cilica_metadata::flags::method_impl;
 use cilica_types::Method;
 use hashbrown::HashMap;
@@ -48,8 +49,7 @@ pub(crate) struct Tiering {
     is_synchronous: bool,
     state: Mutex<State>,
     work_arrived: Condvar,
-    /// Imported shared forms; None if that failed for good.
-    bodies: Mutex<HashMap<Method, Option<Arc<Body>>>>,
+    bodies: Mutex<bodies::RecentBodies>,
     compilations: AtomicU64,
 }
 
@@ -135,7 +135,7 @@ impl Tiering {
         let mut state = self.lock();
         state.methods.retain(|method, _| !is_dead(method.lifetime()));
         state.queue.retain(|job| !is_dead(job.method.lifetime()));
-        self.bodies.lock().expect("poisoned").retain(|method, _| !is_dead(method.lifetime()));
+        self.bodies.lock().expect("poisoned").retain(|method| !is_dead(method.lifetime()));
     }
 
     pub fn start_counting(&self, table: LinkTable) {

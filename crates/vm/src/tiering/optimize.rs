@@ -19,8 +19,8 @@ impl Runtime {
     pub(super) fn shared_body(&self, method: Method) -> Option<Arc<Body>> {
         let (shared, _) = method.shared_form();
         let bodies = || self.tiering.bodies.lock().expect("poisoned");
-        if let Some(body) = bodies().get(&shared) {
-            return body.clone();
+        if let Some(body) = bodies().get(shared) {
+            return body;
         }
         let body = match implementation(shared) {
             // A failure may be that of a thread that cannot bind assemblies, so it is not remembered.
