@@ -37,6 +37,6 @@ pwsh_hello) run "$PWSH_HOME/pwsh.dll" -NoProfile -c '1 + 1' ;;
 pwsh_script) run "$PWSH_HOME/pwsh.dll" -NoProfile -File "$here/script.ps1" ;;
 web_build) install -m 644 "$here/web.runtimeconfig.json" "$out"
     run "${csc[@]}" $(refs NETCore) $(refs AspNetCore) -out:"$out/web.dll" "$here/web.cs" ;;
-web) export DOTNET_ROOT=$ASPNET_ROOT; cd "$out"; run web.dll "${PORT:-5077}" ;;
+web) export DOTNET_ROOT=$ASPNET_ROOT; cd "$out"; run web.dll "${PORT:-5077}" "${MINUTES:-2}" ;;
 *) echo "unknown case: $1" >&2; exit 2 ;;
 esac

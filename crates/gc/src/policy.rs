@@ -110,7 +110,8 @@ impl Policy {
         };
         // Threads that merely take turns allocate no faster, but each leaves part of a buffer unused.
         let at_once = report.allocating_threads.min(*self.processors);
-        let for_threads = (self.smallest_nursery * at_once.div_ceil(2)).max(report.allocating_threads * BYTES_PER_THREAD);
+        let for_threads =
+            (self.smallest_nursery * at_once.div_ceil(2)).max(report.allocating_threads * BYTES_PER_THREAD);
         let room = self.limit.saturating_sub(old_bytes) / 4;
         let affordable = (2 * self.smallest_nursery).max(old_bytes / 4);
         let size = wanted.min(affordable).max(for_threads).max(report.roots * BYTES_PER_ROOT).min(room);

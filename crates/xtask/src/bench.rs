@@ -1,7 +1,7 @@
 //! Times the benchmarks beside dotnet, and prints a Markdown table of speed and peak memory.
 
 use crate::measure::{Comparison, TIME_LIMIT, geometric_mean};
-use crate::{Options, micro, toolchain};
+use crate::{Options, apps, micro, toolchain};
 use anyhow::{Result, ensure};
 use cilica_harness::{Build, Compiler, Expected, Program, runtime_command};
 use std::path::Path;
@@ -24,11 +24,13 @@ pub fn is_core(program: &Program) -> bool {
 
 pub fn run(options: &Options) -> Result<()> {
     let (compiler, cilica) = (toolchain::compiler()?, options.cilica()?);
-    if !options.selects_only("micro") {
+    if !options.selects_only(&["micro", "apps"]) {
         time_programs(&compiler, &cilica, options)?;
         println!();
     }
-    micro::report(&compiler, &cilica, options)
+    micro::report(&compiler, &cilica, options)?;
+    println!();
+    apps::report(&cilica, options)
 }
 
 fn time_programs(compiler: &Compiler, cilica: &Path, options: &Options) -> Result<()> {
@@ -61,7 +63,7 @@ fn time_programs(compiler: &Compiler, cilica: &Path, options: &Options) -> Resul
     for (program, error) in &failures {
         println!("\n{} failed {error:#}", program.name);
     }
-    ensure!(failures.iter().all(|(program, _)| !is_core(program)), "a benchmark of the core set failed");
+    ensure!(failures.is_empty(), "a benchmark failed");
     Ok(())
 }
 

@@ -12,6 +12,7 @@ mod micro;
 mod options;
 mod replay;
 mod round_trip;
+mod server;
 mod signatures;
 mod startup;
 mod toolchain;
@@ -31,8 +32,7 @@ Tasks:
   matrix              Run every test program in every mode
   compare FOLDER      Run the built programs in a folder on dotnet and in every mode
   round-trip          Disassemble and reassemble the framework and the SDK's compilers
-  bench               Time the benchmarks, then basic operations (`micro`), beside dotnet
-  apps                Time the compilers, MSBuild and PowerShell beside dotnet
+  bench               Time the benchmarks, basic operations (`micro`) and real applications (`apps`) beside dotnet
   startup             Compare hello world and compile speed with dotnet's
   replay              Record each benchmark's compilations and replay them
   fuzz                Compare generated programs on dotnet and in every mode
@@ -73,7 +73,6 @@ fn dispatch(mut arguments: impl Iterator<Item = OsString>) -> Result<()> {
         }
         "matrix" => matrix::run,
         "bench" => bench::run,
-        "apps" => apps::run,
         "startup" => startup::run,
         "replay" => replay::run,
         "round-trip" => round_trip::run,

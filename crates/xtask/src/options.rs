@@ -60,8 +60,8 @@ impl Options {
         self.names.is_empty() || self.names.iter().any(|part| name.contains(part))
     }
 
-    pub fn selects_only(&self, prefix: &str) -> bool {
-        !self.names.is_empty() && self.names.iter().all(|name| name.starts_with(prefix))
+    pub fn selects_only(&self, groups: &[&str]) -> bool {
+        !self.names.is_empty() && self.names.iter().all(|name| groups.iter().any(|group| name.starts_with(group)))
     }
 }
 

@@ -1,9 +1,9 @@
 //! Compares start-up with dotnet's: hello world, and the baseline compiler against the stock tier 0.
 
 use crate::measure::{Comparison, TIME_LIMIT, median};
-use crate::{Options, toolchain};
+use crate::{Options, apps, toolchain};
 use anyhow::{Context, Result, ensure};
-use cilica_harness::{Build, Compiler, Mode, Program, repository, runtime_command};
+use cilica_harness::{Build, Compiler, Program, repository, runtime_command};
 use std::path::Path;
 use std::process::Command;
 
@@ -11,7 +11,7 @@ pub fn run(options: &Options) -> Result<()> {
     let (compiler, cilica) = (toolchain::compiler()?, options.cilica()?);
     let runs = options.runs_or(21);
     hello_world(&compiler, &cilica, runs)?;
-    compile_time(&compiler, &cilica, runs)
+    compile_times(&compiler, &cilica, runs)
 }
 
 fn hello_world(compiler: &Compiler, cilica: &Path, runs: usize) -> Result<()> {
@@ -27,19 +27,27 @@ fn hello_world(compiler: &Compiler, cilica: &Path, runs: usize) -> Result<()> {
     Ok(())
 }
 
-fn compile_time(compiler: &Compiler, cilica: &Path, runs: usize) -> Result<()> {
-    let assembly = compiler.compile(&repository().join("bench/startup/compile_time.cs"), Build::Release)?;
-    let mut dotnet = runtime_command(&compiler.sdk.dotnet());
+fn compile_times(compiler: &Compiler, cilica: &Path, runs: usize) -> Result<()> {
+    let build = |name: &str| compiler.compile(&repository().join("bench/startup").join(name), Build::Release);
+    let (hook, program) = (build("report_compile_time.cs")?, build("orders.cs")?);
+    let mut commands = [&compiler.sdk.dotnet(), cilica].map(runtime_command);
+    commands.iter_mut().for_each(|command| _ = command.arg(&program));
+    compile_time("a small program", commands, &hook, runs)?;
+    let runner = apps::Runner::new(cilica)?;
+    let commands = [None, Some(("RUNTIME", &*runner.cilica))].map(|runtime| runner.command("csc_hello", runtime));
+    compile_time("the C# compiler", commands, &hook, runs.div_ceil(4))
+}
+
+fn compile_time(title: &str, [mut dotnet, mut cilica]: [Command; 2], hook: &Path, runs: usize) -> Result<()> {
     // Without call counting no method reaches tier 1, whose time would count against dotnet.
-    dotnet.envs([("DOTNET_ReadyToRun", "0"), ("DOTNET_TC_CallCounting", "0")]).arg(&assembly);
-    let mut cilica = Mode::BASELINE.command(cilica);
-    cilica.arg(&assembly);
+    dotnet.envs([("DOTNET_ReadyToRun", "0"), ("DOTNET_TC_CallCounting", "0")]).env("DOTNET_STARTUP_HOOKS", hook);
+    cilica.env("CILICA_TIER", "baseline").env("DOTNET_STARTUP_HOOKS", hook);
 
     let samples = (0..runs).map(|_| Ok([jit_figures(&mut dotnet)?, jit_figures(&mut cilica)?]));
     let samples = samples.collect::<Result<Vec<_>>>()?;
     let [theirs, ours] =
         [0, 1].map(|side| [0, 1, 2].map(|figure| median(samples.iter().map(|pair| pair[side][figure]))));
-    println!("Compiling one program and the class library it uses, median of {runs}");
+    println!("Compiling {title} and the class library it uses, median of {runs}");
     for (name, [methods, bytes, microseconds]) in [("dotnet tier 0  ", theirs), ("cilica baseline", ours)] {
         let (total, each) = (microseconds / 1e3, microseconds / methods);
         println!("  {name}  {total:6.1} ms  {methods:5} methods  {bytes:7} IL bytes  {each:5.1} us a method");

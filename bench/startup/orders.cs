@@ -1,9 +1,8 @@
-// Runs a spread of ordinary library code once, then prints what the runtime spent on compiling it.
+// Runs a spread of ordinary library code once.
 using System;
 using System.Collections.Generic;
 using System.Globalization;
 using System.Linq;
-using System.Runtime;
 using System.Text;
 
 record Order(int Id, string Customer, decimal Amount, DateTime Placed);
@@ -30,9 +29,5 @@ static class Program
 
         Console.Write(report);
         Console.WriteLine($"{queue.Dequeue()} {orders.Distinct().Count()} {orders[3]} {orders[3].Placed.DayOfWeek}");
-
-        long methods = JitInfo.GetCompiledMethodCount(), bytes = JitInfo.GetCompiledILBytes();
-        long microseconds = JitInfo.GetCompilationTime().Ticks / TimeSpan.TicksPerMicrosecond;
-        Console.WriteLine($"{methods} methods, {bytes} IL bytes, {microseconds} microseconds");
     }
 }
