@@ -46,7 +46,17 @@ fn run() -> Result<()> {
     }
     install(package, &prefix)?;
     println!("Installed in {}. cilica finds it there with no further settings.", root.display());
+    precompile(&root);
     Ok(())
+}
+
+/// A failure costs only speed, and cilica reports it.
+fn precompile(root: &Path) {
+    let beside = std::env::current_exe().ok().map(|path| path.with_file_name("cilica")).filter(|path| path.is_file());
+    let mut cilica = std::process::Command::new(beside.unwrap_or_else(|| "cilica".into()));
+    if cilica.args(["compile", "--framework"]).env("DOTNET_ROOT", root).status().is_err() {
+        println!("Run `cilica compile --framework` to make the first run of each program faster.");
+    }
 }
 
 /// Fills a folder beside `prefix` and renames it, so that nobody ever finds half an installation.

@@ -1,6 +1,8 @@
 //! The command line: picks a command from the first argument, and reports what goes wrong.
 
 mod asm;
+mod cache;
+mod compile;
 mod disasm;
 mod failure;
 mod host_policy;
@@ -24,6 +26,9 @@ Usage:
   cilica APP.cs [ARGS...]                       Compile a C# file, unless it is unchanged, and run it
   cilica APP.il [ARGS...]                       The same for a file of ILAsm text
   cilica asm FILE.il [-o FILE.dll] [--debug]    Assemble ILAsm text; --debug also writes a PDB
+  cilica compile APP.dll [-o FOLDER]            Precompile a program, into a file beside it; also --cpu LEVEL
+  cilica compile --framework                    Precompile the class library, into the cache
+  cilica cache info | clear                     Show or empty the cache of compiled code
   cilica disasm FILE [--method PATTERN]         List an assembly's IL, or only some methods: 'List::Add*'
   cilica verify FILE... [--json]                Check assemblies for type safety; also --invalid-only
   cilica jit record -o FILE APP.dll [ARGS...]   Run a program, and record every compilation
@@ -45,6 +50,8 @@ Environment:
   DOTNET_JitDisasm=PATTERN      Print the machine code of some methods
   DOTNET_JitDisasmSummary=1     Print a line for each compilation
   DOTNET_JitStdOutFile=FILE     Send those two to a file
+  CILICA_CACHE=off|FOLDER       Use no stored code, or keep the cache here
+  CILICA_CACHE_LIMIT=MEGABYTES  Bound the cache's size
   CILICA_TIER=baseline          Never optimize
   CILICA_STRESS=gc,tier,deopt   Collect, tier up or deoptimize far more often than needed";
 
@@ -62,6 +69,8 @@ fn dispatch(mut parser: lexopt::Parser) -> Result<ExitCode, Failure> {
         Some("--list-runtimes") => |_| print(&info::runtimes()),
         Some("exec") => run::command,
         Some("asm") => asm::command,
+        Some("cache") => cache::command,
+        Some("compile") => compile::command,
         Some("disasm") => disasm::command,
         Some("verify") => verify::command,
         Some("jit") => jit::command,

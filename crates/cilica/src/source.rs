@@ -2,6 +2,7 @@
 //! the file changes. `cilica APP.il` does the same with the assembler.
 
 use crate::Failure;
+use cilica_cache::Folder;
 use cilica_host::Sdk;
 use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -38,7 +39,7 @@ pub fn compiled(source: &Path) -> Result<PathBuf, Failure> {
 
     // Other runs may be compiling the same file, so a version appears only when it is complete.
     let in_cache = |error| Failure::in_file(&versions, error);
-    let staging = fs::create_dir_all(&versions).and_then(|()| tempfile::tempdir_in(&versions)).map_err(in_cache)?;
+    let staging = Folder::create_private(&versions).and_then(|()| tempfile::tempdir_in(&versions)).map_err(in_cache)?;
     let output = staging.path().join(&name);
     if let Some(sdk) = &sdk {
         let usings = staging.path().join("usings.cs");
@@ -59,7 +60,7 @@ fn compile(sdk: &Sdk, source: &Path, usings: &Path, output: &Path) -> Result<(),
     let mut command = Command::new(std::env::current_exe().map_err(|error| Failure::in_file(&compiler, error))?);
     // The user's switches are meant for the program.
     for name in std::env::vars_os().filter_map(|(name, _)| name.into_string().ok()) {
-        if name.starts_with("CILICA_") || name.starts_with("DOTNET_") {
+        if (name.starts_with("CILICA_") && !name.starts_with("CILICA_CACHE")) || name.starts_with("DOTNET_") {
             command.env_remove(name);
         }
     }
@@ -82,9 +83,9 @@ fn remove_other_versions(versions: &Path, current: &Path) {
 }
 
 fn cache() -> Result<PathBuf, Failure> {
-    let folder = |name| std::env::var_os(name).map(PathBuf::from).filter(|folder| folder.is_absolute());
-    let root = folder("XDG_CACHE_HOME").or_else(|| Some(folder("HOME")?.join(".cache")));
-    Ok(root.ok_or_else(|| Failure::new("compiling needs HOME or XDG_CACHE_HOME to be set"))?.join("cilica/programs"))
+    let root =
+        Folder::default_path().ok_or_else(|| Failure::new("compiling needs HOME or XDG_CACHE_HOME to be set"))?;
+    Ok(root.join("programs"))
 }
 
 fn digest(value: impl Hash) -> String {

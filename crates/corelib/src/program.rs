@@ -78,6 +78,7 @@ pub fn run(launch: Launch) -> Result<i32, LaunchError> {
     if let Some(writer) = recording {
         runtime.record_compilations(writer);
     }
+    runtime.use_stored_code(&main_assembly).map_err(|message| LaunchError::Start(StartError::Settings(message)))?;
     runtime.extension::<NativeLibraries>().set_directories(native_directories);
     overrides::install(runtime, native_overrides);
     let _ = runtime.extension::<Program>().entry_assembly.set(assembly);
@@ -206,6 +207,7 @@ fn raise_process_exit(thread: &mut Mutator) -> i32 {
             thread.call_thread_root(runtime.core_method(owner, "OnProcessExit", 0), &[]);
         }
         runtime.finish_profile();
+        runtime.save_code();
     }
     program.exit_code.load(Ordering::Relaxed)
 }

@@ -1,23 +1,35 @@
 //! The ways of running a program that must all give the same output.
 
-use crate::{Build, runtime_command};
+use crate::{Build, run, runtime_command};
+use anyhow::{Context, Result, ensure};
 use std::path::Path;
 use std::process::Command;
+use std::time::Duration;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Mode {
     pub name: &'static str,
     pub build: Build,
     switch: Option<(&'static str, &'static str)>,
+    stored: Stored,
+}
+
+/// What code the program finds when it starts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Stored {
+    Nothing,
+    /// It runs three times, starting with an empty cache.
+    ByEarlierRuns,
+    Precompiled,
 }
 
 impl Mode {
-    pub const DEFAULT: Mode = Mode { name: "default", build: Build::Release, switch: None };
+    pub const DEFAULT: Mode = Mode { name: "default", build: Build::Release, switch: None, stored: Stored::Nothing };
     pub const BASELINE: Mode = Mode::switched("baseline", "CILICA_TIER", "baseline");
     pub const OPTIMIZER: Mode = Mode::switched("optimizer", "DOTNET_TieredCompilation", "0");
-    pub const DEBUG: Mode = Mode { name: "debug", build: Build::Debug, switch: None };
+    pub const DEBUG: Mode = Mode { name: "debug", build: Build::Debug, ..Mode::DEFAULT };
 
-    pub const ALL: [Mode; 8] = [
+    pub const ALL: [Mode; 11] = [
         Mode::DEFAULT,
         Mode::BASELINE,
         Mode::OPTIMIZER,
@@ -26,15 +38,53 @@ impl Mode {
         Mode::switched("stress-tier", "CILICA_STRESS", "tier"),
         Mode::switched("stress-deopt", "CILICA_STRESS", "deopt"),
         Mode::switched("stress-all", "CILICA_STRESS", "gc,tier,deopt"),
+        Mode { name: "warm", stored: Stored::ByEarlierRuns, ..Mode::DEFAULT },
+        Mode { stored: Stored::ByEarlierRuns, ..Mode::switched("warm-stress", "CILICA_STRESS", "gc,tier") },
+        Mode { name: "precompiled", stored: Stored::Precompiled, ..Mode::DEFAULT },
     ];
 
     const fn switched(name: &'static str, variable: &'static str, value: &'static str) -> Mode {
-        Mode { name, build: Build::Release, switch: Some((variable, value)) }
+        Mode { name, switch: Some((variable, value)), ..Mode::DEFAULT }
     }
 
     pub fn command(&self, cilica: &Path) -> Command {
         let mut command = runtime_command(cilica);
         command.envs(self.switch);
         command
+    }
+
+    /// Calls `check` for each run that the mode has, with a command that lacks only its arguments, and the assembly.
+    pub fn for_each_run(
+        &self,
+        cilica: &Path,
+        assembly: &Path,
+        check: impl Fn(Command, &Path) -> Result<()>,
+    ) -> Result<()> {
+        if self.stored == Stored::Nothing {
+            return check(self.command(cilica), assembly);
+        }
+        let folder = tempfile::tempdir()?;
+        let command = || {
+            let mut command = self.command(cilica);
+            command.env("CILICA_CACHE", folder.path().join("cache"));
+            command
+        };
+        let succeed = |command: &mut Command| {
+            let outcome = run(command, Duration::from_secs(600))?;
+            ensure!(outcome.exit_code == Some(0), "{command:?} failed: {}", outcome.stderr);
+            Ok(())
+        };
+        // Listing the cache waits for its writer.
+        let run_and_store = |assembly| check(command(), assembly).and(succeed(command().args(["cache", "info"])));
+        if self.stored == Stored::ByEarlierRuns {
+            return (1..=3).try_for_each(|number| run_and_store(assembly).with_context(|| format!("in run {number}")));
+        }
+        let files = assembly.parent().context("the assembly has no folder")?.read_dir()?;
+        for file in files.flatten().filter(|file| file.path().is_file()) {
+            std::fs::copy(file.path(), folder.path().join(file.file_name()))?;
+        }
+        let copy = folder.path().join(assembly.file_name().context("the assembly has no name")?);
+        succeed(command().arg("compile").arg(&copy))?;
+        run_and_store(&copy)
     }
 }

@@ -25,7 +25,7 @@ impl Outcome {
 }
 
 /// A command for `cilica` or `dotnet`, in the locale and time zone of the expected outputs, and without the
-/// switches of the calling shell.
+/// switches of the calling shell. The user's code cache is off.
 pub fn runtime_command(binary: &Path) -> Command {
     let mut command = Command::new(binary);
     for name in std::env::vars_os().filter_map(|(name, _)| name.into_string().ok()) {
@@ -33,7 +33,7 @@ pub fn runtime_command(binary: &Path) -> Command {
             command.env_remove(name);
         }
     }
-    command.envs([("LC_ALL", "C.UTF-8"), ("TZ", "UTC"), ("DOTNET_CLI_TELEMETRY_OPTOUT", "1")]);
+    command.envs([("LC_ALL", "C.UTF-8"), ("TZ", "UTC"), ("CILICA_CACHE", "off"), ("DOTNET_CLI_TELEMETRY_OPTOUT", "1")]);
     command
 }
 

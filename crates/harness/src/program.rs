@@ -52,8 +52,11 @@ impl Program {
     /// Compiles and runs the program, and fails unless it ends as expected.
     pub fn check(&self, compiler: &Compiler, cilica: &Path, mode: Mode) -> Result<()> {
         let assembly = compiler.compile(&self.source, mode.build)?;
-        let outcome = run(mode.command(cilica).arg(&assembly), TIME_LIMIT)?;
-        self.expected()?.check(&outcome).with_context(|| assembly.display().to_string())
+        let expected = self.expected()?;
+        mode.for_each_run(cilica, &assembly, |mut command, assembly| {
+            expected.check(&run(command.arg(assembly), TIME_LIMIT)?)
+        })
+        .with_context(|| assembly.display().to_string())
     }
 }
 

@@ -33,6 +33,23 @@ pub fn implementation(method: Method) -> Implementation {
     }
 }
 
+/// With its owner, what a thunk was made for.
+#[derive(Clone, Copy)]
+pub enum ThunkOrigin {
+    OpenDelegate,
+    Multicast,
+    Boxing(Method),
+}
+
+pub fn thunk_origin(method: Method) -> Option<ThunkOrigin> {
+    match *method.payload()?.downcast_ref()? {
+        Thunk::OpenDelegate(_) => Some(ThunkOrigin::OpenDelegate),
+        Thunk::Multicast(_) => Some(ThunkOrigin::Multicast),
+        Thunk::Boxing(_, target) => Some(ThunkOrigin::Boxing(target)),
+        Thunk::Invoke(_) => None,
+    }
+}
+
 pub struct Environment {
     types: &'static TypeSystem,
     /// Even the smallest methods are called, not expanded, so that each is verified before it runs.
@@ -106,6 +123,14 @@ impl Environment {
     /// Invokes each delegate of the invocation list, and returns the last result.
     pub fn multicast_thunk(&self, delegate: Type) -> Result<Method> {
         self.thunk(Thunk::Multicast(delegate))
+    }
+
+    pub fn thunk_of(&self, owner: Type, origin: ThunkOrigin) -> Result<Method> {
+        self.thunk(match origin {
+            ThunkOrigin::OpenDelegate => Thunk::OpenDelegate(owner),
+            ThunkOrigin::Multicast => Thunk::Multicast(owner),
+            ThunkOrigin::Boxing(target) => Thunk::Boxing(owner, target),
+        })
     }
 
     /// Drops the thunks of lifetimes that are about to be freed.

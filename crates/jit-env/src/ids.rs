@@ -62,3 +62,32 @@ pub fn literal(id: StringId) -> Vec<u16> {
     let size = Blob::new(bytes(prefix)).compressed().unwrap_or(0) as usize;
     bytes(prefix + size)[prefix..].as_chunks().0.iter().map(|&unit| u16::from_le_bytes(unit)).collect()
 }
+
+/// Where a literal's text is.
+pub enum Literal {
+    Empty,
+    /// At this offset in the user string heap.
+    InModule(Module, u32),
+    Elsewhere(Vec<u16>),
+}
+
+impl Literal {
+    pub fn locate(id: StringId, candidates: &[Module]) -> Self {
+        let within = |&module: &Module| {
+            let heap = module.metadata().heaps().user_strings;
+            let offset = id.0.wrapping_sub(string_id(heap).0);
+            (offset < heap.len() as u64).then_some(Self::InModule(module, offset as u32))
+        };
+        let elsewhere = || if id == empty_literal() { Self::Empty } else { Self::Elsewhere(literal(id)) };
+        candidates.iter().find_map(within).unwrap_or_else(elsewhere)
+    }
+
+    pub fn id(&self, lifetime: cilica_types::Lifetime) -> Result<StringId> {
+        const USER_STRING: u32 = 0x7000_0000;
+        match self {
+            Self::Empty => Ok(empty_literal()),
+            Self::InModule(module, offset) => module_literal(*module, Token(USER_STRING | offset)),
+            Self::Elsewhere(text) => Ok(new_literal(text, lifetime)),
+        }
+    }
+}

@@ -404,3 +404,9 @@ impl Call<'_> {
         })
     }
 }
+
+/// A bit for each feature beyond x86-64-v3 that imported code may depend on. Stored code is kept apart by these.
+pub fn optional_features() -> u32 {
+    let features = [is_x86_feature_detected!("aes"), is_x86_feature_detected!("pclmulqdq")];
+    features.into_iter().fold(0, |bits, is_present| bits << 1 | u32::from(is_present))
+}

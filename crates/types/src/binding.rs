@@ -1,14 +1,12 @@
-//! Finds the assembly that a name means in a load context, and maps its file.
+//! Finds the assembly that a name means in a load context.
 
-use std::fs::File;
-use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
-use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::{fmt, io, ptr, slice};
+use std::{fmt, io};
 
-use crate::{AssemblyName, Lifetime, LoadError, LoadErrorKind, Module, Result, TypeSystem};
+use crate::{AssemblyName, Lifetime, LoadError, LoadErrorKind, MappedFile, Module, Result, TypeSystem, references};
 
 /// What binding needs from the runtime. No lock is held during these calls, and they may load more.
 pub trait LoadHook: Send + Sync {
@@ -87,7 +85,7 @@ impl TypeSystem {
         }
     }
 
-    fn trusted_path(&self, name: &str) -> Option<&Path> {
+    pub(crate) fn trusted_path(&self, name: &str) -> Option<&Path> {
         self.trusted_paths.iter().map(|path| path.as_path()).find(|path| {
             let bytes = path.as_os_str().as_bytes();
             let stem = &bytes[..bytes.len().saturating_sub(".dll".len())];
@@ -117,6 +115,14 @@ impl LoadContext {
 
     /// `None` if there is no such assembly.
     pub fn try_bind(self, name: &AssemblyName<'_>, requester: Option<Module>) -> Result<Option<Module>> {
+        let found = self.search(name, requester);
+        if !matches!(found, Ok(Some(_))) {
+            references::note_failed_binding();
+        }
+        found
+    }
+
+    fn search(self, name: &AssemblyName<'_>, requester: Option<Module>) -> Result<Option<Module>> {
         let system = self.system();
         if name.has_identity(system.corelib().name(), "") {
             return Ok(Some(system.corelib()));
@@ -124,8 +130,8 @@ impl LoadContext {
         if let Some(bound) = self.find_bound(name) {
             return Ok(Some(bound));
         }
-        let hook = system.hook.get();
-        if hook.is_some_and(|hook| !hook.may_bind()) {
+        let hook = system.hook.get().filter(|_| !(self.is_default() && system.binds_quietly.load(Ordering::Relaxed)));
+        if !references::may_bind() || hook.is_some_and(|hook| !hook.may_bind()) {
             return Err(LoadError::file(LoadErrorKind::WouldBind, name, "This thread may not load assemblies."));
         }
         let ask = |stage| match hook {
@@ -145,6 +151,7 @@ impl LoadContext {
                 return Err(LoadError::file(LoadErrorKind::FileLoad, name, reason));
             }
             self.lifetime().need(module.lifetime());
+            self.bind_trusted_namesake(module);
             let mut bound = self.bound();
             if !bound.contains(&module) {
                 bound.push(module);
@@ -162,7 +169,7 @@ impl LoadContext {
         self.0.bound.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn find_bound(self, name: &AssemblyName<'_>) -> Option<Module> {
+    pub(crate) fn find_bound(self, name: &AssemblyName<'_>) -> Option<Module> {
         let fits = |module: &Module| {
             name.has_identity(module.name(), module.culture()) && name.accepts_version(module.version())
         };
@@ -207,14 +214,36 @@ impl LoadContext {
     }
 
     fn open(self, path: &Path) -> Result<Module> {
-        let bytes = map_file(path, self.lifetime()).map_err(|cause| match cause.kind() {
+        let system = self.system();
+        let is_trusted = self.is_default() && system.trusted_paths.iter().any(|it| it.as_os_str() == path.as_os_str());
+        let opened = match is_trusted {
+            true => system.trusted_file(path),
+            false => MappedFile::open(path, self.lifetime()).map(|file| (file, false)),
+        };
+        let (file, was_reserved) = opened.map_err(|cause| match cause.kind() {
             io::ErrorKind::NotFound | io::ErrorKind::NotADirectory => LoadError::file_not_found(path.display()),
             _ => LoadError::file(LoadErrorKind::FileLoad, path.display(), cause),
         })?;
-        Module::parse(self, bytes, Some(path))
+        if was_reserved && file.was_rewritten_in_place() {
+            let reason = "It was overwritten while the program, whose cached code relies on it, was running.";
+            return Err(LoadError::file(LoadErrorKind::FileLoad, path.display(), reason));
+        }
+        Module::parse(self, file.bytes, Some(file))
+    }
+
+    /// In the default context no assembly may take a trusted one's name, so that one is bound before any other is.
+    fn bind_trusted_namesake(self, module: Module) -> Option<Module> {
+        let is_rival = self.is_default() && module.culture().is_empty() && !module.is_trusted();
+        let name = AssemblyName::simple(module.name());
+        let trusted =
+            (is_rival && self.system().trusted_path(module.name()).is_some()).then(|| self.bind_trusted(&name));
+        trusted?.ok()?.filter(|trusted| trusted.is_trusted())
     }
 
     fn register(self, module: Module) -> Result<Module> {
+        if let Some(trusted) = self.bind_trusted_namesake(module).filter(|it| it.version() >= module.version()) {
+            return Ok(trusted);
+        }
         let name = module.assembly_name();
         {
             let mut bound = self.bound();
@@ -235,34 +264,4 @@ impl LoadContext {
         self.system().announce(module);
         Ok(module)
     }
-}
-
-/// Unmaps a file when its lifetime ends.
-struct Mapping(usize, usize);
-
-impl Drop for Mapping {
-    fn drop(&mut self) {
-        // SAFETY: `map_file` mapped this range, and all that points into it has the same lifetime.
-        unsafe { libc::munmap(ptr::with_exposed_provenance_mut(self.0), self.1) };
-    }
-}
-
-fn map_file(path: &Path, lifetime: Lifetime) -> io::Result<&'static [u8]> {
-    let file = File::open(path)?;
-    let status = file.metadata()?;
-    if status.is_dir() {
-        return Err(io::ErrorKind::IsADirectory.into());
-    }
-    let length = status.len() as usize;
-    if length == 0 {
-        return Ok(&[]);
-    }
-    // SAFETY: the kernel picks the address, so nothing that exists is replaced.
-    let start = unsafe { libc::mmap(ptr::null_mut(), length, libc::PROT_READ, libc::MAP_PRIVATE, file.as_raw_fd(), 0) };
-    if start == libc::MAP_FAILED {
-        return Err(io::Error::last_os_error());
-    }
-    lifetime.keep(Mapping(start.expose_provenance(), length));
-    // SAFETY: the range stays mapped and read-only. Like any loader, we count on nobody rewriting the file in place.
-    Ok(unsafe { slice::from_raw_parts(start.cast(), length) })
 }

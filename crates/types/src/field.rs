@@ -32,7 +32,7 @@ handle!(Field, FieldData);
 
 impl Type {
     /// The field for one of the definition's own Field rows.
-    pub(crate) fn field_at(self, row: u32) -> Field {
+    pub fn field_at(self, row: u32) -> Field {
         let (module, lifetime) = (self.module(), self.lifetime().0);
         let make = |hash| {
             let attributes = module.metadata().field(row).map_or(0, |row| row.flags());

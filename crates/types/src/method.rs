@@ -135,7 +135,8 @@ impl Type {
         self.instantiated_method_at(row, &[])
     }
 
-    pub(crate) fn instantiated_method_at(self, row: u32, arguments: &[Self]) -> Method {
+    /// The row must be one of the definition's own, and the arguments none or all that the method takes.
+    pub fn instantiated_method_at(self, row: u32, arguments: &[Self]) -> Method {
         let lifetime = self.lifetime().with(arguments);
         let make = |hash| lifetime.keep(MethodData::new(lifetime, self, Source::Defined(row), arguments, hash));
         if arguments.is_empty() && self.type_arguments().is_empty() {
@@ -354,6 +355,12 @@ impl Method {
             let arena = &self.lifetime().0.arena;
             arena.alloc(arena.copy(&self.module().generic_parameters(self.token()).unwrap_or_default()))
         })
+    }
+
+    /// Its own, and none for a generic definition.
+    #[inline]
+    pub fn given_arguments(self) -> &'static [Type] {
+        self.0.arguments
     }
 
     /// For the tokens in its body and signature.

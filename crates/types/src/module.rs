@@ -1,7 +1,7 @@
 //! A loaded assembly, and finding types in it by name.
 
 use std::fmt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicUsize;
 
@@ -16,7 +16,8 @@ use crate::publish::{Once, RowMap};
 use crate::resolve::MemberTarget;
 use crate::ty::TypeData;
 use crate::{
-    AssemblyName, Context, InModule, Lifetime, LoadContext, LoadError, LoadErrorKind, Method, Result, Type, TypeSystem,
+    AssemblyName, Context, InModule, Lifetime, LoadContext, LoadError, LoadErrorKind, MappedFile, Method, Result, Type,
+    TypeSystem,
 };
 
 /// Longer chains of type forwarders are taken to be cycles.
@@ -31,7 +32,7 @@ pub(crate) struct ModuleData {
     /// Empty while a dynamic module has changes that nobody has asked to read.
     pub image: Once<Image<'static>>,
     pub growth: Option<&'static Growth>,
-    path: Option<PathBuf>,
+    file: Option<&'static MappedFile>,
     name: &'static str,
     culture: &'static str,
     version: [u16; 4],
@@ -65,33 +66,33 @@ impl fmt::Display for Module {
 }
 
 impl Module {
-    pub(crate) fn parse(context: LoadContext, bytes: &'static [u8], path: Option<&Path>) -> Result<Self> {
-        Self::new(context, context.lifetime(), Image::parse(bytes).map_err(|cause| refuse(path, cause))?, path, None)
+    pub(crate) fn parse(context: LoadContext, bytes: &'static [u8], file: Option<&'static MappedFile>) -> Result<Self> {
+        Self::new(context, context.lifetime(), Image::parse(bytes).map_err(|cause| refuse(file, cause))?, file, None)
     }
 
     pub(crate) fn new(
         context: LoadContext,
         lifetime: Lifetime,
         image: Image<'static>,
-        path: Option<&Path>,
+        file: Option<&'static MappedFile>,
         growth: Option<&'static Growth>,
     ) -> Result<Self> {
         let image = lifetime.keep(image);
         let metadata = image.metadata();
-        let assembly = metadata.assembly(1).map_err(|_| refuse(path, "the module has no assembly manifest"))?;
+        let assembly = metadata.assembly(1).map_err(|_| refuse(file, "the module has no assembly manifest"))?;
         // Precompiled files are never reference assemblies, and are spared the search.
         let marker = || {
             metadata.find_attribute(assembly.token(), "System.Runtime.CompilerServices", "ReferenceAssemblyAttribute")
         };
         if !image.header().is_ready_to_run && marker().is_some() {
-            return Err(refuse(path, "reference assemblies cannot be loaded for execution"));
+            return Err(refuse(file, "reference assemblies cannot be loaded for execution"));
         }
         let rows = |table| metadata.row_count(table);
         Ok(Self(lifetime.keep(ModuleData {
             system: context.system(),
             lifetime,
             context,
-            path: path.map(Path::to_owned),
+            file,
             name: assembly.name(),
             culture: assembly.culture(),
             version: assembly.version(),
@@ -147,7 +148,12 @@ impl Module {
 
     /// `None` if it was loaded from memory.
     pub fn path(self) -> Option<&'static Path> {
-        self.0.path.as_deref()
+        self.0.file.map(|file| file.path.as_path())
+    }
+
+    #[inline]
+    pub fn file(self) -> Option<&'static MappedFile> {
+        self.0.file
     }
 
     /// The assembly's simple name.
@@ -227,10 +233,11 @@ impl Module {
         })
     }
 
-    /// Binds an AssemblyRef row.
-    pub fn referenced_assembly(self, row: u32) -> Result<Self> {
-        let bind = || Ok(self.context().bind(&self.referenced_name(row)?, Some(self))?.0);
-        self.0.assembly_refs.get_or_load(&self.lifetime().0.arena, row, bind).map(Self)
+    /// The type in a TypeDef row. A generic one without `arguments` is its definition.
+    #[inline]
+    pub fn type_in_row(self, row: u32, arguments: &[Type]) -> Result<Type> {
+        let definition = self.definition(row)?;
+        if arguments.is_empty() { definition.typical() } else { definition.instantiate(arguments) }
     }
 
     /// A top-level type that this assembly defines or forwards.
@@ -295,7 +302,7 @@ impl Module {
 }
 
 #[cold]
-fn refuse(path: Option<&Path>, cause: impl fmt::Display) -> LoadError {
-    let file = path.unwrap_or(Path::new("<in memory>")).display();
+fn refuse(file: Option<&MappedFile>, cause: impl fmt::Display) -> LoadError {
+    let file = file.map_or(Path::new("<in memory>"), |file| &file.path).display();
     LoadError::file(LoadErrorKind::BadImageFormat, file, format_args!("Bad IL format: {cause}."))
 }

@@ -1,7 +1,7 @@
 //! The root that every module, type, method and field belongs to.
 
 use std::path::{Path, PathBuf};
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Mutex, OnceLock, PoisonError};
 
 use crate::binding::ContextData;
@@ -19,6 +19,9 @@ pub struct TypeSystem {
     pub(crate) lifetime_count: AtomicU64,
     pub(crate) trusted_paths: Vec<PathBuf>,
     pub(crate) hook: OnceLock<Box<dyn LoadHook>>,
+    pub(crate) binding_log: crate::references::BindingLog,
+    /// See [`TypeSystem::bind_quietly`].
+    pub(crate) binds_quietly: AtomicBool,
     pub(crate) modules: Mutex<Vec<Module>>,
     pub(crate) corelib: Once<ModuleData>,
     default_context: Once<ContextData>,
@@ -34,6 +37,8 @@ impl TypeSystem {
             lifetime_count: AtomicU64::new(0),
             trusted_paths,
             hook: OnceLock::new(),
+            binding_log: Default::default(),
+            binds_quietly: false.into(),
             modules: Mutex::default(),
             corelib: Once::default(),
             default_context: Once::default(),
@@ -59,6 +64,11 @@ impl TypeSystem {
     /// Only the first hook that is set counts.
     pub fn set_hook(&self, hook: Box<dyn LoadHook>) {
         self.hook.get_or_init(|| hook);
+    }
+
+    /// For a process that will run no more managed code: any thread may bind trusted assemblies, and none is announced.
+    pub fn bind_quietly(&self) {
+        self.binds_quietly.store(true, Ordering::Relaxed);
     }
 
     pub fn corelib(&self) -> Module {

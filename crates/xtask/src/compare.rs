@@ -34,11 +34,13 @@ pub fn run(mut arguments: impl Iterator<Item = OsString>) -> Result<()> {
         let name = program.strip_prefix(&root).unwrap_or(program);
         let stock = options.exit_code.is_none().then(|| start(runtime_command(&dotnet), program));
         let passes = options.modes().iter().map(|mode| {
-            let check = || {
-                let outcome = start(mode.command(&cilica), program)?;
+            let check = |command, program: &Path| {
+                let outcome = start(command, program)?;
                 expected(stock.as_ref(), options.exit_code, &outcome)?.check(&outcome)
             };
-            check().inspect_err(|error| println!("FAILED {}::{}: {error:#}", mode.name, name.display())).is_ok()
+            mode.for_each_run(&cilica, program, check)
+                .inspect_err(|error| println!("FAILED {}::{}: {error:#}", mode.name, name.display()))
+                .is_ok()
         });
         let passes: Vec<bool> = passes.collect();
         let mut tally = tally.lock().expect("counting cannot panic");

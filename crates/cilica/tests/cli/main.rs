@@ -1,6 +1,7 @@
 //! Tests cilica as its users meet it: a program that is started on files.
 
 mod bad_input;
+mod cache;
 mod commands;
 mod compilation;
 mod hosting;
@@ -39,6 +40,7 @@ fn main() -> Result<ExitCode> {
     let mut trials = programs::trials(compiler)?;
     for (group, cases) in [
         ("bad_input", bad_input::CASES),
+        ("cache", cache::CASES),
         ("commands", commands::CASES),
         ("compilation", compilation::CASES),
         ("hosting", hosting::CASES),

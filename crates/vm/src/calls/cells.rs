@@ -26,6 +26,8 @@ pub(crate) struct Rarities {
     pub native_entry: AtomicUsize,
     /// It has passed verification, or need not.
     pub is_admitted: std::sync::atomic::AtomicBool,
+    /// Of a shared form: importing it again might not give the slot IR of its baseline code.
+    pub stays_in_baseline: std::sync::atomic::AtomicBool,
 }
 
 /// How a cell reaches its method.

@@ -6,7 +6,7 @@ use std::time::Instant;
 use cilica_jit_api::CompileError;
 use cilica_jit_api::baseline_code::{BaselineCode, BaselineOptions};
 use cilica_jit_env::{Env, Implementation as Declared};
-use cilica_types::{LoadError, Method};
+use cilica_types::Method;
 
 use super::link_table::LinkTable;
 use super::{Baseline, BaselineForm, Code, CodeKind};
@@ -60,25 +60,44 @@ impl Runtime {
         (table != 0).then(|| Baseline { code, form, table: unsafe { LinkTable::at(table) } })
     }
 
-    fn compile_shared(&'static self, facts: &Env, method: Method) -> Result<&'static Code, CompileError> {
+    pub(crate) fn baseline_options(&self, method: Method) -> BaselineOptions {
         let count = self.settings.tiers != Tiers::BaselineOnly && crate::tiering::may_optimize(method);
-        let options = BaselineOptions { count, instrument: count && self.tiering.uses_profiles };
-        let mut layout: BaselineCode = self.run_baseline_compiler(facts, method, options)?;
-        self.compiled.add_method(method);
-        let bytes = std::mem::take(&mut layout.code);
-        Ok(self.install(method, &bytes, CodeKind::Baseline(BaselineForm::new(method.lifetime(), layout))))
+        BaselineOptions { count, instrument: count && self.tiering.uses_profiles }
     }
 
-    /// Compiles a shared form before its first call. Gives the failure to load that prevented it, if any.
-    pub(super) fn compile_ahead(&'static self, shared: Method) -> Option<LoadError> {
+    /// An assembly that the importer did without may be bound later, and the slot IR would then differ. So such code
+    /// is neither stored nor optimized, and is not made at all if it `can_wait`.
+    fn compile_shared(
+        &'static self,
+        facts: &Env,
+        method: Method,
+        can_wait: bool,
+    ) -> Result<&'static Code, CompileError> {
+        self.stored_baseline_or(method, || {
+            let compile = || self.run_baseline_compiler(facts, method, self.baseline_options(method));
+            let (layout, all_bound) = cilica_types::with_all_bound(compile);
+            let mut layout: BaselineCode = layout?;
+            match all_bound {
+                false if can_wait => return Err(CompileError::Unresolved),
+                false => self.never_optimize(method),
+                true => {}
+            }
+            self.compiled.add_method(method);
+            let bytes = std::mem::take(&mut layout.code);
+            let code = self.install(method, &bytes, CodeKind::Baseline(BaselineForm::new(method.lifetime(), layout)));
+            Ok((code, all_bound.then_some(bytes.len())))
+        })
+    }
+
+    /// Compiles a shared form before its first call. False if it needs an assembly that is not bound yet.
+    pub(super) fn compile_ahead(&'static self, shared: Method) -> bool {
         let (code, facts) = (&self.record(shared).baseline, Env::new(&self.environment));
-        let fresh = code.get().is_none().then(|| self.compile_shared(&facts, shared).ok()).flatten();
-        let error = facts.take_error();
-        // Code must not depend on what this thread was unable to load.
-        if let (Some(fresh), None) = (fresh, &error) {
+        let compile = || code.get().is_none().then(|| self.compile_shared(&facts, shared, true).ok()).flatten();
+        let (fresh, all_bound) = cilica_types::with_all_bound(compile);
+        if let Some(fresh) = fresh {
             let _ = code.set(fresh);
         }
-        error
+        all_bound
     }
 }
 
@@ -167,7 +186,7 @@ impl Mutator {
     fn compile_baseline(&mut self, method: Method) -> Result<&'static Code, Thrown> {
         let runtime = self.runtime();
         let facts = Env::new(&runtime.environment);
-        runtime.compile_shared(&facts, method).map_err(|error| match error {
+        runtime.compile_shared(&facts, method, false).map_err(|error| match error {
             CompileError::Invalid { il_offset, rule } => self.throw(
                 "System.InvalidProgramException",
                 &format!("Invalid IL in {method} at IL_{il_offset:04x}: {rule}"),

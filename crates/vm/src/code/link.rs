@@ -91,7 +91,8 @@ impl Mutator {
         let started = Instant::now();
         let runtime = self.runtime();
         let ((_, arguments), user) = (table.method().shared_form(), table.method().lifetime());
-        let symbol = runtime.environment.substitute(form.symbol(index), arguments).or_throw(self)?;
+        let shared = form.symbol(index, &runtime.environment);
+        let symbol = shared.and_then(|shared| runtime.environment.substitute(shared, arguments)).or_throw(self)?;
         let existing = runtime.existing_value(symbol, user).or_throw(self)?;
         // Stock .NET loads these types while it compiles, so they count as compile time here too.
         runtime.compiled.add_time(started);

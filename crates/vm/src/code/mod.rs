@@ -5,8 +5,8 @@ pub(crate) mod compile;
 pub(crate) mod link;
 pub(crate) mod link_table;
 pub(crate) mod log;
-mod packed;
-mod space;
+pub(crate) mod packed;
+pub(crate) mod space;
 
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
@@ -15,12 +15,15 @@ use cilica_jit_api::Symbol;
 use cilica_jit_api::baseline_code::BaselineCode;
 use cilica_jit_api::optimized_code::{FrameState, OptimizedCode};
 use cilica_jit_api::slot_ir::OpIndex;
-use cilica_types::{Lifetime, Method};
+use cilica_jit_env::Environment;
+use cilica_types::{Lifetime, LoadError, Method};
 use link_table::LinkTable;
 use packed::{Packed, PackedSymbol};
 use space::{LastingSpace, ReusableSpace};
 
 use crate::runtime::Runtime;
+use crate::stored::Stored;
+use crate::stored::baseline::StoredSymbols;
 use crate::unloading::Collectible;
 
 /// Installed code. Its bytes are at `start`, and no longer in its `kind`.
@@ -40,9 +43,14 @@ pub(crate) enum CodeKind {
 /// What the instantiations that share baseline code have in common.
 pub(crate) struct BaselineForm {
     /// Without its code and symbols.
-    layout: Packed<BaselineCode>,
-    symbols: &'static [PackedSymbol],
+    pub layout: Packed<BaselineCode>,
+    pub symbols: Symbols,
     pub profile_words: u32,
+}
+
+pub(crate) enum Symbols {
+    Compiled(&'static [PackedSymbol]),
+    Stored(&'static StoredSymbols),
 }
 
 impl BaselineForm {
@@ -51,7 +59,7 @@ impl BaselineForm {
         let symbols: Vec<_> = symbols.into_iter().map(|symbol| PackedSymbol::new(lifetime, symbol)).collect();
         Self {
             layout: Packed::new(lifetime, &layout),
-            symbols: lifetime.copy(&symbols),
+            symbols: Symbols::Compiled(lifetime.copy(&symbols)),
             profile_words: layout.profile_words,
         }
     }
@@ -62,11 +70,18 @@ impl BaselineForm {
     }
 
     pub fn symbol_count(&self) -> u32 {
-        self.symbols.len() as u32
+        match self.symbols {
+            Symbols::Compiled(symbols) => symbols.len() as u32,
+            Symbols::Stored(symbols) => symbols.count() as u32,
+        }
     }
 
-    pub fn symbol(&self, index: u32) -> Symbol {
-        self.symbols[index as usize].get()
+    /// May load an assembly, and so run managed code.
+    pub fn symbol(&self, index: u32, environment: &Environment) -> Result<Symbol, LoadError> {
+        match self.symbols {
+            Symbols::Compiled(symbols) => Ok(symbols[index as usize].get()),
+            Symbols::Stored(symbols) => symbols.get(index, environment),
+        }
     }
 }
 
@@ -151,17 +166,25 @@ pub(crate) struct CodeHeap {
     baseline: LastingSpace,
     optimized: LastingSpace,
     collectible: OnceLock<ReusableSpace>,
+    /// Unset if no stored code is used.
+    pub stored: OnceLock<Stored>,
 }
 
 impl CodeHeap {
     pub fn new() -> std::io::Result<Self> {
-        Ok(Self { baseline: LastingSpace::new(16)?, optimized: LastingSpace::new(64)?, collectible: OnceLock::new() })
+        Ok(Self {
+            baseline: LastingSpace::new(16)?,
+            optimized: LastingSpace::new(64)?,
+            collectible: OnceLock::new(),
+            stored: OnceLock::new(),
+        })
     }
 
     #[inline]
     pub fn find(&self, pc: usize) -> Option<Stop> {
         let collectible = || Some(Stop::at(self.collectible.get()?.find(pc)?, pc));
-        self.optimized.find(pc).or_else(|| self.baseline.find(pc)).or_else(collectible)
+        let mapped = || self.stored.get()?.spaces().find_map(|space| space.find(pc));
+        self.optimized.find(pc).or_else(|| self.baseline.find(pc)).or_else(mapped).or_else(collectible)
     }
 
     fn collectible(&self) -> std::io::Result<&ReusableSpace> {
@@ -180,6 +203,12 @@ impl CodeHeap {
 
 impl Runtime {
     pub(crate) fn install(&self, method: Method, bytes: &[u8], kind: CodeKind) -> &'static Code {
+        let code = self.place(method, bytes, kind);
+        self.log.installed(code, bytes.len());
+        code
+    }
+
+    pub(crate) fn place(&self, method: Method, bytes: &[u8], kind: CodeKind) -> &'static Code {
         let space = if matches!(kind, CodeKind::Optimized(_)) { &self.code.optimized } else { &self.code.baseline };
         let describe = |start| method.lifetime().keep(Code { start, method, kind });
         let installed = match Collectible::of(method.lifetime()) {
@@ -190,11 +219,8 @@ impl Runtime {
                 .and_then(|space| space.install(bytes, describe))
                 .inspect(|&code| owner.owned().code.push(code)),
         };
-        let code = installed.unwrap_or_else(|error| {
-            crate::exceptions::fatal(format_args!("no room for the code of {method}: {error}"))
-        });
-        self.log.installed(code, bytes.len());
-        code
+        installed
+            .unwrap_or_else(|error| crate::exceptions::fatal(format_args!("no room for the code of {method}: {error}")))
     }
 
     pub(crate) fn install_thunk(&self, method: Method, bytes: &[u8]) -> &'static Code {

@@ -16,8 +16,20 @@ pub(crate) struct Packed<T> {
 
 impl<T: Serialize + DeserializeOwned> Packed<T> {
     pub fn new(lifetime: Lifetime, value: &T) -> Self {
-        let bytes = postcard::to_extend(value, Vec::with_capacity(512)).expect("maps are plain data");
-        Self { bytes: lifetime.copy(&bytes), value: OnceLock::new() }
+        Self::from_bytes(lifetime.copy(&Self::bytes_of(value)))
+    }
+
+    pub fn bytes_of(value: &T) -> Vec<u8> {
+        postcard::to_extend(value, Vec::with_capacity(512)).expect("maps are plain data")
+    }
+
+    /// They must have come from [`Self::bytes_of`].
+    pub fn from_bytes(bytes: &'static [u8]) -> Self {
+        Self { bytes, value: OnceLock::new() }
+    }
+
+    pub fn bytes(&self) -> &'static [u8] {
+        self.bytes
     }
 
     #[inline]

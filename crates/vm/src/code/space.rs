@@ -5,7 +5,9 @@ use std::io;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicPtr, AtomicU64, AtomicUsize, Ordering};
 
+use cilica_cache::Pack;
 use cilica_jit_x64::PAGE_SIZE;
+use cilica_types::Lifetime;
 
 use super::{Code, Stop};
 use crate::memory::Mapping;
@@ -204,5 +206,53 @@ impl ReusableSpace {
     pub fn find(&self, pc: usize) -> Option<&'static Code> {
         // SAFETY: an owner is null or installed code, which is not freed while a frame runs it.
         unsafe { self.owners()[self.memory.offset_of(pc)? / GRANULE].load(Ordering::Acquire).as_ref() }
+    }
+}
+
+/// Code that runs where it lies in a pack.
+pub(crate) struct MappedSpace {
+    pub pack: &'static Pack,
+    addresses: std::ops::Range<usize>,
+    /// For each stretch of the file, a list of the code in use that overlaps it.
+    lists: Mapping,
+}
+
+const STRETCH: usize = 2048;
+
+struct Overlap {
+    code: &'static Code,
+    end: usize,
+    next: AtomicPtr<Overlap>,
+}
+
+impl MappedSpace {
+    pub fn new(pack: &'static Pack) -> Option<Self> {
+        let addresses = pack.addresses();
+        Some(Self { pack, lists: Mapping::anonymous(8 * (addresses.len() / STRETCH + 1)).ok()?, addresses })
+    }
+
+    fn lists(&self) -> &[AtomicPtr<Overlap>] {
+        // SAFETY: the mapping holds words, and zero is a null pointer.
+        unsafe { std::slice::from_raw_parts(self.lists.start as *const _, self.lists.len / 8) }
+    }
+
+    pub fn register(&self, code: &'static Code, size: usize, permanent: Lifetime) {
+        let offset = code.start - self.addresses.start;
+        for list in &self.lists()[offset / STRETCH..=(offset + size) / STRETCH] {
+            let overlap = permanent.keep(Overlap { code, end: code.start + size, next: AtomicPtr::default() });
+            let _ = list.fetch_update(Ordering::Release, Ordering::Relaxed, |next| {
+                overlap.next.store(next, Ordering::Relaxed);
+                Some(std::ptr::from_ref(overlap).cast_mut())
+            });
+        }
+    }
+
+    #[inline]
+    pub fn find(&self, pc: usize) -> Option<Stop> {
+        let offset = self.addresses.contains(&pc).then(|| pc - self.addresses.start)?;
+        // SAFETY: a link is null or leads to a lasting record.
+        let follow = |link: &AtomicPtr<Overlap>| unsafe { link.load(Ordering::Acquire).as_ref() };
+        let mut overlaps = std::iter::successors(follow(&self.lists()[offset / STRETCH]), |it| follow(&it.next));
+        overlaps.find(|it| (it.code.start..=it.end).contains(&pc)).map(|it| Stop::at(it.code, pc))
     }
 }

@@ -35,6 +35,11 @@ const MOST_FAILED_GUESSES: u32 = 24;
 /// Loop heads that may pass by without meeting an existing replacement before another is made.
 const MOST_MISSES: u32 = 500;
 
+thread_local! {
+    /// How many methods this thread has put in `State::unimported`.
+    static POSTPONED_IMPORTS: std::cell::Cell<usize> = const { std::cell::Cell::new(0) };
+}
+
 /// What a countdown starts from.
 #[derive(Clone, Copy)]
 struct Thresholds {
@@ -58,6 +63,8 @@ struct State {
     methods: HashMap<Method, Progress>,
     queue: queue::Queue<Job>,
     has_worker: bool,
+    /// Shared forms that the optimizer could not import without binding an assembly.
+    unimported: Vec<Method>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -157,6 +164,7 @@ impl Runtime {
 
     fn request(&'static self, job: Job) {
         let tiering = &self.tiering;
+        self.import_for_optimizer();
         let mut state = tiering.lock();
         let status = state.progress(job.method).status(job.replace_at);
         match *status {
@@ -200,8 +208,14 @@ impl Runtime {
     /// Compiles, and puts the code to use.
     fn run(&'static self, job: Job, has_profile: bool) -> Option<&'static Code> {
         let speculate = has_profile && self.tiering.lock().progress(job.method).retirements < MOST_FAILED_GUESSES;
+        let postponed = POSTPONED_IMPORTS.get();
         let code = self.optimize(job, speculate);
         let mut state = self.tiering.lock();
+        if POSTPONED_IMPORTS.get() != postponed {
+            // The method's next tick imports what was missing, and asks again.
+            *state.progress(job.method).status(job.replace_at) = Status::Baseline;
+            return None;
+        }
         *state.progress(job.method).status(job.replace_at) = code.map_or(Status::Refused, Status::Ready);
         match (code, job.replace_at) {
             (Some(code), None) => self.record(job.method).cell.code.store(code.start, Ordering::Release),

@@ -9,8 +9,8 @@ use cilica_jit_api::slot_ir::{Body, Op};
 use cilica_jit_env::{Env, Implementation, implementation, method_id};
 use cilica_types::Method;
 
-use super::Job;
 use super::observations::Process;
+use super::{Job, POSTPONED_IMPORTS};
 use crate::code::{Code, CodeKind, Optimized};
 use crate::runtime::Runtime;
 
@@ -18,19 +18,43 @@ impl Runtime {
     /// The slot IR of a method's shared form: the same that its baseline code was made from.
     pub(super) fn shared_body(&self, method: Method) -> Option<Arc<Body>> {
         let (shared, _) = method.shared_form();
+        if self.rarities(shared).stays_in_baseline.load(Ordering::Relaxed) {
+            return None;
+        }
         let bodies = || self.tiering.bodies.lock().expect("poisoned");
         if let Some(body) = bodies().get(shared) {
             return body;
         }
         let body = match implementation(shared) {
-            // A failure may be that of a thread that cannot bind assemblies, so it is not remembered.
             Implementation::Il => {
-                Some(Arc::new(cilica_jit_import::import(&Env::new(&self.environment), method_id(shared)).ok()?))
+                let import = || cilica_jit_import::import(&Env::new(&self.environment), method_id(shared));
+                let (body, all_bound) = cilica_types::with_all_bound(import);
+                // Stored code runs without the assemblies that compiling it would have bound.
+                if !all_bound && crate::Mutator::current().is_none() && self.has_stored_baseline(shared) {
+                    self.tiering.lock().unimported.push(shared);
+                    POSTPONED_IMPORTS.set(POSTPONED_IMPORTS.get() + 1);
+                }
+                // A failure may be that of a thread that cannot bind assemblies, so it is not remembered.
+                Some(Arc::new(body.ok().filter(|_| all_bound)?))
             }
             _ => None,
         };
         bodies().insert(shared, body.clone());
         body
+    }
+
+    pub(crate) fn never_optimize(&self, shared: Method) {
+        self.rarities(shared).stays_in_baseline.store(true, Ordering::Relaxed);
+    }
+
+    /// Binds, on a thread of the program, the assemblies that the optimizer's thread was missing.
+    pub(super) fn import_for_optimizer(&self) {
+        let methods = std::mem::take(&mut self.tiering.lock().unimported);
+        for method in methods {
+            if self.shared_body(method).is_none() {
+                self.never_optimize(method);
+            }
+        }
     }
 
     pub(super) fn optimize(&'static self, job: Job, speculate: bool) -> Option<&'static Code> {

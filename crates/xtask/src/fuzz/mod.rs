@@ -89,8 +89,10 @@ impl Judge {
 
         let mut differences = Vec::new();
         for &mode in modes {
-            let outcome = cilica_harness::run(mode.command(&self.cilica).arg(assembly(mode.build)), TIME_LIMIT)?;
-            differences.extend(expected.check(&outcome).err().map(|difference| (mode, difference)));
+            let result = mode.for_each_run(&self.cilica, &assembly(mode.build), |mut command, assembly| {
+                expected.check(&cilica_harness::run(command.arg(assembly), TIME_LIMIT)?)
+            });
+            differences.extend(result.err().map(|difference| (mode, difference)));
         }
         Ok(differences)
     }

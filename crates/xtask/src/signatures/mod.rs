@@ -32,9 +32,9 @@ pub fn run(options: &Options) -> Result<()> {
         fs::write(source.with_extension("out"), &expected.stdout)?;
         for mode in options.modes() {
             let assembly = compiler.compile(&source, mode.build)?;
-            match expected
-                .check(&cilica_harness::run(mode.command(&cilica).arg(&assembly).args(&left_out), TIME_LIMIT)?)
-            {
+            match mode.for_each_run(&cilica, &assembly, |mut command, assembly| {
+                expected.check(&cilica_harness::run(command.arg(assembly).args(&left_out), TIME_LIMIT)?)
+            }) {
                 Ok(()) => println!("seed {seed}, {}: {size} signatures agree", mode.name),
                 Err(difference) => {
                     println!("FAILED seed {seed}, {}: {}\n{difference}", mode.name, assembly.display());

@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use cilica_types::{LoadErrorKind, Method};
+use cilica_types::Method;
 
 use crate::runtime::Runtime;
 use crate::settings::Tiers;
@@ -99,9 +99,7 @@ impl Runtime {
             loop {
                 let count = loaded();
                 let lacks_assembly = match profile.method(index) {
-                    Lookup::Found(method) => {
-                        self.compile_ahead(method).is_some_and(|error| error.kind() == LoadErrorKind::WouldBind)
-                    }
+                    Lookup::Found(method) => !self.compile_ahead(method),
                     Lookup::NotLoaded => true,
                     Lookup::Stale => false,
                 };

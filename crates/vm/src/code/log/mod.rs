@@ -70,6 +70,25 @@ impl CompileLog {
 
     /// The code takes `size` bytes, where it now is.
     pub fn installed(&self, code: &Code, size: usize) {
+        self.announce("JIT compiled", code, size);
+    }
+
+    /// The same, for code from a pack.
+    pub fn loaded(&self, code: &Code, size: usize) {
+        self.announce("Loaded", code, size);
+    }
+
+    /// Listings and recordings are made as the compilers run.
+    pub fn needs_compilations(&self) -> bool {
+        self.listed.is_some() || self.recording.get().is_some()
+    }
+
+    /// `perf` consults its map only for code that is in no file.
+    pub fn needs_anonymous_code(&self) -> bool {
+        self.perf_map.is_some()
+    }
+
+    fn announce(&self, event: &str, code: &Code, size: usize) {
         if !self.summary && self.perf_map.is_none() {
             return;
         }
@@ -78,9 +97,7 @@ impl CompileLog {
             let _ = map.write_all(format!("{:x} {size:x} {name} [{tier}]\n", code.start).as_bytes());
         }
         if !matches!(code.kind, CodeKind::Thunk) {
-            self.summarize(|| {
-                format!("JIT compiled {name} [{tier}, IL size={}, code size={size}]", il_size(code.method))
-            });
+            self.summarize(|| format!("{event} {name} [{tier}, IL size={}, code size={size}]", il_size(code.method)));
         }
     }
 

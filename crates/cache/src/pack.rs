@@ -1,0 +1,122 @@
+//! A pack in use: mapped read-only for the rest of the process, so that its code runs where it lies.
+
+use std::fs::File;
+use std::ops::Range;
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use std::sync::atomic::Ordering::Relaxed;
+
+use cilica_types::{Module, TypeSystem};
+
+use crate::assemblies::Matcher;
+use crate::format::{RawEntry, Reader, assembly_indexes};
+use crate::{Flavor, Kind, NameReader, NameWriter};
+
+pub struct Pack {
+    pub(crate) reader: Reader<'static>,
+    pub(crate) assemblies: Matcher,
+    /// False on a file system that forbids it: the code must then be copied.
+    pub is_executable: bool,
+}
+
+pub enum Lookup {
+    Found(Entry),
+    /// It rests on an assembly that the program has not loaded or bound so far.
+    Unmet,
+    Absent,
+}
+
+#[derive(Clone, Copy)]
+pub struct Entry {
+    pub data: &'static [u8],
+    /// At a multiple of 16.
+    pub code: &'static [u8],
+    pub scope: Scope,
+}
+
+/// The assemblies that one entry's names mention.
+#[derive(Clone, Copy)]
+pub struct Scope {
+    matcher: &'static Matcher,
+    assemblies: &'static [u8],
+}
+
+impl Scope {
+    /// Loads the assembly if need be, which may run managed code.
+    #[inline]
+    pub(crate) fn module(self, number: u32) -> cilica_types::Result<Module> {
+        let index = assembly_indexes(self.assemblies).nth(number as usize);
+        self.matcher.load(index.expect("an assembly that the entry lists"))
+    }
+
+    pub(crate) fn types(self) -> &'static TypeSystem {
+        self.matcher.types
+    }
+
+    /// `bytes` are names that were written for this entry.
+    pub fn names(self, bytes: &[u8]) -> NameReader<'_> {
+        NameReader::new(self, bytes)
+    }
+}
+
+impl Pack {
+    /// `None` unless it is a pack of this flavor and class library, which none can have written but this user, `owner`
+    /// or the superuser.
+    pub fn open(path: &Path, owner: Option<u32>, flavor: Flavor, types: &'static TypeSystem) -> Option<&'static Self> {
+        let (file, status) = crate::folder::open_regular(path)?;
+        if !crate::folder::is_private(&status, owner) {
+            return None;
+        }
+        let length = status.size() as usize;
+        let executable = map(&file, length, libc::PROT_READ | libc::PROT_EXEC);
+        let bytes = executable.or_else(|| map(&file, length, libc::PROT_READ))?;
+        let (reader, table) = Reader::new(bytes, flavor)?;
+        let assemblies = Matcher::new(types, table);
+        let fits = assemblies.is_sound(0) == Some(true) && assemblies.loaded(0) == Some(types.corelib());
+        fits.then(|| &*Box::leak(Box::new(Self { reader, assemblies, is_executable: executable.is_some() })))
+    }
+
+    pub fn addresses(&self) -> Range<usize> {
+        let range = self.reader.bytes().as_ptr_range();
+        range.start as usize..range.end as usize
+    }
+
+    pub fn count(&self, kind: Kind) -> usize {
+        self.reader.counts[kind as usize]
+    }
+
+    /// How much of the assemblies had to be read to recognize them.
+    pub fn bytes_hashed(&self) -> u64 {
+        self.assemblies.bytes_hashed.load(Relaxed)
+    }
+
+    /// Loads no assembly and runs no managed code.
+    pub fn find(&'static self, kind: Kind, key: &NameWriter) -> Lookup {
+        let is_named = |entry: &RawEntry| {
+            let mut indexes = assembly_indexes(entry.assemblies);
+            let is_next = |&module| indexes.next().and_then(|index| self.assemblies.loaded(index)) == Some(module);
+            entry.key == key.key() && key.key_modules().iter().all(is_next)
+        };
+        self.reader.find(kind, key.hash()).find(is_named).map_or(Lookup::Absent, |entry| self.admit(entry))
+    }
+
+    fn admit(&'static self, entry: RawEntry<'static>) -> Lookup {
+        let matcher = &self.assemblies;
+        match assembly_indexes(entry.assemblies).map(|index| matcher.is_sound(index)).find(|&it| it != Some(true)) {
+            Some(Some(_)) => Lookup::Absent,
+            None if matcher.is_met(entry.requirement as usize) => {
+                let scope = Scope { matcher, assemblies: entry.assemblies };
+                Lookup::Found(Entry { data: entry.data, code: entry.code, scope })
+            }
+            _ => Lookup::Unmet,
+        }
+    }
+}
+
+fn map(file: &File, length: usize, protection: i32) -> Option<&'static [u8]> {
+    // SAFETY: the kernel picks the address, so nothing that exists is replaced.
+    let start = unsafe { libc::mmap(std::ptr::null_mut(), length, protection, libc::MAP_PRIVATE, file.as_raw_fd(), 0) };
+    // SAFETY: the range is never unmapped, and packs are replaced by renaming, never written in place.
+    (start != libc::MAP_FAILED).then(|| unsafe { std::slice::from_raw_parts(start.cast(), length) })
+}

@@ -1,0 +1,126 @@
+//! `cilica compile`: precompiles an application into a file beside it, or the class library into the cache.
+
+use crate::Failure;
+use crate::cache::{WHY_OFF, lock_all, megabytes};
+use cilica_cache::{Flavor, Folder};
+use cilica_host::{App, Assembly, Framework, Options, Search};
+use cilica_metadata::Table;
+use cilica_types::{Module, TypeSystem};
+use cilica_vm::{Precompiled, Progress, Runtime};
+use lexopt::prelude::*;
+use std::io::IsTerminal;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+/// The one level that the compilers target.
+const PROCESSOR_LEVEL: &str = "x86-64-v3";
+
+pub fn command(mut parser: lexopt::Parser) -> Result<ExitCode, Failure> {
+    let (mut program, mut output, mut is_framework) = (None, None, false);
+    while let Some(argument) = parser.next()? {
+        match argument {
+            Long("framework") => is_framework = true,
+            Short('o') | Long("output") => output = Some(PathBuf::from(parser.value()?)),
+            Long("cpu") => check_level(&parser.value()?.string()?)?,
+            Short('h') | Long("help") => return crate::print(crate::HELP),
+            Value(path) if program.is_none() => program = Some(PathBuf::from(path)),
+            _ => return Err(argument.unexpected().into()),
+        }
+    }
+    let (path, result) = match program {
+        Some(program) if !is_framework => application(&program, output.as_deref())?,
+        None if is_framework && output.is_none() => framework()?,
+        _ => return Err(Failure::usage("`cilica compile` takes either a program or `--framework` alone")),
+    };
+    let Precompiled { bytes, baseline, optimized } = result;
+    let size = megabytes(bytes.len() as u64);
+    crate::print(&format!("Compiled {baseline} methods and optimized {optimized} into {} ({size}).", path.display()))
+}
+
+/// Code for a lower level runs on a higher one.
+fn check_level(level: &str) -> Result<(), Failure> {
+    if [PROCESSOR_LEVEL, "x86-64-v4", "native"].contains(&level) {
+        return Ok(());
+    }
+    Err(Failure::usage(format_args!("`--cpu {level}`: the levels are {PROCESSOR_LEVEL}, x86-64-v4 and native")))
+}
+
+fn application(program: &Path, output: Option<&Path>) -> Result<(PathBuf, Precompiled), Failure> {
+    let app = App::resolve_with(program, &Search::from_environment(), &Options::default())?;
+    let beside = cilica_vm::precompiled_path(&app.path);
+    let path = output.map_or(beside.clone(), |folder| folder.join(beside.file_name().unwrap_or_default()));
+    let unfinished = path.with_added_extension(std::process::id().to_string());
+    let cannot_write = |error| Failure::in_file(&path, format_args!("cannot write it: {error}"));
+    // Fails now rather than after the work.
+    let try_folder = output.map_or(Ok(()), std::fs::create_dir_all).and_then(|()| std::fs::write(&unfinished, []));
+    try_folder.and_then(|()| std::fs::remove_file(&unfinished)).map_err(cannot_write)?;
+
+    let frameworks = app.framework.directory.ancestors().nth(2).filter(|frameworks| !app.path.starts_with(frameworks));
+    let (runtime, flavor) = start(&app.core_library, app.assemblies, app.properties)?;
+    let main = runtime.types.load_from_path(&app.path).map_err(Failure::new)?;
+    let is_own = |module: &Module| !module.path().zip(frameworks).is_some_and(|(path, root)| path.starts_with(root));
+    let result = precompile(runtime, flavor, &referenced_from(main, is_own), false)?;
+    Folder::replace(&path, &unfinished, &result.bytes, 0o644).map_err(cannot_write)?;
+    Ok((path, result))
+}
+
+/// A reference that does not bind is left for the program to resolve, or never to use.
+fn referenced_from(main: Module, is_wanted: impl Fn(&Module) -> bool) -> Vec<Module> {
+    let (mut modules, mut next) = (vec![main], 0);
+    while let Some(&module) = modules.get(next) {
+        next += 1;
+        for row in 1..=module.metadata().row_count(Table::AssemblyRef) {
+            let bound = module.referenced_name(row).and_then(|name| module.context().bind(&name, Some(module)));
+            modules.extend(bound.ok().filter(|it| is_wanted(it) && !modules.contains(it)));
+        }
+    }
+    modules
+}
+
+fn framework() -> Result<(PathBuf, Precompiled), Failure> {
+    let folder = Folder::from_environment().map_err(Failure::new)?.ok_or_else(|| Failure::new(WHY_OFF))?;
+    lock_all(&folder)?;
+    let framework = Framework::find()?;
+    let assemblies = framework.assemblies()?;
+    let names: Vec<String> = assemblies.iter().map(|assembly| assembly.name.clone()).collect();
+    let (runtime, flavor) = start(&framework.core_library(), assemblies, Vec::new())?;
+    let roots = names.iter().map(|name| runtime.types.load_by_name(name).map_err(Failure::new));
+    let result = precompile(runtime, flavor, &roots.collect::<Result<Vec<_>, _>>()?, true)?;
+    let (_lock, path) = (lock_all(&folder)?, runtime.framework_pack(&folder, flavor));
+    folder
+        .publish(&path, &result.bytes)
+        .map_err(|error| Failure::in_file(&path, format_args!("cannot write it: {error}")))?;
+    Ok((path, result))
+}
+
+fn start(
+    core_library: &Path,
+    assemblies: Vec<Assembly>,
+    properties: Vec<(String, String)>,
+) -> Result<(&'static Runtime, Flavor), Failure> {
+    let paths = assemblies.into_iter().map(|assembly| assembly.path).collect();
+    let types = TypeSystem::new(core_library, paths).map_err(Failure::new)?;
+    let runtime = Runtime::new(types, properties, None, cilica_corelib::BINDINGS).map_err(Failure::new)?;
+    let flavor = runtime.flavor().ok_or_else(|| Failure::new("this cilica was linked without a build id"))?;
+    Ok((runtime, flavor))
+}
+
+fn precompile(
+    runtime: &'static Runtime,
+    flavor: Flavor,
+    roots: &[Module],
+    is_framework: bool,
+) -> Result<Precompiled, Failure> {
+    const WIDTH: usize = 40;
+    let has_terminal = std::io::stderr().is_terminal();
+    let show = |Progress { done, known }| {
+        if has_terminal && done % 512 == 0 {
+            eprint!("\r[{:WIDTH$}] {done} of {known} methods", "#".repeat(WIDTH * done / known));
+        }
+    };
+    let result = runtime.precompile(roots, is_framework, flavor, &show);
+    if has_terminal {
+        eprint!("\r\x1b[K");
+    }
+    result.ok_or_else(|| Failure::new("the class library changed while it was being compiled"))
+}

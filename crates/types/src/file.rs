@@ -1,0 +1,85 @@
+//! The file of an assembly: mapped for its lifetime, with what tells whether it has changed since.
+
+use std::fs::{File, Metadata};
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::{io, ptr, slice};
+
+use crate::Lifetime;
+
+/// Any write to a file changes its stamp, for no program can set `changed`. Times are seconds and nanoseconds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub struct FileStamp {
+    pub device_and_inode: (u64, u64),
+    pub size: u64,
+    pub modified: (i64, i64),
+    pub changed: (i64, i64),
+}
+
+impl FileStamp {
+    pub fn of(status: &Metadata) -> Self {
+        Self {
+            device_and_inode: (status.dev(), status.ino()),
+            size: status.size(),
+            modified: (status.mtime(), status.mtime_nsec()),
+            changed: (status.ctime(), status.ctime_nsec()),
+        }
+    }
+}
+
+pub struct MappedFile {
+    pub path: PathBuf,
+    pub bytes: &'static [u8],
+    /// From when it was mapped.
+    pub stamp: FileStamp,
+}
+
+impl MappedFile {
+    pub(crate) fn open(path: &Path, lifetime: Lifetime) -> io::Result<&'static Self> {
+        let file = File::open(path)?;
+        let status = file.metadata()?;
+        if status.is_dir() {
+            return Err(io::ErrorKind::IsADirectory.into());
+        }
+        let bytes = map(&file, status.len() as usize)?;
+        Ok(lifetime.keep(Self { path: path.to_owned(), bytes, stamp: FileStamp::of(&status) }))
+    }
+
+    fn stamp_now(&self) -> Option<FileStamp> {
+        std::fs::metadata(&self.path).ok().map(|status| FileStamp::of(&status))
+    }
+
+    /// Whether the path still leads to the same bytes.
+    pub fn is_unchanged(&self) -> bool {
+        self.stamp_now() == Some(self.stamp)
+    }
+
+    /// Unlike replacing the file, this changes what is mapped.
+    pub(crate) fn was_rewritten_in_place(&self) -> bool {
+        let then = self.stamp;
+        self.stamp_now().is_some_and(|now| {
+            now.device_and_inode == then.device_and_inode && (now.size, now.modified) != (then.size, then.modified)
+        })
+    }
+}
+
+impl Drop for MappedFile {
+    fn drop(&mut self) {
+        // SAFETY: `map` mapped this range, unless it is empty, and all that points into it has the same lifetime.
+        unsafe { libc::munmap(self.bytes.as_ptr().cast_mut().cast(), self.bytes.len()) };
+    }
+}
+
+fn map(file: &File, length: usize) -> io::Result<&'static [u8]> {
+    if length == 0 {
+        return Ok(&[]);
+    }
+    // SAFETY: the kernel picks the address, so nothing that exists is replaced.
+    let start = unsafe { libc::mmap(ptr::null_mut(), length, libc::PROT_READ, libc::MAP_PRIVATE, file.as_raw_fd(), 0) };
+    if start == libc::MAP_FAILED {
+        return Err(io::Error::last_os_error());
+    }
+    // SAFETY: the range stays mapped and read-only. Like any loader, we count on nobody rewriting the file in place.
+    Ok(unsafe { slice::from_raw_parts(start.cast(), length) })
+}

@@ -1,0 +1,171 @@
+//! Baseline code in packs. It is position independent and names all else by symbols, so it runs where it lies, and a
+//! symbol's name is read only when the code first reaches it.
+
+use std::borrow::Cow;
+
+use cilica_cache::{Kind, NameWriter, PackWriter, Scope};
+use cilica_jit_api::Symbol;
+use cilica_jit_env::{Env, Environment, thunk_origin};
+use cilica_types::{LoadError, Method};
+use serde::{Deserialize, Serialize};
+
+use super::{Found, NewBaseline};
+use crate::code::packed::Packed;
+use crate::code::{BaselineForm, Code, CodeKind, Symbols};
+use crate::runtime::Runtime;
+
+/// An entry's data. An entry without code marks a method that cannot be stored, which is then no news.
+#[derive(Serialize, Deserialize)]
+struct Data<'a> {
+    profile_words: u32,
+    /// Two bytes for each symbol: where in `names` it starts.
+    starts: &'a [u8],
+    names: &'a [u8],
+    layout: &'a [u8],
+}
+
+pub(crate) struct StoredSymbols {
+    scope: Scope,
+    starts: &'static [[u8; 2]],
+    names: &'static [u8],
+}
+
+impl StoredSymbols {
+    pub fn count(&self) -> usize {
+        self.starts.len()
+    }
+
+    /// May load an assembly, and so run managed code.
+    pub fn get(&self, index: u32, environment: &Environment) -> Result<Symbol, LoadError> {
+        let start = u16::from_le_bytes(self.starts[index as usize]);
+        self.scope.names(&self.names[start.into()..]).symbol(environment)
+    }
+}
+
+fn key_of(method: Method) -> Option<NameWriter> {
+    // An `UnsafeAccessor` may find a type by its name, and no reference would show that.
+    let is_declared =
+        method.has_body() || method.is_pinvoke() || method.is_internal_call() || method.is_runtime_implemented();
+    (is_declared || thunk_origin(method).is_some()).then(|| NameWriter::for_method(method))?
+}
+
+/// An entry, ready for a pack.
+pub(super) struct Draft {
+    names: NameWriter,
+    data: Vec<u8>,
+    code: Cow<'static, [u8]>,
+    reference_count: usize,
+}
+
+impl Draft {
+    fn new(
+        method: Method,
+        symbols: impl Iterator<Item = Option<Symbol>>,
+        (profile_words, layout): (u32, &[u8]),
+        code: Cow<'static, [u8]>,
+        reference_count: usize,
+    ) -> Option<Self> {
+        let (mut names, mut starts) = (key_of(method)?, Vec::new());
+        for symbol in symbols {
+            starts.extend(u16::try_from(names.written().len()).ok()?.to_le_bytes());
+            names.symbol(symbol?)?;
+        }
+        let data =
+            postcard::to_allocvec(&Data { profile_words, starts: &starts, names: names.written(), layout }).ok()?;
+        Some(Self { names, data, code, reference_count })
+    }
+
+    pub fn add_to(&self, writer: &mut PackWriter) -> Option<()> {
+        writer.add(Kind::Baseline, &self.names, self.reference_count, self.data.clone(), self.code.clone())
+    }
+}
+
+pub(super) fn mark_unstorable(method: Method, writer: &mut PackWriter) {
+    if let Some(key) = key_of(method) {
+        writer.add(Kind::Baseline, &key, 0, Vec::new(), Cow::Borrowed(&[]));
+    }
+}
+
+impl Runtime {
+    /// The stored code of a shared form, or else what `compile` gives: code, with its size if it may be stored.
+    #[inline]
+    pub(crate) fn stored_baseline_or<E>(
+        &'static self,
+        method: Method,
+        compile: impl FnOnce() -> Result<(&'static Code, Option<usize>), E>,
+    ) -> Result<&'static Code, E> {
+        let Some((stored, key)) = self.code.stored.get().and_then(|stored| Some((stored, key_of(method)?))) else {
+            return Ok(compile()?.0);
+        };
+        let note = |code| {
+            if stored.own.is_some() {
+                stored.news().baseline.push(NewBaseline {
+                    method,
+                    code,
+                    reference_count: self.types.reference_count(),
+                });
+            }
+        };
+        let found = stored.find(self, Kind::Baseline, &key);
+        if let Some(found) = &found
+            && let Some(code) = self.install_stored_baseline(method, found)
+        {
+            if found.is_own {
+                stored.count_hit()
+            } else {
+                note(None)
+            }
+            return Ok(code);
+        }
+        let (code, size) = compile()?;
+        if let Some(size) = size.filter(|_| !found.is_some_and(|found| found.is_own)) {
+            note(Some((code, size)));
+        }
+        Ok(code)
+    }
+
+    pub(crate) fn has_stored_baseline(&self, shared: Method) -> bool {
+        let kind = self.record(shared).baseline.get().map(|code| &code.kind);
+        matches!(kind, Some(CodeKind::Baseline(BaselineForm { symbols: Symbols::Stored(_), .. })))
+    }
+
+    fn install_stored_baseline(&self, method: Method, Found { entry, space, .. }: &Found) -> Option<&'static Code> {
+        let Data { profile_words, starts, names, layout } = postcard::from_bytes(entry.data).ok()?;
+        let permanent = self.types.permanent();
+        let symbols = permanent.keep(StoredSymbols { scope: entry.scope, starts: starts.as_chunks().0, names });
+        let form =
+            BaselineForm { layout: Packed::from_bytes(layout), symbols: Symbols::Stored(symbols), profile_words };
+        let kind = CodeKind::Baseline(form);
+        let code = if space.pack.is_executable && !self.log.needs_anonymous_code() {
+            let code = permanent.keep(Code { start: entry.code.as_ptr() as usize, method, kind });
+            space.register(code, entry.code.len(), permanent);
+            code
+        } else {
+            self.place(method, entry.code, kind)
+        };
+        self.log.loaded(code, entry.code.len());
+        Some(code)
+    }
+
+    pub(super) fn draft_baseline(&self, new: &NewBaseline) -> Option<Draft> {
+        let Some((code @ Code { kind: CodeKind::Baseline(form), .. }, size)) = new.code else {
+            return self.compile_to_store(new.method)?.1;
+        };
+        let symbols = (0..form.symbol_count()).map(|index| form.symbol(index, &self.environment).ok());
+        // SAFETY: lasting code was installed there, with this size.
+        let bytes = unsafe { std::slice::from_raw_parts(code.start as *const u8, size) };
+        Draft::new(new.method, symbols, (form.profile_words, form.layout.bytes()), bytes.into(), new.reference_count)
+    }
+
+    /// Compiles a shared form without installing it. Gives its symbols, and its entry if it can have one.
+    pub(super) fn compile_to_store(&self, method: Method) -> Option<(Vec<Symbol>, Option<Draft>)> {
+        let (facts, options) = (Env::new(&self.environment), self.baseline_options(method));
+        let (layout, all_bound) = cilica_types::with_all_bound(|| self.run_baseline_compiler(&facts, method, options));
+        let mut layout = layout.ok().filter(|_| all_bound)?;
+        let (code, symbols) = (std::mem::take(&mut layout.code), std::mem::take(&mut layout.symbols));
+        let maps = (layout.profile_words, &Packed::bytes_of(&layout)[..]);
+        let draft =
+            Draft::new(method, symbols.iter().copied().map(Some), maps, code.into(), self.types.reference_count());
+        Some((symbols, draft))
+    }
+}

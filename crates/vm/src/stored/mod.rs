@@ -1,0 +1,165 @@
+//! Code from other processes and for them: finds it in packs, and notes what the next process should find.
+
+pub(crate) mod baseline;
+mod precompile;
+mod save;
+
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+
+use cilica_cache::{Entry, Flavor, Folder, Kind, Lookup, NameWriter, Pack};
+use cilica_types::Method;
+pub use precompile::{Precompiled, Progress};
+
+use crate::code::Code;
+use crate::code::space::MappedSpace;
+use crate::runtime::Runtime;
+use crate::settings::Tiers;
+
+/// The file in which `cilica compile` leaves an application's code.
+pub fn precompiled_path(application: &Path) -> PathBuf {
+    application.with_extension("cilica")
+}
+
+/// A pack that is opened when it is first asked.
+struct Source {
+    path: PathBuf,
+    is_in_folder: bool,
+    opened: OnceLock<Option<MappedSpace>>,
+}
+
+impl Source {
+    fn new(path: PathBuf, is_in_folder: bool) -> Self {
+        Self { path, is_in_folder, opened: OnceLock::new() }
+    }
+
+    fn opened(&self) -> Option<&MappedSpace> {
+        self.opened.get()?.as_ref()
+    }
+}
+
+/// The packs of one application.
+pub(crate) struct Stored {
+    flavor: Flavor,
+    folder: Option<Folder>,
+    application: PathBuf,
+    /// All that the application has used, densely and in order. The others only seed it.
+    own: Option<Source>,
+    precompiled: Source,
+    framework: Option<Source>,
+    /// How many methods came from the application's own pack.
+    hits: AtomicUsize,
+    news: Mutex<News>,
+}
+
+/// What the application's own pack lacks.
+#[derive(Default)]
+struct News {
+    baseline: Vec<NewBaseline>,
+    /// How many of those it has, but only for after some assembly is bound. Many such come up in every run.
+    unmet: usize,
+}
+
+struct NewBaseline {
+    method: Method,
+    /// With its size. `None` if it came from another pack, and so rests on more than it needs to.
+    code: Option<(&'static Code, usize)>,
+    reference_count: usize,
+}
+
+/// An entry, and where it is from.
+struct Found {
+    entry: Entry,
+    space: &'static MappedSpace,
+    is_own: bool,
+}
+
+impl Stored {
+    fn sources(&self) -> impl Iterator<Item = &Source> {
+        self.own.iter().chain([&self.precompiled]).chain(&self.framework)
+    }
+
+    pub fn spaces(&self) -> impl Iterator<Item = &MappedSpace> {
+        self.sources().filter_map(Source::opened)
+    }
+
+    fn news(&self) -> MutexGuard<'_, News> {
+        self.news.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    #[inline]
+    fn open<'a>(&self, source: &'a Source, runtime: &Runtime) -> Option<&'a MappedSpace> {
+        let open = || {
+            let owner = if source.is_in_folder { None } else { owner_of(&self.application) };
+            MappedSpace::new(Pack::open(&source.path, owner, self.flavor, runtime.types)?)
+        };
+        source.opened.get_or_init(open).as_ref()
+    }
+
+    fn find(&'static self, runtime: &Runtime, kind: Kind, key: &NameWriter) -> Option<Found> {
+        // The framework's pack has nothing that depends on how a program ran.
+        let count = if kind == Kind::Baseline { usize::MAX } else { self.own.iter().len() + 1 };
+        self.sources().take(count).find_map(|source| {
+            let space = self.open(source, runtime)?;
+            let is_own = self.own.as_ref().is_some_and(|own| std::ptr::eq(own, source));
+            match space.pack.find(kind, key) {
+                Lookup::Found(entry) => return Some(Found { entry, space, is_own }),
+                Lookup::Unmet if is_own && kind == Kind::Baseline => self.news().unmet += 1,
+                _ => {}
+            }
+            None
+        })
+    }
+
+    fn count_hit(&self) {
+        // A lost count does no harm, and this is cheaper than an atomic addition.
+        self.hits.store(self.hits.load(Relaxed) + 1, Relaxed);
+    }
+}
+
+fn owner_of(path: &Path) -> Option<u32> {
+    std::fs::metadata(path).ok().map(|status| std::os::unix::fs::MetadataExt::uid(&status))
+}
+
+impl Runtime {
+    /// `None` if this build cannot be told from others.
+    pub fn flavor(&self) -> Option<Flavor> {
+        let baseline_only = self.settings.tiers == Tiers::BaselineOnly;
+        Flavor::new(&[baseline_only, self.tiering.uses_profiles, self.environment.calls_trivial_methods].map(u8::from))
+    }
+
+    fn framework_folder(&self) -> &'static Path {
+        self.types.corelib().path().and_then(Path::parent).expect("CoreLib is a file")
+    }
+
+    /// Where the class library's code is kept for all applications.
+    pub fn framework_pack(&self, folder: &Folder, flavor: Flavor) -> PathBuf {
+        folder.pack_path("framework", self.framework_folder(), flavor)
+    }
+
+    /// From now on, looks for code in the cache and beside the application.
+    pub fn use_stored_code(&self, application: &Path) -> Result<(), String> {
+        let is_usable =
+            |folder: &Folder| folder.check().err().is_none_or(|it| it.kind() == std::io::ErrorKind::NotFound);
+        let folder = Folder::from_environment()?.filter(is_usable);
+        // Whoever watches the compilers must see them run.
+        let Some(flavor) = self.flavor().filter(|_| !Folder::is_turned_off() && !self.log.needs_compilations()) else {
+            return Ok(());
+        };
+        let label = application.file_stem().unwrap_or_default().to_string_lossy();
+        let has_shared_framework = application.parent() != Some(self.framework_folder());
+        let framework = folder.as_ref().filter(|_| has_shared_framework);
+        let _ = self.code.stored.set(Stored {
+            flavor,
+            application: application.to_owned(),
+            own: folder.as_ref().map(|folder| Source::new(folder.pack_path(&label, application, flavor), true)),
+            precompiled: Source::new(precompiled_path(application), false),
+            framework: framework.map(|folder| Source::new(self.framework_pack(folder, flavor), true)),
+            folder,
+            hits: 0.into(),
+            news: Mutex::default(),
+        });
+        Ok(())
+    }
+}

@@ -1,0 +1,157 @@
+//! `cilica compile`: compiles every method of some assemblies, and all that those name, without running any of it.
+
+use std::collections::VecDeque;
+use std::sync::{Condvar, Mutex};
+
+use cilica_cache::{Flavor, Kind, PackWriter};
+use cilica_jit_api::Symbol;
+use cilica_jit_env::{Implementation, implementation};
+use cilica_metadata::Table;
+use cilica_types::{Method, Module, Type};
+use hashbrown::HashSet;
+
+use super::baseline::Draft;
+use crate::ids;
+use crate::runtime::Runtime;
+
+/// Generic code can name ever larger instantiations of itself. Those with more parts than this wait for their calls.
+const MOST_TYPE_PARTS: usize = 12;
+
+#[derive(Clone, Copy)]
+pub struct Progress {
+    pub done: usize,
+    /// Grows as methods name others.
+    pub known: usize,
+}
+
+pub struct Precompiled {
+    pub bytes: Vec<u8>,
+    pub baseline: usize,
+    pub optimized: usize,
+}
+
+#[derive(Default)]
+struct Work {
+    waiting: VecDeque<Method>,
+    methods: HashSet<Method>,
+    types: HashSet<Type>,
+    busy: usize,
+    done: usize,
+    drafts: Vec<Draft>,
+}
+
+fn parts(types: &[Type]) -> usize {
+    types.iter().map(|ty| 1 + parts(ty.type_arguments())).sum()
+}
+
+impl Work {
+    fn add(&mut self, method: Method) {
+        if method.is_abstract() || method.contains_generic_parameters() {
+            return;
+        }
+        let (shared, _) = method.shared_form();
+        if parts(shared.owner().type_arguments()) + parts(shared.type_arguments()) <= MOST_TYPE_PARTS
+            && self.methods.insert(shared)
+        {
+            self.waiting.push_back(shared);
+        }
+    }
+
+    /// What may be called on the type's objects, or on its first use.
+    fn add_unnamed_methods(&mut self, ty: Type) {
+        let lineage = std::iter::successors(Some(ty), |ty| ty.parent().ok()?);
+        for ty in lineage.filter(|ty| !ty.is_array()) {
+            if !self.types.insert(ty) {
+                return;
+            }
+            let is_unnamed = |method: &Method| method.is_virtual() || method.is_class_constructor();
+            ty.methods().filter(is_unnamed).for_each(|method| self.add(over_references(method)));
+        }
+    }
+
+    fn follow(&mut self, symbol: Symbol) {
+        match symbol {
+            Symbol::Method(method) | Symbol::Dispatch(method) | Symbol::NativeEntry(method) => {
+                self.add(ids::method(method))
+            }
+            Symbol::Type(ty) | Symbol::Constrained(ty, _) => self.add_unnamed_methods(ids::ty(ty)),
+            Symbol::ClassInitialized(ty) => ids::ty(ty).class_constructor().into_iter().for_each(|it| self.add(it)),
+            _ => {}
+        }
+    }
+
+    fn add_module(&mut self, module: Module) {
+        for row in 1..=module.metadata().row_count(Table::TypeDef) {
+            let Ok(definition) = module.type_in_row(row, &[]) else { continue };
+            let objects = vec![module.system().object(); definition.type_arguments().len()];
+            let Ok(ty) = module.type_in_row(row, &objects) else { continue };
+            ty.methods().for_each(|method| self.add(over_references(method)));
+        }
+    }
+}
+
+/// Of a generic method, the instantiation whose code all those over reference types share.
+fn over_references(method: Method) -> Method {
+    match method.generic_count() as usize {
+        0 => method,
+        count => method.instantiate(&vec![method.system().object(); count]).unwrap_or(method),
+    }
+}
+
+impl Runtime {
+    /// Makes a pack, on all processors. `None` if the class library has changed meanwhile. With `framework_only`, the
+    /// code rests on nothing outside CoreLib's folder.
+    pub fn precompile(
+        &'static self,
+        roots: &[Module],
+        framework_only: bool,
+        flavor: Flavor,
+        report: &(dyn Fn(Progress) + Sync),
+    ) -> Option<Precompiled> {
+        let mut work = Work::default();
+        roots.iter().for_each(|&module| work.add_module(module));
+        for (owner, name, parameters) in STARTERS {
+            work.add(self.core_method(owner, name, parameters));
+        }
+        let (work, changed) = (Mutex::new(work), Condvar::new());
+        let compile_all = || self.compile_all(&work, &changed, report);
+        std::thread::scope(|scope| {
+            for _ in 0..std::thread::available_parallelism().map_or(1, usize::from) {
+                if std::thread::Builder::new().stack_size(64 << 20).spawn_scoped(scope, compile_all).is_err() {
+                    compile_all();
+                }
+            }
+        });
+        let mut writer = PackWriter::new(self.types, flavor, None, framework_only.then(|| self.framework_folder()))?;
+        for draft in work.into_inner().expect("poisoned").drafts {
+            draft.add_to(&mut writer);
+        }
+        let [baseline, optimized] = [Kind::Baseline, Kind::Optimized].map(|kind| writer.count(kind));
+        Some(Precompiled { bytes: writer.to_bytes(), baseline, optimized })
+    }
+
+    fn compile_all(&self, work: &Mutex<Work>, changed: &Condvar, report: &(dyn Fn(Progress) + Sync)) {
+        let mut state = work.lock().expect("poisoned");
+        loop {
+            state = changed.wait_while(state, |work| work.waiting.is_empty() && work.busy > 0).expect("poisoned");
+            let Some(method) = state.waiting.pop_front() else { return };
+            state.busy += 1;
+            drop(state);
+            // What does not compile is left to fail at its call, if it has one.
+            let compiled = (implementation(method) == Implementation::Il).then(|| self.compile_to_store(method));
+            let (symbols, draft) = compiled.flatten().unwrap_or_default();
+            state = work.lock().expect("poisoned");
+            symbols.into_iter().for_each(|symbol| state.follow(symbol));
+            state.drafts.extend(draft);
+            (state.busy, state.done) = (state.busy - 1, state.done + 1);
+            report(Progress { done: state.done, known: state.methods.len() });
+            if state.waiting.len() > 1 || state.busy == 0 {
+                changed.notify_all();
+            }
+        }
+    }
+}
+
+/// What the runtime calls before `Main`.
+const STARTERS: [(&str, &str, u32); 2] =
+    [("System.AppContext", "Setup", 3), ("System.Environment", "InitializeCommandLineArgs", 3)];
