@@ -1,7 +1,7 @@
-//! `cilica disasm FILE [--method PATTERN]`: lists an assembly's IL.
+//! `cilica disasm FILE [--method PATTERN] [--source | --no-pdb]`: lists an assembly's IL.
 
 use crate::Failure;
-use cilica_ilasm::{MethodPattern, disassemble};
+use cilica_ilasm::{MethodPattern, Options, disassemble};
 use cilica_metadata::Image;
 use lexopt::prelude::*;
 use std::io::{BufWriter, Write};
@@ -9,11 +9,12 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 pub fn command(mut parser: lexopt::Parser) -> Result<ExitCode, Failure> {
-    let (mut path, mut pattern) = (None, None);
+    let (mut path, mut pattern, mut reads_pdb, mut shows_source) = (None, None, true, false);
     while let Some(argument) = parser.next()? {
         match argument {
             Short('m') | Long("method") => pattern = Some(parser.value()?.string()?),
-            Long("no-pdb") => {}
+            Long("no-pdb") => reads_pdb = false,
+ Long("source") => shows_source = true,
             Short('h') | Long("help") => return crate::print(crate::HELP),
             Value(value) if path.is_none() => path = Some(PathBuf::from(value)),
             _ => return Err(argument.unexpected().into()),
@@ -24,7 +25,12 @@ pub fn command(mut parser: lexopt::Parser) -> Result<ExitCode, Failure> {
     let image = Image::parse(&bytes).map_err(|error| Failure::in_file(&path, error))?;
 
     let mut output = BufWriter::new(std::io::stdout().lock());
-    let listed = disassemble(&image, pattern.as_deref().map(MethodPattern::new).as_ref(), &mut output);
+    let symbols = reads_pdb.then(|| crate::symbols::find(&image, &path)).flatten();
+    if shows_source && symbols.is_none() {
+        return Err(Failure::in_file(&path, "`--source` needs a portable PDB, embedded or beside the file"));
+    }
+    let (methods, source_folder) = (pattern.as_deref().map(MethodPattern::new), path.parent().filter(|_| shows_source));
+    let listed = disassemble(&image, Options { pattern: methods.as_ref(), symbols: symbols.as_ref(), source_folder }, &mut output);
     let summary = match listed.and_then(|summary| output.flush().map(|()| summary)) {
         Ok(summary) => summary,
         Err(error) => return Failure::from_output(error),

@@ -11,6 +11,7 @@ mod jit;
 mod run;
 mod setup;
 mod source;
+mod symbols;
 mod verify;
 
 use failure::Failure;
@@ -24,12 +25,13 @@ cilica runs .NET 10 programs on its own compilers and garbage collector.
 Usage:
   cilica APP.dll [ARGS...]                      Run a program
   cilica APP.cs [ARGS...]                       Compile a C# file, unless it is unchanged, and run it
-  cilica APP.il [ARGS...]                       The same for a file of ILAsm text
+  cilica APP.il [ARGS...]                       Assemble ILAsm text, and run it
   cilica asm FILE.il [-o FILE.dll] [--debug]    Assemble ILAsm text; --debug also writes a PDB
   cilica compile APP.dll [-o FOLDER]            Precompile a program, into a file beside it; also --cpu LEVEL
   cilica compile --framework                    Precompile the class library, into the cache
   cilica cache info | clear                     Show or empty the cache of compiled code
   cilica disasm FILE [--method PATTERN]         List an assembly's IL, or only some methods: 'List::Add*'
+                                                --source adds source lines; --no-pdb ignores the PDB
   cilica verify FILE... [--json]                Check assemblies for type safety; also --invalid-only
   cilica jit record -o FILE APP.dll [ARGS...]   Run a program, and record every compilation
   cilica jit replay FILE                        Repeat a recording's compilations, and compare the code

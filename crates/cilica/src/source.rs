@@ -26,12 +26,13 @@ const OPTIONS: [&str; 4] = ["-optimize+", "-debug:embedded", "-nullable:annotati
 pub fn compiled(source: &Path) -> Result<PathBuf, Failure> {
     let read = source.canonicalize().and_then(|path| Ok((fs::read(&path)?, path)));
     let (text, source) = read.map_err(|error| Failure::in_file(source, error))?;
-    let sdk = source.extension().is_none_or(|extension| extension != "il").then(Sdk::find).transpose()?;
-    let versions = cache()?.join(digest(&source));
-    let current = versions.join(match &sdk {
-        Some(sdk) => digest((text, &sdk.directory, OPTIONS, IMPLICIT_USINGS)),
-        None => digest((text, std::env::current_exe().and_then(|assembler| assembler.metadata()?.modified()).ok())),
-    });
+    let (versions, mut text) = (cache()?.join(digest(&source)), text);
+    // IL can include other files, and is quickly assembled, so the result is its own key.
+    let assembled = source.extension().is_some_and(|extension| extension == "il").then(|| crate::asm::assemble_file(&source, &source.with_extension("dll"), true));
+    let assembled = assembled.transpose()?;
+    let sdk = assembled.is_none().then(Sdk::find).transpose()?;
+    text.extend(assembled.iter().flat_map(|assembled| &assembled.image));
+    let current = versions.join(digest((text, sdk.as_ref().map(|sdk| &sdk.directory), OPTIONS, IMPLICIT_USINGS)));
     let name = Path::new(source.file_name().unwrap_or_default()).with_extension("dll");
     if current.join(&name).is_file() {
         return Ok(current.join(name));
@@ -45,8 +46,8 @@ pub fn compiled(source: &Path) -> Result<PathBuf, Failure> {
         let usings = staging.path().join("usings.cs");
         fs::write(&usings, IMPLICIT_USINGS).map_err(in_cache)?;
         compile(sdk, &source, &usings, &output)?;
-    } else {
-        crate::asm::assemble_file(&source, &output)?;
+    } else if let Some(assembled) = assembled {
+        crate::asm::write_files(assembled, &output)?;
     }
     match fs::rename(staging.path(), &current) {
         Err(error) if !current.is_dir() => return Err(in_cache(error)),

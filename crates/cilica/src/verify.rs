@@ -53,7 +53,15 @@ fn findings_in(path: &Path) -> Result<Vec<Finding>, Failure> {
     let core_library = if is_core_library { &app.path } else { &app.core_library };
     let trusted = app.assemblies.into_iter().map(|assembly| assembly.path).collect();
     let types = TypeSystem::new(core_library, trusted).map_err(Failure::new)?;
-    Ok(verify_assembly(types.load_from_path(&app.path).map_err(Failure::new)?))
+    let module = types.load_from_path(&app.path).map_err(Failure::new)?;
+    let mut findings = verify_assembly(module);
+    if !findings.is_empty() && let Some(symbols) = crate::symbols::find(module.image(), &app.path) {
+        for finding in &mut findings {
+            let place = finding.il_offset.and_then(|offset| symbols.line_of(finding.token, offset));
+            finding.source = place.map(|(file, line)| (file.to_owned(), line));
+        }
+    }
+    Ok(findings)
 }
 
 fn write_text(output: &mut impl Write, reports: &[(&PathBuf, Finding)]) -> io::Result<()> {
@@ -78,6 +86,8 @@ fn write_json(output: &mut impl Write, reports: &[(&PathBuf, Finding)]) -> io::R
             "member": finding.subject,
             "token": format!("0x{:08X}", finding.token.0),
             "offset": finding.il_offset,
+            "source": finding.source.as_ref().map(|source| &source.0),
+            "line": finding.source.as_ref().map(|source| source.1),
             "message": finding.message,
             "found": finding.found,
             "expected": finding.expected,

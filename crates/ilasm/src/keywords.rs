@@ -116,7 +116,7 @@ pub const SIMPLE_TYPES: &[(&str, ElementType, &str)] = {
         ("native uint", U, "UIntPtr"), ("typedref", TypedByref, "TypedReference"), ("unsigned int8", U1, "Byte"),
         ("unsigned int16", U2, "UInt16"), ("unsigned int32", U4, "UInt32"), ("unsigned int64", U8, "UInt64"),
         ("native unsigned int", U, "UIntPtr"), ("refany", TypedByref, "TypedReference"), ("wchar", Char, "Char"),
-        ("int", I4, "Int32"), ("float", R4, "Single"), ("double", R8, "Double"),
+        ("int", I4, "Int32"), ("uint", U4, "UInt32"), ("float", R4, "Single"), ("double", R8, "Double"),
     ]
 };
 
@@ -133,6 +133,18 @@ pub const NATIVE_TYPES: &[(&str, u8)] = &[
     ("uint", 32), ("byvalstr", 34), ("ansi bstr", 35), ("tbstr", 36), ("variant bool", 37), ("method", 38), ("as any", 40),
     ("lpstruct", 43), ("error", 45), ("unsigned int8", 4), ("unsigned int16", 6), ("unsigned int32", 8),
     ("unsigned int64", 10), ("unsigned int", 32), ("void", 1), ("variant", 14),
+];
+
+/// The element types of `safearray`.
+#[rustfmt::skip]
+pub const VARIANT_TYPES: &[(&str, u8)] = &[
+    ("null", 1), ("int16", 2), ("int32", 3), ("float32", 4), ("float64", 5), ("currency", 6), ("date", 7), ("bstr", 8),
+    ("idispatch", 9), ("error", 10), ("bool", 11), ("variant", 12), ("iunknown", 13), ("decimal", 14), ("int8", 16),
+    ("uint8", 17), ("uint16", 18), ("uint32", 19), ("int64", 20), ("uint64", 21), ("int", 22), ("uint", 23), ("void", 24),
+    ("hresult", 25), ("*", 26), ("safearray", 27), ("carray", 28), ("userdefined", 29), ("lpstr", 30), ("lpwstr", 31),
+    ("record", 36), ("filetime", 64), ("blob", 65), ("stream", 66), ("storage", 67), ("streamed_object", 68),
+    ("stored_object", 69), ("blob_object", 70), ("cf", 71), ("clsid", 72), ("unsigned int8", 17), ("unsigned int16", 18),
+    ("unsigned int32", 19), ("unsigned int64", 21), ("unsigned int", 23),
 ];
 
 /// Words of the grammar that no table above has.
@@ -157,7 +169,7 @@ pub fn is_reserved(word: &str) -> bool {
             ASSEMBLY,
         ];
         let phrases = flags.into_iter().flatten().map(|row| row.0).chain(SIMPLE_TYPES.iter().map(|row| row.0));
-        let phrases = phrases.chain(NATIVE_TYPES.iter().map(|row| row.0)).chain(SECURITY_ACTIONS).chain([OTHERS]);
+        let phrases = phrases.chain(NATIVE_TYPES.iter().chain(VARIANT_TYPES).map(|row| row.0)).chain(SECURITY_ACTIONS).chain([OTHERS]);
         phrases
             .flat_map(str::split_whitespace)
             .chain(cilica_metadata::Opcode::ALL.iter().map(|opcode| opcode.name()))

@@ -1,6 +1,6 @@
 //! Lists parts of the installed class library, whole and damaged.
 
-use cilica_ilasm::{MethodPattern, Summary, disassemble};
+use cilica_ilasm::{MethodPattern, Options, Summary, disassemble};
 use cilica_metadata::{Image, Table};
 
 fn read(assembly: &str) -> Vec<u8> {
@@ -9,7 +9,7 @@ fn read(assembly: &str) -> Vec<u8> {
 
 fn list(image: &Image, pattern: Option<&str>) -> (String, Summary) {
     let mut text = Vec::new();
-    let summary = disassemble(image, pattern.map(MethodPattern::new).as_ref(), &mut text).unwrap();
+    let summary = disassemble(image, Options { pattern: pattern.map(MethodPattern::new).as_ref(), ..Options::default() }, &mut text).unwrap();
     (String::from_utf8(text).unwrap(), summary)
 }
 

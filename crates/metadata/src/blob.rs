@@ -126,6 +126,16 @@ pub fn write_compressed(bytes: &mut Vec<u8>, value: u32) {
     }
 }
 
+/// Appends the encoding that [`Blob::compressed_signed`] reads.
+pub fn write_compressed_signed(bytes: &mut Vec<u8>, value: i32) {
+    let rotated = (value << 1 | i32::from(value < 0)) as u32;
+    match value {
+        -0x40..0x40 => bytes.push(rotated as u8 & 0x7F),
+        -0x2000..0x2000 => bytes.extend((rotated as u16 & 0x3FFF | 0x8000).to_be_bytes()),
+        _ => bytes.extend((rotated & 0x1FFF_FFFF | 0xC000_0000).to_be_bytes()),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

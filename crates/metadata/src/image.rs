@@ -7,6 +7,7 @@ use object::read::pe::{ImageNtHeaders, SectionTable, optional_header_magic};
 
 use crate::{Blob, Error, Metadata, MethodBody, Result, Token};
 
+const DEBUG_DIRECTORY: usize = 6;
 const CLI_HEADER_DIRECTORY: usize = 14;
 const PE32_PLUS_MAGIC: u16 = 0x20B;
 
@@ -20,6 +21,15 @@ pub struct CliHeader {
     pub entry_point: Token,
     pub is_ready_to_run: bool,
     resources_rva: u32,
+    /// Its address and size.
+    debug_directory: (u32, u32),
+}
+
+/// What the debug directory says of a portable PDB.
+pub enum DebugEntry<'a> {
+    PdbId(crate::pdb::PdbId),
+    /// Compressed by deflate.
+    EmbeddedPdb(&'a [u8]),
 }
 
 #[derive(Clone)]
@@ -33,7 +43,7 @@ pub struct Image<'a> {
 impl<'a> Image<'a> {
     pub fn parse(bytes: &'a [u8]) -> Result<Self> {
         let is_64_bit = optional_header_magic(bytes).map_err(|_| Error::NotPortableExecutable)? == PE32_PLUS_MAGIC;
-        let (sections, cli_rva, machine) =
+        let (sections, [(cli_rva, _), debug_directory], machine) =
             if is_64_bit { headers::<ImageNtHeaders64>(bytes) } else { headers::<ImageNtHeaders32>(bytes) }
                 .map_err(|_| Error::Truncated("PE header"))?;
         if cli_rva == 0 {
@@ -56,6 +66,7 @@ impl<'a> Image<'a> {
             entry_point: Token(entry_point),
             is_ready_to_run: native_header != 0,
             resources_rva,
+            debug_directory,
         };
         Ok(Self { bytes, sections, header, metadata: Metadata::parse(root)? })
     }
@@ -93,6 +104,21 @@ impl<'a> Image<'a> {
         MethodBody::parse(self.data_at(rva)?, rva)
     }
 
+    /// Damaged entries are left out.
+    pub fn debug_entries(&self) -> Vec<DebugEntry<'a>> {
+        let (rva, size) = self.header.debug_directory;
+        let directory = self.data_at(rva).ok().and_then(|data| data.get(..size as usize)).unwrap_or_default();
+        let entry = |words: &[[u8; 4]; 7]| {
+            let [_, stamp, _, kind, size, _, offset] = words.map(u32::from_le_bytes);
+            match (kind, self.bytes.get(offset as usize..)?.get(..size as usize)?) {
+                (2, [b'R', b'S', b'D', b'S', rest @ ..]) => [rest.get(..16)?, &stamp.to_le_bytes()].concat().try_into().ok().map(DebugEntry::PdbId),
+                (17, [b'M', b'P', b'D', b'B', _, _, _, _, rest @ ..]) => Some(DebugEntry::EmbeddedPdb(rest)),
+                _ => None,
+            }
+        };
+        directory.as_chunks().0.as_chunks().0.iter().filter_map(entry).collect()
+    }
+
     /// The embedded resource at the offset that a ManifestResource row gives.
     pub fn resource(&self, offset: u32) -> Result<&'a [u8]> {
         let mut data = Blob::new(self.data_at(self.header.resources_rva.saturating_add(offset))?);
@@ -100,10 +126,12 @@ impl<'a> Image<'a> {
     }
 }
 
-/// The sections, the address of the CLI header and the machine type.
-fn headers<Pe: ImageNtHeaders>(bytes: &[u8]) -> object::Result<(SectionTable<'_>, u32, u16)> {
+/// The sections, the addresses and sizes of the CLI header and the debug directory, and the machine type.
+type Headers<'a> = (SectionTable<'a>, [(u32, u32); 2], u16);
+
+fn headers<Pe: ImageNtHeaders>(bytes: &[u8]) -> object::Result<Headers<'_>> {
     let mut offset = ImageDosHeader::parse(bytes)?.nt_headers_offset().into();
     let (nt_headers, directories) = Pe::parse(bytes, &mut offset)?;
-    let cli_rva = directories.get(CLI_HEADER_DIRECTORY).map_or(0, |directory| directory.virtual_address.get(LE));
-    Ok((nt_headers.sections(bytes, offset)?, cli_rva, nt_headers.file_header().machine.get(LE).0))
+    let places = [CLI_HEADER_DIRECTORY, DEBUG_DIRECTORY].map(|index| directories.get(index).map_or((0, 0), |it| it.address_range()));
+    Ok((nt_headers.sections(bytes, offset)?, places, nt_headers.file_header().machine.get(LE).0))
 }

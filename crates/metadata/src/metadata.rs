@@ -76,15 +76,16 @@ const EXTRA_DATA: u8 = 0x40;
 /// What a name reads as when its index or its UTF-8 is damaged.
 const DAMAGED_NAME: &str = "\u{FFFD}\0".split_at(3).0;
 
-impl<'a> Metadata<'a> {
-    pub fn parse(root: &'a [u8]) -> Result<Self> {
-        Self::parse_root(root).map_err(|error| match error {
-            Error::Truncated(_) => Error::Truncated("metadata"),
-            other => other,
-        })
-    }
+/// The streams of an assembly's metadata, or of a PDB.
+pub(crate) struct Root<'a> {
+    runtime_version: &'a str,
+    pub heaps: Heaps<'a>,
+    pub tables: &'a [u8],
+    pub pdb: &'a [u8],
+}
 
-    fn parse_root(root: &'a [u8]) -> Result<Self> {
+impl<'a> Root<'a> {
+    pub fn parse(root: &'a [u8]) -> Result<Self> {
         let mut header = Blob::new(root);
         if header.u32()? != ROOT_SIGNATURE {
             return Err(Error::Invalid("metadata signature"));
@@ -95,7 +96,7 @@ impl<'a> Metadata<'a> {
         let runtime_version = runtime_version.split('\0').next().unwrap_or_default();
         header.u16()?;
         let mut heaps = Heaps::default();
-        let mut table_stream = None;
+        let (mut table_stream, mut pdb) = (None, &[][..]);
         for _ in 0..header.u16()? {
             let (offset, size) = (header.u32()? as usize, header.u32()? as usize);
             let name = terminated(header.rest());
@@ -107,10 +108,25 @@ impl<'a> Metadata<'a> {
                 "#US" => heaps.user_strings = stream,
                 "#Blob" => heaps.blobs = stream,
                 "#GUID" => heaps.guids = stream,
+                "#Pdb" => pdb = stream,
                 _ => {}
             }
         }
         let tables = table_stream.ok_or(Error::Invalid("metadata: no table stream"))?;
+        Ok(Self { runtime_version, heaps, tables, pdb })
+    }
+}
+
+impl<'a> Metadata<'a> {
+    pub fn parse(root: &'a [u8]) -> Result<Self> {
+        Self::parse_root(root).map_err(|error| match error {
+            Error::Truncated(_) => Error::Truncated("metadata"),
+            other => other,
+        })
+    }
+
+    fn parse_root(root: &'a [u8]) -> Result<Self> {
+        let Root { runtime_version, heaps, tables, .. } = Root::parse(root)?;
         Ok(Self { root, runtime_version, ..Self::parse_tables(tables, heaps)? })
     }
 

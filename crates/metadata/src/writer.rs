@@ -1,7 +1,7 @@
 //! Writes metadata. Rows are added in any order and name each other by provisional tokens; at the
 //! end they are put in the order that the format demands (II.22), and every token is renumbered.
 
-use std::collections::HashMap;
+use foldhash::{HashMap, HashMapExt};
 
 use crate::schema::{Column, ColumnWidths, MAX_COLUMNS};
 use crate::{Table, Token, write_compressed};
@@ -192,30 +192,11 @@ impl Writer {
 
     /// The metadata root and its streams, after [`Self::arrange`]. `mvid` is the module's first GUID.
     pub fn finish(&self, mvid: [u8; 16]) -> Vec<u8> {
-        let streams: [(&str, &[u8]); 5] = [
-            ("#~", &self.table_stream()),
-            ("#Strings", &self.strings.bytes),
-            ("#US", &self.user_strings.bytes),
-            ("#GUID", &mvid),
-            ("#Blob", &self.blobs.bytes),
-        ];
-        let pad = |bytes: &mut Vec<u8>| bytes.resize(bytes.len().next_multiple_of(4), 0);
-        let mut root = b"BSJB\x01\0\x01\0\0\0\0\0\x0C\0\0\0v4.0.30319\0\0\0\0\x05\0".to_vec();
-        let mut offset =
-            root.len() + streams.iter().map(|stream| 8 + (stream.0.len() + 1).next_multiple_of(4)).sum::<usize>();
-        for (name, bytes) in streams {
-            let size = bytes.len().next_multiple_of(4);
-            root.extend(
-                [offset as u32, size as u32].into_iter().flat_map(u32::to_le_bytes).chain(name.bytes()).chain([0]),
-            );
-            pad(&mut root);
-            offset += size;
-        }
-        for (_, bytes) in streams {
-            root.extend(bytes);
-            pad(&mut root);
-        }
-        root
+        root_of("v4.0.30319", &[&[("#~", &self.table_stream()[..])][..], &self.heaps(&mvid)].concat())
+    }
+
+    pub(crate) fn heaps<'w>(&'w self, guids: &'w [u8]) -> [(&'static str, &'w [u8]); 4] {
+        [("#Strings", &self.strings.bytes), ("#US", &self.user_strings.bytes), ("#GUID", guids), ("#Blob", &self.blobs.bytes)]
     }
 
     fn table_stream(&self) -> Vec<u8> {
@@ -235,4 +216,24 @@ impl Writer {
         stream.push(0);
         stream
     }
+}
+
+/// A metadata root with these streams. The version has at most eleven bytes.
+pub(crate) fn root_of(version: &str, streams: &[(&str, &[u8])]) -> Vec<u8> {
+    let pad = |bytes: &mut Vec<u8>| bytes.resize(bytes.len().next_multiple_of(4), 0);
+    let mut root = [b"BSJB\x01\0\x01\0\0\0\0\0\x0C\0\0\0", version.as_bytes()].concat();
+    root.resize(28, 0);
+    root.extend([0, 0, streams.len() as u8, 0]);
+    let mut offset = root.len() + streams.iter().map(|stream| 8 + (stream.0.len() + 1).next_multiple_of(4)).sum::<usize>();
+    for (name, bytes) in streams {
+        let size = bytes.len().next_multiple_of(4);
+        root.extend([offset as u32, size as u32].into_iter().flat_map(u32::to_le_bytes).chain(name.bytes()).chain([0]));
+        pad(&mut root);
+        offset += size;
+    }
+    for (_, bytes) in streams {
+        root.extend(*bytes);
+        pad(&mut root);
+    }
+    root
 }

@@ -126,7 +126,7 @@ fn unloadable(method: Method, error: &LoadError) -> Finding {
 
 fn finding(method: Method, severity: Severity, rule: Rule, message: impl Display) -> Finding {
     let (token, subject, message) = (method.token(), method.to_string(), message.to_string());
-    Finding { severity, rule, token, subject, il_offset: None, message, found: None, expected: None }
+    Finding { severity, rule, token, subject, il_offset: None, source: None, message, found: None, expected: None }
 }
 
 impl<'a> Checker<'a> {

@@ -67,6 +67,8 @@ pub struct Finding {
     pub token: Token,
     pub subject: String,
     pub il_offset: Option<u32>,
+    /// The file and line, for whoever has a PDB to fill in.
+    pub source: Option<(String, u32)>,
     pub message: String,
     pub found: Option<String>,
     pub expected: Option<String>,
@@ -77,6 +79,9 @@ impl fmt::Display for Finding {
         write!(out, "{} [{}] {}", self.severity.name(), self.rule.name(), self.subject)?;
         if let Some(offset) = self.il_offset {
             write!(out, " at IL_{offset:04x}")?;
+        }
+        if let Some((file, line)) = &self.source {
+            write!(out, " in {file}:{line}")?;
         }
         write!(out, ": {}", self.message)?;
         match (&self.found, &self.expected) {

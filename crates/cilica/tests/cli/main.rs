@@ -1,10 +1,12 @@
 //! Tests cilica as its users meet it: a program that is started on files.
 
+mod asm;
 mod bad_input;
 mod cache;
 mod commands;
 mod compilation;
 mod hosting;
+mod obfuscation;
 mod programs;
 mod sandbox;
 mod switches;
@@ -39,6 +41,8 @@ fn main() -> Result<ExitCode> {
     let compiler: &Compiler = Box::leak(Box::new(Compiler::find()?));
     let mut trials = programs::trials(compiler)?;
     for (group, cases) in [
+        ("asm", asm::CASES),
+        ("obfuscation", obfuscation::CASES),
         ("bad_input", bad_input::CASES),
         ("cache", cache::CASES),
         ("commands", commands::CASES),

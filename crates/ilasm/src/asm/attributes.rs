@@ -61,14 +61,11 @@ impl Assembler<'_> {
         match self.at.text {
             ".custom" => self.custom_attribute()?,
             ".permissionset" | ".permission" => self.permissions(declaration)?,
-            // Source positions go only into a PDB.
-            ".line" | "#line" | ".language" => {
-                self.advance();
-                while matches!(self.at.kind, Kind::Number | Kind::Quoted | Kind::Text) && !self.at.starts_line
-                    || self.take(",")
-                    || self.take(":")
-                {
-                    self.advance();
+            ".line" | "#line" => self.line_directive()?,
+            ".language" => {
+                let mut separator = ".language";
+                while self.take(std::mem::replace(&mut separator, ",")) {
+                    self.text()?;
                 }
             }
             _ => return Ok(false),

@@ -1,9 +1,10 @@
 //! Method bodies: instructions, labels, locals and exception clauses (II.15.4, II.19, II.25.4).
 
-use std::collections::HashMap;
+use foldhash::{HashMap, HashMapExt};
 use std::sync::LazyLock;
 
 use cilica_metadata::flags::param;
+use cilica_metadata::pdb::MethodSymbols;
 use cilica_metadata::{Opcode, OperandKind, Table, Token};
 
 use super::attributes::utf16;
@@ -62,6 +63,7 @@ struct Body {
     branches: Vec<Branch>,
     token_offsets: Vec<usize>,
     clauses: Vec<Clause>,
+    symbols: MethodSymbols,
 }
 
 impl Body {
@@ -84,7 +86,7 @@ impl Body {
 
 impl Assembler<'_> {
     pub fn method_body(&mut self, header: MethodHeader) -> Parsed {
-        let (code, locals, local_names, branches, token_offsets, clauses) = Default::default();
+        let (code, locals, local_names, branches, token_offsets, clauses, symbols) = Default::default();
         let labels = HashMap::new();
         let mut body = Body {
             header,
@@ -97,6 +99,7 @@ impl Assembler<'_> {
             branches,
             token_offsets,
             clauses,
+            symbols,
         };
         self.scope(&mut body)?;
         for branch in std::mem::take(&mut body.branches) {
@@ -115,7 +118,7 @@ impl Assembler<'_> {
             }
         }
         if !body.code.is_empty()
-            && let Err(problem) = self.encode(&body)
+            && let Err(problem) = self.encode(body)
         {
             self.problems.push(problem);
         }
@@ -152,6 +155,7 @@ impl Assembler<'_> {
             () if self.take(".emitbyte") => body.code.push(self.word32()? as u8),
             // It only marks a slot of a `.vtfixup`, which is refused.
             () if self.take(".vtentry") => drop((self.integer()?, self.expect(":")?, self.integer()?)),
+            () if self.sees(".export") => return self.fail(format!("`.export` {}", super::manifest::NEEDS_MIXED_IMAGE)),
             () if self.take(".data") => self.data()?,
             () if self.sees(".entrypoint") && self.entry_point != NIL && self.entry_point != method => {
                 return self.fail("another method is the entry point");
@@ -193,7 +197,9 @@ impl Assembler<'_> {
             body.locals.resize(body.locals.len().max(slot + 1), vec![cilica_metadata::ElementType::I4 as u8]);
             body.locals[slot] = assembler.unnamed_parameter()?.signature;
             if assembler.sees_name() {
-                body.local_names.push((assembler.name()?, slot));
+                let name = assembler.name()?;
+                body.symbols.locals.extend(assembler.source.wants_pdb.then(|| (slot as u16, name.clone())));
+                body.local_names.push((name, slot));
             }
             Ok(())
         })
@@ -232,7 +238,8 @@ impl Assembler<'_> {
                 () if clauses.is_empty() => return self.expected("`catch`, `filter`, `finally` or `fault`"),
                 () => break,
             };
-            self.take("handler");
+            // ILSpy writes `catch` before a filter's handler.
+            let _ = self.take("handler") || (filter.is_some() && self.take("catch"));
             let ([start, end], [handler, handler_end]) = (protected.clone(), self.range(body)?);
             clauses.push(Clause { kind, bounds: [start, end, handler, handler_end], filter, class });
         }
@@ -242,6 +249,7 @@ impl Assembler<'_> {
 
     fn instruction(&mut self, body: &mut Body) -> Parsed {
         let Some(opcode) = opcode_named(self.at.text) else { return self.expected("an instruction") };
+        body.symbols.points.extend(self.sequence_point(body.code.len() as u32));
         self.advance();
         let start = self.at.start;
         body.code.extend(&opcode.code().to_be_bytes()[usize::from(opcode.code() <= 0xFF)..]);
@@ -288,6 +296,8 @@ impl Assembler<'_> {
             ),
             false => ("local", body.local_names.iter().rfind(|it| it.0 == name).map(|it| it.1)),
         };
+        // Disassemblers call unnamed variables by these names, and do not always declare them.
+        let found = found.or_else(|| name.strip_prefix(if kind == "local" { "V_" } else { "A_" })?.parse().ok());
         found.map(|number| number as i64).ok_or_else(|| Problem(start, format!("no {kind} `{name}` is in scope")))
     }
 
@@ -328,7 +338,7 @@ impl Assembler<'_> {
         }
     }
 
-    fn encode(&mut self, body: &Body) -> Parsed {
+    fn encode(&mut self, mut body: Body) -> Parsed {
         let is_tiny = body.code.len() < 64
             && body.max_stack == 8
             && body.locals.is_empty()
@@ -341,6 +351,7 @@ impl Assembler<'_> {
                     self.metadata.blob(&[vec![7], compressed(body.locals.len()), body.locals.concat()].concat());
                 self.metadata.share(Table::StandAloneSig, &[signature])
             });
+            body.symbols.local_signature = locals.map_or(0, Token::row);
             let flags = 0x3003 | u32::from(!body.clauses.is_empty()) << 3 | u32::from(body.zeroes_locals) << 4;
             let words =
                 [flags | body.max_stack.min(0xFFFF) << 16, body.code.len() as u32, locals.map_or(0, |token| token.0)];
@@ -362,6 +373,11 @@ impl Assembler<'_> {
             bytes.extend(words.into_iter().flat_map(u32::to_le_bytes));
         }
         self.metadata.row_mut(body.header.token)[0] = self.sections.add_body(&bytes, &tokens);
+        if self.source.wants_pdb {
+            body.symbols.locals.sort_by_key(|local| local.0);
+            body.symbols.locals.dedup_by_key(|local| local.0);
+            self.positions.methods.push((body.header.token, MethodSymbols { code_size: body.code.len() as u32, ..body.symbols }));
+        }
         Ok(())
     }
 }

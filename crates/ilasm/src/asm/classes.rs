@@ -38,6 +38,7 @@ impl Assembler<'_> {
                     let _ = self.assembly_header();
                     continue;
                 }
+                ".line" | "#line" => self.positions.has_directives = true,
                 ".namespace" => {
                     self.advance();
                     pending = self.name().ok().map(|name| (NIL, format!("{namespace}{name}.")));
@@ -97,13 +98,14 @@ impl Assembler<'_> {
     pub fn class(&mut self, enclosing: Token, namespace: &str) -> Parsed {
         let outer = std::mem::take(&mut self.generics.of_class);
         let result = self.class_with_own_generics(enclosing, namespace);
-        self.generics.of_class = outer;
+        (self.generics.of_class, self.class) = (outer, enclosing);
         self.attribute_owner = if enclosing == NIL { super::MODULE } else { enclosing };
         result
     }
 
     fn class_with_own_generics(&mut self, enclosing: Token, namespace: &str) -> Parsed {
         let (class, mut flags, shorthand) = self.class_header(enclosing, namespace)?;
+        self.class = class;
         let start = self.at;
         self.generics.of_class = self.generic_names()?;
         self.at = start;
@@ -112,7 +114,7 @@ impl Assembler<'_> {
 
         let is_root = class == GLOBALS || self.classes.get(&(NIL, "System.Object".to_owned())) == Some(&class);
         let base = match shorthand {
-            _ if self.take("extends") => self.class_token()?,
+            _ if self.take("extends") => self.class_token().map(|base| if class == GLOBALS { NIL } else { base })?,
             _ if flags & type_def::INTERFACE != 0 || is_root => NIL,
             Shorthand::None if self.metadata.row_mut(class)[3] != 0 => Token(self.metadata.row_mut(class)[3]),
             Shorthand::None => self.system_type("Object"),
@@ -132,6 +134,21 @@ impl Assembler<'_> {
 
         self.attribute_owner = class;
         self.block(&mut |assembler| assembler.class_item(class))
+    }
+
+    /// `.this`, `.base` or `.nester`.
+    pub fn relative_class(&mut self) -> Parsed<Token> {
+        let nesting = || self.metadata.rows(Table::NestedClass).iter().find(|row| row[0] == self.class.0);
+        let token = match self.at.text {
+            ".base" if self.class != NIL => Token(self.metadata.row_mut(self.class)[3]),
+            ".nester" => nesting().map_or(NIL, |row| Token(row[1])),
+            _ => self.class,
+        };
+        if token == NIL {
+            return self.fail(format!("`{}` names no class here", self.at.text));
+        }
+        self.advance();
+        Ok(token)
     }
 
     fn class_item(&mut self, class: Token) -> Parsed {

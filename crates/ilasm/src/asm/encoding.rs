@@ -13,3 +13,8 @@ pub fn decode_text(mut bytes: Vec<u8>) -> String {
     }
     String::from_utf8(bytes).unwrap_or_else(|error| error.as_bytes().iter().copied().map(char::from).collect())
 }
+
+/// A file that some text names. A device or a pipe might never end.
+pub fn read_file(path: &std::path::Path) -> std::io::Result<Vec<u8>> {
+    if path.metadata()?.is_file() { std::fs::read(path) } else { Err(std::io::Error::other("it is not a regular file")) }
+}

@@ -1,7 +1,10 @@
 //! The PE file around the metadata (II.25): `.text`, then `.sdata` if there is data, then `.reloc`.
 
-use std::collections::HashMap;
+use foldhash::HashMap;
 
+use std::path::Path;
+
+use cilica_metadata::pdb::PdbId;
 use cilica_metadata::{Table, Token};
 
 use super::{Assembled, Assembler, NIL, Problem};
@@ -12,6 +15,7 @@ const FILE_ALIGNMENT: usize = 0x200;
 const TEXT: u32 = SECTION_ALIGNMENT;
 /// `.text` starts with the import address table and the CLI header.
 const CLI_HEADER: u32 = TEXT + 8;
+const DEBUG_ENTRY_SIZE: u32 = 28;
 const BODIES: u32 = CLI_HEADER + 72;
 
 #[derive(Default)]
@@ -76,6 +80,9 @@ impl Assembler<'_> {
         text.extend(&sections.resources);
         let imports = TEXT + align(&mut text, 4);
         let stub = append_imports(&mut text, imports, self.entry_point != NIL);
+        let entry_point = self.metadata.final_token(self.entry_point);
+        let pdb = self.source.wants_pdb.then(|| self.pdb(entry_point));
+        let debug = pdb.as_ref().map(|(id, _)| append_debug_directory(&mut text, id, self.source.output));
         let root = TEXT + align(&mut text, 4);
         // Addresses have a fixed size, so the metadata's own size is known before the data's address is.
         let size = self.metadata.finish([0; 16]).len() as u32;
@@ -83,15 +90,16 @@ impl Assembler<'_> {
         for row in 1..=self.metadata.rows(Table::FieldRva).len() as u32 {
             self.metadata.row_mut(Token::new(Table::FieldRva, row))[0] += data;
         }
-        text.extend(self.metadata.finish(xxhash_rust::xxh3::xxh3_128(self.source.text.as_bytes()).to_le_bytes()));
+        text.extend(self.metadata.finish(xxhash_rust::xxh3::xxh3_128(self.expansion.text.as_bytes()).to_le_bytes()));
 
-        let entry_point = self.metadata.final_token(self.entry_point).0;
+        let entry_point = entry_point.0;
         let resources =
             if sections.resources.is_empty() { [0, 0] } else { [resources, sections.resources.len() as u32] };
         let header = words(&[72, 0x5_0002, root, size, 1, entry_point, resources[0], resources[1]]);
         text[(CLI_HEADER - TEXT) as usize..][..header.len()].copy_from_slice(&header);
         Assembled {
-            image: portable_executable(&text, &sections.data, imports, stub, entry_point != 0),
+            image: portable_executable(&text, &sections.data, [imports, stub], debug, entry_point != 0),
+ pdb: pdb.map(|pdb| pdb.1),
             has_entry_point: entry_point != 0,
         }
     }
@@ -108,7 +116,17 @@ fn append_imports(text: &mut Vec<u8>, address: u32, is_program: bool) -> u32 {
     stub
 }
 
-fn portable_executable(text: &[u8], data: &[u8], imports: u32, stub: u32, is_program: bool) -> Vec<u8> {
+/// One CodeView entry, which names the portable PDB. Returns the directory's address.
+fn append_debug_directory(text: &mut Vec<u8>, id: &PdbId, output: &Path) -> u32 {
+    let (start, pdb) = (align(text, 4), output.with_extension("pdb"));
+    let entry = [b"RSDS", &id[..16], &[1, 0, 0, 0], pdb.file_name().unwrap_or_default().as_encoded_bytes(), &[0]].concat();
+    let (stamp, offset) = (u32::from_le_bytes([id[16], id[17], id[18], id[19]]), start + DEBUG_ENTRY_SIZE);
+    text.extend(words(&[0, stamp, 0x504D_0100, 2, entry.len() as u32, TEXT + offset, FILE_ALIGNMENT as u32 + offset]));
+    text.extend(entry);
+    TEXT + start
+}
+
+fn portable_executable(text: &[u8], data: &[u8], [imports, stub]: [u32; 2], debug: Option<u32>, is_program: bool) -> Vec<u8> {
     let relocations = words(&[(stub + 2) & !0xFFF, 12, 0x3000 | (stub + 2) & 0xFFF]);
     let sections = [
         (b".text\0\0\0", text, 0x6000_0020),
@@ -126,7 +144,7 @@ fn portable_executable(text: &[u8], data: &[u8], imports: u32, stub: u32, is_pro
     let code_size = text.len().next_multiple_of(FILE_ALIGNMENT) as u32;
     let characteristics = if is_program { 0x0022 } else { 0x2022 };
     let mut directories = [0; 32];
-    for (index, start, size) in [(1, imports, 74), (5, last, 12), (12, TEXT, 8), (14, CLI_HEADER, 72)] {
+    for (index, start, size) in [(1, imports, 74), (5, last, 12), (12, TEXT, 8), (14, CLI_HEADER, 72)].into_iter().chain(debug.map(|start| (6, start, DEBUG_ENTRY_SIZE))) {
         directories[2 * index..][..2].copy_from_slice(&[start, size]);
     }
 

@@ -8,6 +8,7 @@ use super::types::split_name;
 use super::{ASSEMBLY, Assembler, GLOBALS, MODULE, NIL, Parsed, Problem};
 use crate::keywords;
 
+pub const NEEDS_MIXED_IMAGE: &str = "is not supported: it needs an image with native parts, which only Windows loads";
 const HAS_PUBLIC_KEY: u32 = 1;
 /// The most bytes that one item of `.data` may make by repetition.
 const MOST_REPEATED_BYTES: usize = 1 << 28;
@@ -49,6 +50,11 @@ impl Assembler<'_> {
             self.file()
         } else if self.take(".mscorlib") {
             Ok(())
+        } else if self.take(".typelist") {
+            // It only orders the classes.
+            self.block(&mut |assembler| assembler.class_name().map(drop))
+        } else if self.sees(".vtfixup") {
+            self.fail(format!("`.vtfixup` {NEEDS_MIXED_IMAGE}"))
         } else if matches!(self.at.text, ".method" | ".field" | ".data") {
             self.member(GLOBALS)
         } else {
@@ -194,7 +200,7 @@ impl Assembler<'_> {
         if self.metadata.row_mut(token)[3] == 0 {
             let path = self.source.path.with_file_name(file);
             let read = || {
-                std::fs::read(&path)
+                super::read_file(&path)
                     .map_err(|error| Problem(start, format!("cannot read the resource {}: {error}", path.display())))
             };
             self.metadata.row_mut(token)[0] = self.sections.add_resource(&contents.map_or_else(read, Ok)?);
@@ -220,6 +226,9 @@ impl Assembler<'_> {
     fn data_item(&mut self) -> Parsed<Vec<u8>> {
         if self.take("bytearray") {
             return self.bytes();
+        }
+        if self.sees("&") {
+            return self.fail(format!("an address in data {NEEDS_MIXED_IMAGE}"));
         }
         if self.take("char * (") {
             let text = utf16(&self.text()?);

@@ -5,20 +5,24 @@ mod attributes;
 mod body;
 mod classes;
 mod encoding;
+mod expansion;
 mod image;
 mod lexer;
 mod manifest;
 mod members;
 mod native_types;
+mod symbols;
 mod syntax;
 mod types;
 
-use std::collections::HashMap;
+use foldhash::{HashMap, HashMapExt};
 use std::path::{Path, PathBuf};
 
 use cilica_metadata::writer::{OWNER, Writer};
 use cilica_metadata::{Table, Token};
 pub use encoding::decode_text;
+pub(crate) use encoding::read_file;
+use expansion::Expansion;
 pub(crate) use lexer::is_word_byte;
 use lexer::{Kind, Lexer};
 
@@ -44,6 +48,7 @@ impl<'s> Source<'s> {
 
 pub struct Assembled {
     pub image: Vec<u8>,
+    pub pdb: Option<Vec<u8>>,
     pub has_entry_point: bool,
 }
 
@@ -69,6 +74,7 @@ type Parsed<T = ()> = Result<T, Problem>;
 
 struct Assembler<'s> {
     source: &'s Source<'s>,
+    expansion: &'s Expansion<'s>,
     at: Lexer<'s>,
     depth: u32,
     problems: Vec<Problem>,
@@ -84,6 +90,9 @@ struct Assembler<'s> {
     written_names: HashMap<Token, String>,
     generics: types::Generics,
     sections: image::Sections,
+    positions: symbols::Positions,
+    /// The class that is being declared, or nil.
+    class: Token,
     /// The row that a `.custom` would now belong to.
     attribute_owner: Token,
     entry_point: Token,
@@ -96,9 +105,16 @@ const NIL: Token = Token(0);
 
 /// The same text always gives the same bytes.
 pub fn assemble(source: &Source<'_>) -> Result<Assembled, Vec<Diagnostic>> {
+    let (expansion, expanded) = Expansion::of(source);
+    let locate = |Problem(position, message): Problem| {
+        let (file, line, column) = expansion.locate(position);
+        Diagnostic { file: file.to_owned(), line, column, message }
+    };
+    expanded.map_err(|problem| vec![locate(problem)])?;
     let mut assembler = Assembler {
         source,
-        at: Lexer::at(source.text, 0),
+        expansion: &expansion,
+        at: Lexer::at(&expansion.text, 0),
         depth: 0,
         problems: Vec::new(),
         metadata: Writer::default(),
@@ -109,6 +125,8 @@ pub fn assemble(source: &Source<'_>) -> Result<Assembled, Vec<Diagnostic>> {
         written_names: HashMap::new(),
         generics: types::Generics::default(),
         sections: image::Sections::default(),
+        positions: symbols::Positions::default(),
+        class: NIL,
         attribute_owner: MODULE,
         entry_point: NIL,
     };
@@ -117,11 +135,6 @@ pub fn assemble(source: &Source<'_>) -> Result<Assembled, Vec<Diagnostic>> {
     let definitions = assembler.resolve_references();
     let assembled = assembler.finish(&definitions);
     assembler.problems.sort_by_key(|problem| problem.0);
-    let locate = |Problem(position, message): Problem| {
-        let before = &source.text[..position];
-        let column = before.rsplit('\n').next().map_or(0, |line| line.chars().count()) + 1;
-        Diagnostic { file: source.path.to_owned(), line: before.matches('\n').count() + 1, column, message }
-    };
     if assembler.problems.is_empty() {
         Ok(assembled)
     } else {
@@ -139,7 +152,7 @@ impl Assembler<'_> {
         self.metadata.add(Table::TypeDef, &[0, globals]);
         self.classes.insert((NIL, "<Module>".to_owned()), GLOBALS);
         self.preview();
-        self.at = Lexer::at(self.source.text, 0);
+        self.at = Lexer::at(&self.expansion.text, 0);
     }
 
     /// The references that name this module's own fields and methods.

@@ -3,7 +3,7 @@
 use super::lexer::Kind;
 use super::types::compressed;
 use super::{Assembler, Parsed};
-use crate::keywords::NATIVE_TYPES;
+use crate::keywords::{NATIVE_TYPES, VARIANT_TYPES};
 
 const FIXED_STRING: u8 = 0x17;
 const SAFE_ARRAY: u8 = 0x1D;
@@ -30,6 +30,16 @@ impl Assembler<'_> {
         self.expect("]").map(|()| size)
     }
 
+    fn safe_array(&mut self) -> Parsed<Vec<u8>> {
+        let mut variant = VARIANT_TYPES.iter().find(|row| self.take(row.0)).map(|row| usize::from(row.1));
+        while let Some(modifier) = ["vector", "[ ]", "&"].iter().position(|modifier| self.take(modifier)) {
+            variant = Some(variant.unwrap_or(0) | 0x1000 << modifier);
+        }
+        let record = self.take(",").then(|| self.text()).transpose()?.map(|name| counted(&name));
+        let variant = variant.or(record.as_ref().map(|_| 0)).map(compressed);
+        Ok([vec![SAFE_ARRAY], variant.unwrap_or_default(), record.unwrap_or_default()].concat())
+    }
+
     fn native_type(&mut self) -> Parsed<Vec<u8>> {
         if self.take("custom (") {
             let texts = self.list(")", Self::text)?;
@@ -45,10 +55,16 @@ impl Assembler<'_> {
         if self.take("fixed array [") {
             return Ok([vec![FIXED_ARRAY], self.bracketed_size()?, self.nested(Self::native_type)?].concat());
         }
-        let element = NATIVE_TYPES.iter().find(|row| self.take(row.0)).map(|row| row.1);
-        if element == Some(SAFE_ARRAY) && !self.sees(")") {
-            return self
-                .fail("the element type of a safe array is not supported; give the bytes, as in `marshal({1D 08})`");
+        let element = match self.at.kind {
+            Kind::Number => Some(self.word32()? as u8),
+            _ => NATIVE_TYPES.iter().find(|row| self.take(row.0)).map(|row| row.1),
+        };
+        if element == Some(SAFE_ARRAY) {
+            return self.safe_array();
+        }
+        if self.take("( iidparam =") {
+            let parameter = compressed(self.word32()? as usize);
+            return self.expect(")").map(|()| element.into_iter().chain(parameter).collect());
         }
         if !self.take("[") {
             return Ok(element.into_iter().collect());

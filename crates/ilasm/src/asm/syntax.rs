@@ -51,6 +51,15 @@ impl Assembler<'_> {
 
     /// Applies one keyword to `flags`, if one comes next.
     pub fn flag(&mut self, flags: &mut u32, table: &[Keyword]) -> bool {
+        if matches!(self.at.text, "flags" | "callconv") {
+            let start = self.at;
+            self.advance();
+            if self.take("(") && let Ok(bits) = self.word32() && self.take(")") {
+                *flags |= bits;
+                return true;
+            }
+            self.at = start;
+        }
         table
             .iter()
             .find(|keyword| self.take(keyword.0))
@@ -162,6 +171,9 @@ impl Assembler<'_> {
         if self.sees_integer() && (integer_is_bits || self.at.text.contains(['x', 'X'])) {
             let value = self.integer()?;
             return Ok(if integer_is_bits { value.to_le_bytes()[..size].to_vec() } else { encode(value as f64) });
+        }
+        if self.take("- inf") || self.take("- Infinity") {
+            return Ok(encode(f64::NEG_INFINITY));
         }
         let bytes = match is_single {
             true => self.at.text.parse().map(|value: f32| value.to_le_bytes().to_vec()),

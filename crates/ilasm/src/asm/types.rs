@@ -1,6 +1,6 @@
 //! Types, signatures, and references to fields and methods (II.7, II.15.3, II.23.2).
 
-use cilica_metadata::{CodedIndex, ElementType, Table, Token, write_compressed};
+use cilica_metadata::{CodedIndex, ElementType, Table, Token, write_compressed, write_compressed_signed};
 
 use super::lexer::Kind;
 use super::{ASSEMBLY, Assembler, GLOBALS, NIL, Parsed, Problem};
@@ -33,15 +33,6 @@ pub fn compressed(value: usize) -> Vec<u8> {
     let mut bytes = Vec::new();
     write_compressed(&mut bytes, value as u32);
     bytes
-}
-
-fn compressed_signed(value: i32) -> Vec<u8> {
-    let rotated = (value << 1 | i32::from(value < 0)) as u32;
-    match value {
-        -0x40..0x40 => vec![rotated as u8 & 0x7F],
-        -0x2000..0x2000 => (rotated as u16 & 0x3FFF | 0x8000).to_be_bytes().to_vec(),
-        _ => (rotated & 0x1FFF_FFFF | 0xC000_0000).to_be_bytes().to_vec(),
-    }
 }
 
 fn with_token(element: ElementType, token: Token) -> Vec<u8> {
@@ -107,6 +98,13 @@ impl Assembler<'_> {
 
     /// `[Assembly]Outer/Inner`.
     pub fn class_name(&mut self) -> Parsed<Token> {
+        if matches!(self.at.text, ".this" | ".base" | ".nester") {
+            return self.relative_class();
+        }
+        if self.take("[ * ]") {
+            // With no scope, the type is looked for among those that this assembly exports.
+            return self.name().map(|name| self.type_reference(NIL, &name));
+        }
         let (start, mut scope) = (self.at.start, NIL);
         if self.take("[") {
             let is_module = self.take(".module");
@@ -181,7 +179,7 @@ impl Assembler<'_> {
 
     fn type_with_suffixes(&mut self, is_pointer_result: bool) -> Parsed<Vec<u8>> {
         let mut bytes = self.nested(Self::type_head)?;
-        loop {
+        for _ in 0..super::MOST_NESTING {
             let prefix = match self.at.text {
                 "[" if matches!(self.at.next().text, "]" | "..." | ",") || self.at.next().kind == Kind::Number => {
                     bytes = self.array_of(bytes)?;
@@ -205,6 +203,7 @@ impl Assembler<'_> {
             self.advance();
             bytes.splice(..0, prefix);
         }
+        self.fail("the type has too many suffixes")
     }
 
     fn type_head(&mut self) -> Parsed<Vec<u8>> {
@@ -225,13 +224,13 @@ impl Assembler<'_> {
             if let Some(row) = SIMPLE_TYPES.iter().find(|row| self.take(row.0)) {
                 return Ok(vec![row.1 as u8]);
             }
-            if !self.sees("[") && !self.sees_name() {
+            if !matches!(self.at.text, "[" | ".this" | ".base" | ".nester") && !self.sees_name() {
                 return self.expected("a type");
             }
         }
         let (start, token) = (self.at.start, self.class_name()?);
         // Signatures must use the short form of a type that has one (II.23.2.16).
-        let written = self.source.text[start..self.at.start].split_whitespace().next_back().unwrap_or("");
+        let written = self.expansion.text[start..self.at.start].split_whitespace().next_back().unwrap_or("");
         let system_name = written.rsplit(']').next().and_then(|name| name.strip_prefix("System."));
         let is_short = |row: &&(&str, ElementType, &str)| {
             Some(row.2) == system_name && is_value != matches!(row.1, ElementType::Object | ElementType::String)
@@ -285,7 +284,7 @@ impl Assembler<'_> {
         let mut bytes = [vec![ElementType::Array as u8], element, compressed(bounds.len()), compressed(sizes)].concat();
         bytes.extend(bounds[..sizes].iter().flat_map(|bound| compressed(bound.1.unwrap_or(0) as usize)));
         bytes.extend(compressed(lowers));
-        bytes.extend(bounds[..lowers].iter().flat_map(|bound| compressed_signed(bound.0.unwrap_or(0))));
+        bounds[..lowers].iter().for_each(|bound| write_compressed_signed(&mut bytes, bound.0.unwrap_or(0)));
         Ok(bytes)
     }
 

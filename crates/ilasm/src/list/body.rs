@@ -1,38 +1,64 @@
 //! Lists a method's locals, instructions and exception clauses.
 
+use std::cell::Cell;
+use std::collections::HashMap;
+
 use super::Listing;
 use super::literals;
 use super::names::Names;
 use cilica_metadata::{Blob, Clause, ClauseKind, Instruction, MethodBody, Operand, OperandKind, Result, Table, Token};
 
 impl Listing<'_, '_> {
-    pub fn body(&mut self, body: &MethodBody, names: Names) -> Result<()> {
+    pub fn body(&mut self, method: Token, body: &MethodBody, names: Names) -> Result<()> {
+        let symbols = self.options.symbols.and_then(|symbols| Some((symbols, symbols.of(method)?)));
         self.line(format!(".maxstack {}", body.max_stack));
-        if !body.locals.is_nil() {
-            let mut data = Blob::new(self.metadata.stand_alone_sig(body.locals.row())?.signature());
-            let count = data.locals_header()?;
-            let types = names.read_types(&mut data, count)?;
-            let locals: Vec<String> =
-                types.iter().enumerate().map(|(index, name)| format!("[{index}] {name}")).collect();
-            self.line(format!(".locals {}({})", if body.init_locals { "init " } else { "" }, locals.join(", ")));
-        } else if body.init_locals {
-            self.line(".zeroinit");
+        self.locals(body, symbols.map_or(&[], |symbols| &symbols.1.locals), names)?;
+
+        let mut labels = Labels { starts: vec![false; body.code.len()], uses_end: Cell::new(!body.clauses.is_empty()) };
+        body.instructions().map_while(Result::ok).for_each(|instruction| labels.starts[instruction.offset as usize] = true);
+        let mut points = symbols.iter().flat_map(|(all, own)| own.points.iter().map(move |point| (all, point))).peekable();
+        self.sources.current = None;
+        let mut instructions = body.instructions().peekable();
+        while let Some(instruction) = instructions.next().transpose()? {
+            while let Some((symbols, point)) = points.next_if(|(_, point)| point.offset <= instruction.offset) {
+                self.position(symbols, point);
+            }
+            let end = instructions.peek().and_then(|next| next.as_ref().ok()).map_or(body.code.len() as u32, |next| next.offset);
+            let operand = self.operand(&instruction, |target| labels.place(target, end), names)?;
+            self.line(format!("IL_{:04x}: {:<10} {operand}", instruction.offset, instruction.opcode.name()).trim_end());
         }
-        for instruction in body.instructions() {
-            let instruction = instruction?;
-            let operand = self.operand(&instruction, names)?;
-            self.line(format!("{}: {:<10} {operand}", label(instruction.offset), instruction.opcode.name()).trim_end());
-        }
-        if !body.clauses.is_empty() {
-            self.line(format!("{}:", label(body.code.len() as u32)));
+        if labels.uses_end.get() {
+            self.line(format!("IL_{:04x}:", body.code.len()));
         }
         for clause in &body.clauses {
-            self.line(exception_clause(clause, names)?);
+            self.line(exception_clause(clause, |offset| labels.place(offset, 0), names)?);
         }
         Ok(())
     }
 
-    fn operand(&self, instruction: &Instruction, names: Names) -> Result<String> {
+    fn locals(&mut self, body: &MethodBody, named: &[(u16, String)], names: Names) -> Result<()> {
+        let mut types = Vec::new();
+        if !body.locals.is_nil() {
+            let mut data = Blob::new(self.metadata.stand_alone_sig(body.locals.row())?.signature());
+            let count = data.locals_header()?;
+            types = names.read_types(&mut data, count)?;
+        }
+        // Scopes that do not overlap may share a slot, which then has the first of its names.
+        let named: HashMap<usize, &str> = named.iter().rev().map(|(slot, name)| ((*slot).into(), &**name)).collect();
+        let local = |(slot, ty)| match named.get(&slot) {
+            Some(name) => format!("[{slot}] {ty} {}", literals::name(name)),
+            None => format!("[{slot}] {ty}"),
+        };
+        let locals: Vec<String> = types.iter().enumerate().map(local).collect();
+        if !locals.is_empty() {
+            self.line(format!(".locals {}({})", if body.init_locals { "init " } else { "" }, locals.join(", ")));
+        } else if body.init_locals {
+            self.line(".zeroinit");
+        }
+        Ok(())
+    }
+
+    fn operand(&self, instruction: &Instruction, label: impl Fn(u32) -> String, names: Names) -> Result<String> {
         Ok(match instruction.operand {
             Operand::None => String::new(),
             Operand::I32(value) => integer(value.into(), value.cast_unsigned().into()),
@@ -64,8 +90,20 @@ impl Listing<'_, '_> {
     }
 }
 
-fn label(offset: u32) -> String {
-    format!("IL_{offset:04x}")
+struct Labels {
+    /// Whether an instruction starts at each offset.
+    starts: Vec<bool>,
+    uses_end: Cell<bool>,
+}
+
+impl Labels {
+    /// Invalid code can name a place that has no label; that is given by its distance from `base`.
+    fn place(&self, offset: u32, base: u32) -> String {
+        let is_end = offset as usize == self.starts.len();
+        self.uses_end.set(self.uses_end.get() || is_end);
+        let has_label = is_end || self.starts.get(offset as usize) == Some(&true);
+        if has_label { format!("IL_{offset:04x}") } else { offset.wrapping_sub(base).cast_signed().to_string() }
+    }
 }
 
 /// Large constants are more often masks than counts.
@@ -73,7 +111,7 @@ fn integer(value: i64, bits: u64) -> String {
     if value.unsigned_abs() < 256 { value.to_string() } else { format!("{value} // {bits:#x}") }
 }
 
-fn exception_clause(clause: &Clause, names: Names) -> Result<String> {
+fn exception_clause(clause: &Clause, label: impl Fn(u32) -> String, names: Names) -> Result<String> {
     let range = |start: u32, length| format!("{} to {}", label(start), label(start.saturating_add(length)));
     let kind = match clause.kind {
         ClauseKind::Catch(class) => format!("catch {}", names.type_token(class)?),

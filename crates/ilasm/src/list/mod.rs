@@ -7,6 +7,7 @@ mod manifest;
 mod members;
 mod names;
 mod pattern;
+mod positions;
 
 use cilica_metadata::{Error, Image, Metadata, Result, Token};
 use names::Names;
@@ -33,13 +34,24 @@ impl fmt::Display for Damage {
     }
 }
 
-/// Lists the methods that `pattern` selects, or without one the whole assembly.
-pub fn disassemble(image: &Image, pattern: Option<&MethodPattern>, output: &mut dyn io::Write) -> io::Result<Summary> {
+#[derive(Clone, Copy, Default)]
+pub struct Options<'o> {
+    /// Only the methods that this selects, rather than the whole assembly.
+    pub pattern: Option<&'o MethodPattern>,
+    pub symbols: Option<&'o cilica_metadata::pdb::Symbols>,
+    /// Asks for source lines as comments, and says where to look for a file that has moved.
+    pub source_folder: Option<&'o std::path::Path>,
+}
+
+pub fn disassemble(image: &Image, options: Options, output: &mut dyn io::Write) -> io::Result<Summary> {
+    let pattern = options.pattern;
     let metadata = image.metadata();
     let mut listing = Listing {
         image,
         metadata,
         text: String::new(),
+        options,
+        sources: positions::Sources::default(),
         depth: 0,
         summary: Summary::default(),
         nested: HashMap::new(),
@@ -70,6 +82,8 @@ pub fn disassemble(image: &Image, pattern: Option<&MethodPattern>, output: &mut 
 pub(crate) struct Listing<'m, 'a> {
     pub image: &'m Image<'a>,
     pub metadata: &'m Metadata<'a>,
+    pub options: Options<'m>,
+    sources: positions::Sources,
     pub summary: Summary,
     /// The types that are yet to be listed inside each other type.
     pub nested: HashMap<u32, Vec<Token>>,
