@@ -101,10 +101,11 @@ pub enum Trap {
     ArrayTypeMismatch,
     PlatformNotSupported,
     NotSupported,
+    ArgumentOutOfRange,
 }
 
 impl Trap {
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 10] = [
         Self::NullReference,
         Self::IndexOutOfRange,
         Self::Overflow,
@@ -114,6 +115,7 @@ impl Trap {
         Self::ArrayTypeMismatch,
         Self::PlatformNotSupported,
         Self::NotSupported,
+        Self::ArgumentOutOfRange,
     ];
 }
 

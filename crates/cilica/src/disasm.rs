@@ -14,7 +14,7 @@ pub fn command(mut parser: lexopt::Parser) -> Result<ExitCode, Failure> {
         match argument {
             Short('m') | Long("method") => pattern = Some(parser.value()?.string()?),
             Long("no-pdb") => reads_pdb = false,
- Long("source") => shows_source = true,
+            Long("source") => shows_source = true,
             Short('h') | Long("help") => return crate::print(crate::HELP),
             Value(value) if path.is_none() => path = Some(PathBuf::from(value)),
             _ => return Err(argument.unexpected().into()),
@@ -30,7 +30,11 @@ pub fn command(mut parser: lexopt::Parser) -> Result<ExitCode, Failure> {
         return Err(Failure::in_file(&path, "`--source` needs a portable PDB, embedded or beside the file"));
     }
     let (methods, source_folder) = (pattern.as_deref().map(MethodPattern::new), path.parent().filter(|_| shows_source));
-    let listed = disassemble(&image, Options { pattern: methods.as_ref(), symbols: symbols.as_ref(), source_folder }, &mut output);
+    let listed = disassemble(
+        &image,
+        Options { pattern: methods.as_ref(), symbols: symbols.as_ref(), source_folder },
+        &mut output,
+    );
     let summary = match listed.and_then(|summary| output.flush().map(|()| summary)) {
         Ok(summary) => summary,
         Err(error) => return Failure::from_output(error),

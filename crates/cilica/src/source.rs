@@ -28,7 +28,10 @@ pub fn compiled(source: &Path) -> Result<PathBuf, Failure> {
     let (text, source) = read.map_err(|error| Failure::in_file(source, error))?;
     let (versions, mut text) = (cache()?.join(digest(&source)), text);
     // IL can include other files, and is quickly assembled, so the result is its own key.
-    let assembled = source.extension().is_some_and(|extension| extension == "il").then(|| crate::asm::assemble_file(&source, &source.with_extension("dll"), true));
+    let assembled = source
+        .extension()
+        .is_some_and(|extension| extension == "il")
+        .then(|| crate::asm::assemble_file(&source, &source.with_extension("dll"), true));
     let assembled = assembled.transpose()?;
     let sdk = assembled.is_none().then(Sdk::find).transpose()?;
     text.extend(assembled.iter().flat_map(|assembled| &assembled.image));

@@ -55,7 +55,9 @@ fn findings_in(path: &Path) -> Result<Vec<Finding>, Failure> {
     let types = TypeSystem::new(core_library, trusted).map_err(Failure::new)?;
     let module = types.load_from_path(&app.path).map_err(Failure::new)?;
     let mut findings = verify_assembly(module);
-    if !findings.is_empty() && let Some(symbols) = crate::symbols::find(module.image(), &app.path) {
+    if !findings.is_empty()
+        && let Some(symbols) = crate::symbols::find(module.image(), &app.path)
+    {
         for finding in &mut findings {
             let place = finding.il_offset.and_then(|offset| symbols.line_of(finding.token, offset));
             finding.source = place.map(|(file, line)| (file.to_owned(), line));

@@ -3,11 +3,13 @@
 //! The tests and `cargo xtask` share this crate. It sees cilica only as a program to start.
 
 mod compiler;
+mod damage;
 mod mode;
 mod process;
 mod program;
 
 pub use compiler::{Build, Compiler};
+pub use damage::{damage_bytes, damage_text};
 pub use mode::Mode;
 pub use process::{Outcome, run, runtime_command};
 pub use program::{Expected, Program};

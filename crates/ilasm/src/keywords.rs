@@ -169,7 +169,10 @@ pub fn is_reserved(word: &str) -> bool {
             ASSEMBLY,
         ];
         let phrases = flags.into_iter().flatten().map(|row| row.0).chain(SIMPLE_TYPES.iter().map(|row| row.0));
-        let phrases = phrases.chain(NATIVE_TYPES.iter().chain(VARIANT_TYPES).map(|row| row.0)).chain(SECURITY_ACTIONS).chain([OTHERS]);
+        let phrases = phrases
+            .chain(NATIVE_TYPES.iter().chain(VARIANT_TYPES).map(|row| row.0))
+            .chain(SECURITY_ACTIONS)
+            .chain([OTHERS]);
         phrases
             .flat_map(str::split_whitespace)
             .chain(cilica_metadata::Opcode::ALL.iter().map(|opcode| opcode.name()))

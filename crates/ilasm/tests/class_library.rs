@@ -9,7 +9,12 @@ fn read(assembly: &str) -> Vec<u8> {
 
 fn list(image: &Image, pattern: Option<&str>) -> (String, Summary) {
     let mut text = Vec::new();
-    let summary = disassemble(image, Options { pattern: pattern.map(MethodPattern::new).as_ref(), ..Options::default() }, &mut text).unwrap();
+    let summary = disassemble(
+        image,
+        Options { pattern: pattern.map(MethodPattern::new).as_ref(), ..Options::default() },
+        &mut text,
+    )
+    .unwrap();
     (String::from_utf8(text).unwrap(), summary)
 }
 

@@ -87,7 +87,7 @@ impl<'a> Env<'a> {
         if definition.method.intrinsic.is_some_and(|intrinsic| intrinsic.always_expands()) {
             return Ok(definition);
         }
-        if let Some(body) = method.body()? {
+        if let Some(body) = method.executed_body()? {
             if crate::intrinsics::is_placeholder(method, body.code) {
                 return Err(Failure::Unsupported(format!("the intrinsic {method}")));
             }

@@ -24,7 +24,7 @@ pub(crate) fn recognize(method: Method) -> Option<Intrinsic> {
     if is_overridable(method) || method.is_no_inlining() || method.is_synchronized() {
         return None;
     }
-    let (body, signature) = (method.body().ok()??, method.signature().ok()?);
+    let (body, signature) = (method.executed_body().ok()??, method.signature().ok()?);
     let field = |token: [u8; 4]| {
         let field = method.module().resolve_field(Token(u32::from_le_bytes(token)), method.context()).ok()?;
         (signature.has_this && !field.is_static()).then_some(field)

@@ -171,6 +171,11 @@ impl Importer<'_> {
             [source, base, indices, mask, scale] => (Some(source), base, indices, Some(mask), scale),
             _ => (None, operands[0], operands[1], None, operands[2]),
         };
+        // Only 1, 2, 4 and 8 are both below nine and powers of two.
+        let below = self.binary(Subtract, Scalar::I32, Operand::Slot(scale), Operand::Const(1));
+        let shared = self.binary(And, Scalar::I32, Operand::Slot(scale), below);
+        self.trap_if(Trap::ArgumentOutOfRange, Condition::AboveOrEqual, Scalar::I32, [below, Operand::Const(8)]);
+        self.trap_if(Trap::ArgumentOutOfRange, Condition::NotEqual, Scalar::I32, [shared, Operand::Const(0)]);
         let scale = self.widen(Operand::Slot(scale), true);
         let bytes = self.body.size_of(result);
         let gathered = self.lane_count(indices, index_lane).min(bytes / lane.size());

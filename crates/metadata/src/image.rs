@@ -111,7 +111,9 @@ impl<'a> Image<'a> {
         let entry = |words: &[[u8; 4]; 7]| {
             let [_, stamp, _, kind, size, _, offset] = words.map(u32::from_le_bytes);
             match (kind, self.bytes.get(offset as usize..)?.get(..size as usize)?) {
-                (2, [b'R', b'S', b'D', b'S', rest @ ..]) => [rest.get(..16)?, &stamp.to_le_bytes()].concat().try_into().ok().map(DebugEntry::PdbId),
+                (2, [b'R', b'S', b'D', b'S', rest @ ..]) => {
+                    [rest.get(..16)?, &stamp.to_le_bytes()].concat().try_into().ok().map(DebugEntry::PdbId)
+                }
                 (17, [b'M', b'P', b'D', b'B', _, _, _, _, rest @ ..]) => Some(DebugEntry::EmbeddedPdb(rest)),
                 _ => None,
             }
@@ -132,6 +134,7 @@ type Headers<'a> = (SectionTable<'a>, [(u32, u32); 2], u16);
 fn headers<Pe: ImageNtHeaders>(bytes: &[u8]) -> object::Result<Headers<'_>> {
     let mut offset = ImageDosHeader::parse(bytes)?.nt_headers_offset().into();
     let (nt_headers, directories) = Pe::parse(bytes, &mut offset)?;
-    let places = [CLI_HEADER_DIRECTORY, DEBUG_DIRECTORY].map(|index| directories.get(index).map_or((0, 0), |it| it.address_range()));
+    let places = [CLI_HEADER_DIRECTORY, DEBUG_DIRECTORY]
+        .map(|index| directories.get(index).map_or((0, 0), |it| it.address_range()));
     Ok((nt_headers.sections(bytes, offset)?, places, nt_headers.file_header().machine.get(LE).0))
 }

@@ -196,7 +196,12 @@ impl Writer {
     }
 
     pub(crate) fn heaps<'w>(&'w self, guids: &'w [u8]) -> [(&'static str, &'w [u8]); 4] {
-        [("#Strings", &self.strings.bytes), ("#US", &self.user_strings.bytes), ("#GUID", guids), ("#Blob", &self.blobs.bytes)]
+        [
+            ("#Strings", &self.strings.bytes),
+            ("#US", &self.user_strings.bytes),
+            ("#GUID", guids),
+            ("#Blob", &self.blobs.bytes),
+        ]
     }
 
     fn table_stream(&self) -> Vec<u8> {
@@ -224,7 +229,8 @@ pub(crate) fn root_of(version: &str, streams: &[(&str, &[u8])]) -> Vec<u8> {
     let mut root = [b"BSJB\x01\0\x01\0\0\0\0\0\x0C\0\0\0", version.as_bytes()].concat();
     root.resize(28, 0);
     root.extend([0, 0, streams.len() as u8, 0]);
-    let mut offset = root.len() + streams.iter().map(|stream| 8 + (stream.0.len() + 1).next_multiple_of(4)).sum::<usize>();
+    let mut offset =
+        root.len() + streams.iter().map(|stream| 8 + (stream.0.len() + 1).next_multiple_of(4)).sum::<usize>();
     for (name, bytes) in streams {
         let size = bytes.len().next_multiple_of(4);
         root.extend([offset as u32, size as u32].into_iter().flat_map(u32::to_le_bytes).chain(name.bytes()).chain([0]));

@@ -41,6 +41,8 @@ pub(crate) struct Definition {
     pub virtuals: Once<&'static [Virtual]>,
     pub method_impls: Once<&'static [NamedRow]>,
     pub is_validated: AtomicBool,
+    /// It lists one generic interface twice. Known once it is validated.
+    pub interfaces_may_collapse: AtomicBool,
 }
 
 impl PartialEq for Definition {
@@ -142,6 +144,7 @@ impl Definition {
             typical: Once::default(),
             virtuals: Once::default(),
             method_impls: Once::default(),
+            interfaces_may_collapse: AtomicBool::new(false),
             is_validated: false.into(),
         };
         for parameter in metadata.generic_params_of(definition.token()) {
@@ -163,6 +166,9 @@ impl Definition {
         }
         if depth > MAX_NESTING {
             return Err(self.error(" because it inherits from itself"));
+        }
+        if self.is_type_parameter(extends) {
+            return Err(self.error(" because it derives from a formal type parameter"));
         }
         let parent = self.module.resolve_definition(extends, depth + 1)?;
         if parent.is_interface() {

@@ -142,6 +142,24 @@ impl Method {
         let position = definition.virtuals().binary_search_by_key(&self.token().row(), |entry| entry.row.load(Relaxed));
         position.ok().map(|position| definition.slot_at(position)).transpose()
     }
+
+    /// The IL that a call runs. A class can override one of its own methods, and then even a plain call reaches
+    /// the override.
+    pub fn executed_body(self) -> Result<Option<cilica_metadata::MethodBody<'static>>> {
+        let owner = self.owner();
+        let may_be_replaced = self.is_virtual() && !owner.is_interface() && !self.module().is_corelib();
+        let is_this = |row: &rows::MethodImpl| {
+            self.module()
+                .resolve_method(row.declaration(), owner.context())
+                .is_ok_and(|it| it.has_same_definition(self))
+        };
+        let row = owner
+            .definition()
+            .filter(|_| may_be_replaced)
+            .and_then(|it| it.method_impls_named(self.name()).find(is_this));
+        let replacement = row.map(|row| self.module().resolve_method(row.body(), owner.context())).transpose()?;
+        replacement.filter(|it| it.owner() == owner).unwrap_or(self).body()
+    }
 }
 
 impl Type {

@@ -1,7 +1,7 @@
 //! Rules that a definition can break and still be laid out and dispatched on. They are checked once,
 //! when a type is first completed, and not at all for the class library, whose start-up they would slow.
 
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use cilica_metadata::flags::{access, generic_param, method, type_def};
 use cilica_metadata::signature::{TypeHead, kind};
@@ -21,7 +21,7 @@ impl Module {
 
 impl Definition {
     fn validate(&'static self) -> Result<()> {
-        if self.is_validated.load(Relaxed) {
+        if self.is_validated.load(Acquire) {
             return Ok(());
         }
         if !self.module.is_in_class_library() {
@@ -33,11 +33,17 @@ impl Definition {
             ty.validate_implementations(|method| self.may_implement(method))?;
             ty.validate_overrides()?;
             ty.validate_override_targets()?;
+            if self.generic_count != 0 {
+                let own = ty.own_interfaces()?;
+                let repeats =
+                    |(index, it): (usize, &Type)| own[..index].iter().any(|other| other.has_same_definition(*it));
+                self.interfaces_may_collapse.store(own.iter().enumerate().any(repeats), Relaxed);
+            }
             if self.is_variant {
                 ty.methods().filter(|method| method.is_virtual()).try_for_each(Method::validate_variance)?;
             }
         }
-        self.is_validated.store(true, Relaxed);
+        self.is_validated.store(true, Release);
         Ok(())
     }
 
@@ -70,13 +76,10 @@ impl Definition {
         if self.is_interface() && !parent.is_nil() && metadata.type_name(parent) != root {
             return Err(self.error(" because an interface may not extend a class"));
         }
-        if self.is_type_parameter(parent) {
-            return Err(self.error(" because it derives from a formal type parameter"));
-        }
         Ok(())
     }
 
-    fn is_type_parameter(&self, token: Token) -> bool {
+    pub fn is_type_parameter(&self, token: Token) -> bool {
         let specification = self.metadata().type_spec(token.row()).ok().filter(|_| token.is(Table::TypeSpec));
         specification.is_some_and(|it| {
             matches!(Blob::new(it.signature()).type_head(), Ok(TypeHead::Var(_) | TypeHead::MethodVar(_)))
@@ -170,7 +173,28 @@ impl Type {
     /// Makes the checks of completion, for a type whose values are used without that.
     #[inline]
     pub fn validate_definition(self) -> Result<()> {
-        self.definition().map_or(Ok(()), Definition::validate)
+        let Some(definition) = self.definition() else { return Ok(()) };
+        definition.validate()?;
+        if definition.interfaces_may_collapse.load(Relaxed) { self.validate_distinct_interfaces() } else { Ok(()) }
+    }
+
+    /// Those that it lists, and theirs; not those that it only inherits.
+    fn own_interfaces(self) -> Result<Vec<Self>> {
+        let mut all = Vec::new();
+        for declared in self.declared_interfaces()? {
+            for &interface in [declared].iter().chain(declared.interfaces()?) {
+                all.extend((!all.contains(&interface)).then_some(interface));
+            }
+        }
+        Ok(all)
+    }
+
+    /// II.12.2: `I<T>` and `I<U>` of one class must not become the same interface.
+    fn validate_distinct_interfaces(self) -> Result<()> {
+        if self.own_interfaces()?.len() < self.generic_definition()?.own_interfaces()?.len() {
+            return Err(self.error(" because it has overlapping interfaces"));
+        }
+        Ok(())
     }
 
     fn validate_override_targets(self) -> Result<()> {

@@ -32,7 +32,17 @@ pub fn verify_assembly(module: Module) -> Vec<Finding> {
 
 fn about(token: Token, subject: impl Display, rule: Rule, message: impl Display) -> Finding {
     let (subject, message) = (subject.to_string(), message.to_string());
-    Finding { severity: Severity::Invalid, rule, token, subject, il_offset: None, source: None, message, found: None, expected: None }
+    Finding {
+        severity: Severity::Invalid,
+        rule,
+        token,
+        subject,
+        il_offset: None,
+        source: None,
+        message,
+        found: None,
+        expected: None,
+    }
 }
 
 fn duplicate_types(module: Module) -> impl Iterator<Item = Finding> {

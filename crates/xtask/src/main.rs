@@ -5,6 +5,7 @@
 mod apps;
 mod bench;
 mod compare;
+mod damage;
 mod fuzz;
 mod matrix;
 mod measure;
@@ -36,6 +37,7 @@ Tasks:
   startup             Compare hello world and compile speed with dotnet's
   replay              Record each benchmark's compilations and replay them
   fuzz                Compare generated programs on dotnet and in every mode
+  damage              Give damaged assemblies, PDBs and listings to everything that reads them
   reduce              Cut down a generated program that fails
   signatures          Compare generated native signatures on dotnet and in every mode
   sdk                 Print the root of the .NET SDK, or fail if there is none
@@ -76,6 +78,7 @@ fn dispatch(mut arguments: impl Iterator<Item = OsString>) -> Result<()> {
         "startup" => startup::run,
         "replay" => replay::run,
         "round-trip" => round_trip::run,
+        "damage" => damage::run,
         "fuzz" => fuzz::run,
         "signatures" => signatures::run,
         "reduce" => fuzz::reduce,

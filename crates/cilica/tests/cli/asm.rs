@@ -34,15 +34,26 @@ fn pasted_listings_run_on_both_runtimes(sandbox: &Sandbox) -> Result<()> {
     sandbox.write("wide.il", text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>())?;
     sandbox.run(&["wide.il"])?.exits(7)?.prints(&["caught 42 True"])?;
     sandbox.write("pasted.il", text)?;
-    let assemble = || sandbox.run(&["asm", "pasted.il", "-o", "app.dll"])?.exits(0).and_then(|_| Ok(fs::read(sandbox.path("app.dll"))?));
+    let assemble = || {
+        sandbox
+            .run(&["asm", "pasted.il", "-o", "app.dll"])?
+            .exits(0)
+            .and_then(|_| Ok(fs::read(sandbox.path("app.dll"))?))
+    };
     ensure!(assemble()? == assemble()?, "the output is not deterministic");
     sandbox.run(&["disasm", "app.dll"])?.prints(&["marshal({1D 08})", "marshal({1C 01})", "beforefieldinit"])?;
     on_dotnet(sandbox, "app.dll")?.exits(7)?.prints(&["caught 42 True"]).map(drop)
 }
 
 fn errors_give_line_and_column(sandbox: &Sandbox) -> Result<()> {
-    sandbox.write("bad.il", ".method static void M() {\n  lod 1\n  /* é */ br away\n  ldloc x\n  ret\n}\n.clas C {}\n")?;
-    let errors = ["bad.il:2:3: error: expected an instruction", "bad.il:3:14: error: no label `away`", "bad.il:4:9:", "bad.il:7:1:"];
+    sandbox
+        .write("bad.il", ".method static void M() {\n  lod 1\n  /* é */ br away\n  ldloc x\n  ret\n}\n.clas C {}\n")?;
+    let errors = [
+        "bad.il:2:3: error: expected an instruction",
+        "bad.il:3:14: error: no label `away`",
+        "bad.il:4:9:",
+        "bad.il:7:1:",
+    ];
     sandbox.run(&["asm", "bad.il"])?.exits(1)?.fails_with(&errors)?;
     ensure!(!sandbox.path("bad.dll").exists(), "a file was written");
     sandbox.run(&["bad.il"])?.fails_with(&errors)?;
@@ -50,7 +61,10 @@ fn errors_give_line_and_column(sandbox: &Sandbox) -> Result<()> {
 }
 
 fn macros_and_included_files(sandbox: &Sandbox) -> Result<()> {
-    sandbox.write("parts/names.il", "#define CODE \"3\"\n.typedef method void [System.Console]System.Console::WriteLine(int32) as Print")?;
+    sandbox.write(
+        "parts/names.il",
+        "#define CODE \"3\"\n.typedef method void [System.Console]System.Console::WriteLine(int32) as Print",
+    )?;
     let main = "#include \"parts/names.il\"\n.typedef [mscorlib]System.Math as Math\n.method static void Main() { .entrypoint\n\
         #ifdef CODE\n#ifdef ABSENT\nnonsense\n#else\nldc.i4 CODE\n#endif\n#else\nnonsense\n#endif\n\
         neg call int32 Math::Abs(int32) call Print ret }";
@@ -67,17 +81,24 @@ fn debug_gives_lines_to_stack_traces_and_findings(sandbox: &Sandbox) -> Result<(
     sandbox.run(&["asm", "throws.il", "--debug"])?.exits(0)?;
     sandbox.run(&["verify", "throws.dll"])?.exits(1)?.prints(&["throws.il:6: "])?;
     sandbox.run(&["disasm", "throws.dll"])?.prints(&["[0] string text", ".line 8,8 : 3,8 ''"])?;
-    sandbox.write("throws.il", THROWS.replace("  ldloc", "  .line 70 'other.src'\nldloc").replace("string", "object"))?;
+    sandbox
+        .write("throws.il", THROWS.replace("  ldloc", "  .line 70 'other.src'\nldloc").replace("string", "object"))?;
     sandbox.run(&["asm", "throws.il", "--debug"])?.exits(0)?;
     sandbox.run(&["throws.dll"])?.fails_with(&["other.src:line 70"])?;
     on_dotnet(sandbox, "throws.dll")?.fails_with(&["other.src:line 70"])
 }
 
 fn a_pdb_gives_names_and_source_and_survives_reassembly(sandbox: &Sandbox) -> Result<()> {
-    sandbox.write("count.cs", "var total = 0;\nfor (var step = 1; step < 4; step++)\n    total += step; // here\nreturn total;\n")?;
+    sandbox.write(
+        "count.cs",
+        "var total = 0;\nfor (var step = 1; step < 4; step++)\n    total += step; // here\nreturn total;\n",
+    )?;
     Compiler::find()?.compile_to(&sandbox.path("count.cs"), Build::Debug, &[], &sandbox.path("count.dll"))?;
     sandbox.run(&["disasm", "count.dll", "--source"])?.exits(0)?.prints(&["// 3: total += step; // here"])?;
-    let listing = sandbox.run(&["disasm", "count.dll"])?.prints(&["[0] int32 total", ".line 3,3 : 5,19", ".line 16707566"])?.stdout;
+    let listing = sandbox
+        .run(&["disasm", "count.dll"])?
+        .prints(&["[0] int32 total", ".line 3,3 : 5,19", ".line 16707566"])?
+        .stdout;
     sandbox.write("count.il", &listing)?;
     sandbox.run(&["asm", "count.il", "--debug"])?.exits(0)?;
     ensure!(sandbox.run(&["disasm", "count.dll"])?.stdout == listing, "the listing changed");

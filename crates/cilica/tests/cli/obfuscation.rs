@@ -29,20 +29,29 @@ fn an_obfuscated_library_runs_and_round_trips(sandbox: &Sandbox) -> Result<()> {
     let expected = String::from_utf8(program.expected()?.stdout)?;
     Run::of(runtime_command(&compiler.sdk.dotnet()).arg(sandbox.path("client.dll")))?.exits(0)?.prints(&[&expected])?;
     for tiered in ["1", "0"] {
-        Run::of(sandbox.command(&["client.dll"]).env("DOTNET_TieredCompilation", tiered))?.exits(0)?.prints(&[&expected])?;
+        Run::of(sandbox.command(&["client.dll"]).env("DOTNET_TieredCompilation", tiered))?
+            .exits(0)?
+            .prints(&[&expected])?;
     }
     Ok(())
 }
 
 /// Gives the hidden fields and nested types names of spaces and punctuation.
 fn rename(listing: &str) -> String {
-    let is_hidden = |line: &&str| [".field private ", ".class nested private "].iter().any(|it| line.trim_start().starts_with(it));
+    let is_hidden =
+        |line: &&str| [".field private ", ".class nested private "].iter().any(|it| line.trim_start().starts_with(it));
     let mut names = BTreeSet::new();
     for line in listing.lines().filter(is_hidden) {
         let is_class = line.contains(".class");
-        names.extend(words(line).into_iter().filter(|word| if is_class { word.contains("Iterator`") } else { word.starts_with('_') }).take(1));
+        names.extend(
+            words(line)
+                .into_iter()
+                .filter(|word| if is_class { word.contains("Iterator`") } else { word.starts_with('_') })
+                .take(1),
+        );
     }
-    let new_names: HashMap<_, _> = names.into_iter().zip(0..).map(|(name, n)| (name, format!("'\u{200B} ;{{\\'{n:b}'"))).collect();
+    let new_names: HashMap<_, _> =
+        names.into_iter().zip(0..).map(|(name, n)| (name, format!("'\u{200B} ;{{\\'{n:b}'"))).collect();
     words(listing).into_iter().map(|word| new_names.get(word).map_or(word, String::as_str)).collect()
 }
 
@@ -75,7 +84,9 @@ fn words(mut text: &str) -> Vec<&str> {
 fn flatten(listing: &str) -> String {
     let mut result = String::new();
     for method in listing.split_inclusive("} // end of method") {
-        let (Some(start), Some(end)) = (method.find("IL_0000:"), method.rfind('}').filter(|_| !method.contains(".try "))) else {
+        let (Some(start), Some(end)) =
+            (method.find("IL_0000:"), method.rfind('}').filter(|_| !method.contains(".try ")))
+        else {
             result += method;
             continue;
         };
@@ -107,14 +118,23 @@ fn flatten_code(code: &str) -> String {
         blocks.last_mut().expect("the first block").1 += &format!("{label}: {name} {operand}\n");
     }
     let labels: Vec<&str> = blocks.iter().map(|block| block.0).collect();
-    let mut text = format!(".maxstack 64 .locals init (int32 state)\nDISPATCH: ldloc state switch ({}) ldnull throw\n", labels.join(", "));
+    let mut text = format!(
+        ".maxstack 64 .locals init (int32 state)\nDISPATCH: ldloc state switch ({}) ldnull throw\n",
+        labels.join(", ")
+    );
     for (index, (label, block)) in blocks.iter().enumerate().rev() {
         text += &format!("{block}ldc.i4 {} stloc state br DISPATCH\n", index + 1);
         text += &format!("{}: ldc.i4 {index} stloc state br DISPATCH\n", label.replace("IL_", "TO_"));
     }
     // A loop's head that nothing jumps forward to starts no block.
-    let others: BTreeSet<_> = words(code).into_iter().filter(|word| word.starts_with("IL_") && !labels.contains(word)).collect();
-    let needed: String = others.iter().map(|label| (label.replace("IL_", "TO_"), label)).filter(|(to, _)| text.contains(to)).map(|(to, label)| format!("{to}: br {label}\n")).collect();
+    let others: BTreeSet<_> =
+        words(code).into_iter().filter(|word| word.starts_with("IL_") && !labels.contains(word)).collect();
+    let needed: String = others
+        .iter()
+        .map(|label| (label.replace("IL_", "TO_"), label))
+        .filter(|(to, _)| text.contains(to))
+        .map(|(to, label)| format!("{to}: br {label}\n"))
+        .collect();
     text + &needed
 }
 
@@ -132,12 +152,14 @@ fn stack_effect(name: &str, operand: &str) -> i32 {
                 }
             }
             let (parameters, has_this) = (if operand.ends_with("()") { 0 } else { count + 1 }, pieces[0] == "instance");
-            let is_void = pieces[usize::from(has_this)..].starts_with(&["void"]) && pieces[usize::from(has_this) + 1] != "*";
+            let is_void =
+                pieces[usize::from(has_this)..].starts_with(&["void"]) && pieces[usize::from(has_this) + 1] != "*";
             if name == "newobj" { 1 - parameters } else { i32::from(!is_void) - parameters - i32::from(has_this) }
         }
-        "ldarg" | "ldarga" | "ldloc" | "ldloca" | "ldc" | "ldnull" | "ldstr" | "ldsfld" | "ldsflda" | "ldtoken" | "ldftn" | "dup" | "sizeof" => 1,
-        "stloc" | "starg" | "stsfld" | "pop" | "brtrue" | "brfalse" | "switch" | "initobj" | "ldelem" | "ldelema" | "add" | "sub" | "mul"
-        | "div" | "rem" | "and" | "or" | "xor" | "shl" | "shr" | "ceq" | "clt" | "cgt" => -1,
+        "ldarg" | "ldarga" | "ldloc" | "ldloca" | "ldc" | "ldnull" | "ldstr" | "ldsfld" | "ldsflda" | "ldtoken"
+        | "ldftn" | "dup" | "sizeof" => 1,
+        "stloc" | "starg" | "stsfld" | "pop" | "brtrue" | "brfalse" | "switch" | "initobj" | "ldelem" | "ldelema"
+        | "add" | "sub" | "mul" | "div" | "rem" | "and" | "or" | "xor" | "shl" | "shr" | "ceq" | "clt" | "cgt" => -1,
         "beq" | "bne" | "blt" | "ble" | "bgt" | "bge" | "stfld" | "stind" | "stobj" | "cpobj" => -2,
         "stelem" | "cpblk" | "initblk" => -3,
         _ => 0,

@@ -155,7 +155,9 @@ impl Assembler<'_> {
             () if self.take(".emitbyte") => body.code.push(self.word32()? as u8),
             // It only marks a slot of a `.vtfixup`, which is refused.
             () if self.take(".vtentry") => drop((self.integer()?, self.expect(":")?, self.integer()?)),
-            () if self.sees(".export") => return self.fail(format!("`.export` {}", super::manifest::NEEDS_MIXED_IMAGE)),
+            () if self.sees(".export") => {
+                return self.fail(format!("`.export` {}", super::manifest::NEEDS_MIXED_IMAGE));
+            }
             () if self.take(".data") => self.data()?,
             () if self.sees(".entrypoint") && self.entry_point != NIL && self.entry_point != method => {
                 return self.fail("another method is the entry point");
@@ -376,7 +378,9 @@ impl Assembler<'_> {
         if self.source.wants_pdb {
             body.symbols.locals.sort_by_key(|local| local.0);
             body.symbols.locals.dedup_by_key(|local| local.0);
-            self.positions.methods.push((body.header.token, MethodSymbols { code_size: body.code.len() as u32, ..body.symbols }));
+            self.positions
+                .methods
+                .push((body.header.token, MethodSymbols { code_size: body.code.len() as u32, ..body.symbols }));
         }
         Ok(())
     }

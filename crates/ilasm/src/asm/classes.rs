@@ -124,8 +124,11 @@ impl Assembler<'_> {
         let is_value = shorthand != Shorthand::None;
         flags |= if is_value { type_def::SEALED } else { 0 }
             | if flags & type_def::INTERFACE != 0 { type_def::ABSTRACT } else { 0 };
-        let row = self.metadata.row_mut(class);
-        (row[0], row[3]) = (if row[0] == 0 { flags } else { row[0] | flags & !type_def::VISIBILITY_MASK }, base.0);
+        // A later part of a class cannot change what its first part has declared.
+        if self.declared.insert(class) {
+            self.metadata.row_mut(class)[0] = flags;
+        }
+        self.metadata.row_mut(class)[3] = base.0;
         let mut separator = "implements";
         while self.take(std::mem::replace(&mut separator, ",")) && !self.sees("{") {
             let interface = self.class_token()?;

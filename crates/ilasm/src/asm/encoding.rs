@@ -16,5 +16,9 @@ pub fn decode_text(mut bytes: Vec<u8>) -> String {
 
 /// A file that some text names. A device or a pipe might never end.
 pub fn read_file(path: &std::path::Path) -> std::io::Result<Vec<u8>> {
-    if path.metadata()?.is_file() { std::fs::read(path) } else { Err(std::io::Error::other("it is not a regular file")) }
+    if path.metadata()?.is_file() {
+        std::fs::read(path)
+    } else {
+        Err(std::io::Error::other("it is not a regular file"))
+    }
 }

@@ -14,7 +14,7 @@ use super::{Parsed, Problem, Source};
 /// Of included files and macros within each other.
 const MOST_NESTING: u32 = 32;
 /// The most text, and the most substitutions, that they may add.
-const MOST_BYTES: usize = 1 << 28;
+const MOST_BYTES: usize = 1 << 26;
 const MOST_PIECES: usize = 1 << 22;
 
 struct File<'s> {
@@ -44,6 +44,7 @@ pub struct Expansion<'s> {
     pieces: Vec<(usize, Origin)>,
     macros: HashMap<String, Option<Rc<str>>>,
     aliases: HashMap<String, String>,
+    alias_bytes: usize,
 }
 
 impl<'s> Expansion<'s> {
@@ -51,7 +52,14 @@ impl<'s> Expansion<'s> {
         let main = File { path: source.path.to_owned(), text: source.text.into(), line_starts: OnceCell::new() };
         let start = Origin { file: 0, offset: 0, is_macro: false };
         let (macros, aliases) = Default::default();
-        let mut expansion = Self { text: source.text.into(), files: vec![main], pieces: vec![(0, start)], macros, aliases };
+        let mut expansion = Self {
+            text: source.text.into(),
+            files: vec![main],
+            pieces: vec![(0, start)],
+            macros,
+            aliases,
+            alias_bytes: 0,
+        };
         if !["#define", "#i", ".typedef"].iter().any(|directive| source.text.contains(directive)) {
             return (expansion, Ok(()));
         }
@@ -81,7 +89,10 @@ impl<'s> Expansion<'s> {
     }
 
     fn expand(&mut self, text: &str, origin: Origin, depth: u32) -> Parsed {
-        if depth > MOST_NESTING || self.text.len() > self.files[0].text.len() + MOST_BYTES || self.pieces.len() > MOST_PIECES {
+        if depth > MOST_NESTING
+            || self.text.len() > self.files[0].text.len() + MOST_BYTES
+            || self.pieces.len() > MOST_PIECES
+        {
             return self.fail(origin, "macros or included files are nested too deeply, or make too much text");
         }
         // For each open `#ifdef`, whether its text counts; and where the text of an open `.typedef` starts.
@@ -89,8 +100,12 @@ impl<'s> Expansion<'s> {
         let (mut at, mut copied, mut previous) = (Lexer::at(text, 0), 0, "");
         while at.kind != Kind::End {
             let (token, here, is_active) = (at, origin.advanced(at.start), conditions.last() != Some(&false));
-            let is_directive = matches!(token.text, "#define" | "#undef" | "#ifdef" | "#ifndef" | "#else" | "#endif" | "#include" | ".typedef");
-            let is_replaced = matches!(self.macros.get(token.text), Some(Some(_))) || self.aliases.contains_key(token.text);
+            let is_directive = matches!(
+                token.text,
+                "#define" | "#undef" | "#ifdef" | "#ifndef" | "#else" | "#endif" | "#include" | ".typedef"
+            );
+            let is_replaced =
+                matches!(self.macros.get(token.text), Some(Some(_))) || self.aliases.contains_key(token.text);
             let before = std::mem::replace(&mut previous, token.text);
             at = at.next();
             if !(is_directive || is_active && (is_replaced || token.text == "as" && definition.is_some())) {
@@ -100,19 +115,25 @@ impl<'s> Expansion<'s> {
                 self.append(&text[copied..token.start], origin.advanced(copied));
             }
             let mut last = token;
-            let mut operand = |kinds: &[Kind]| kinds.contains(&at.kind).then(|| last = at).map(|()| std::mem::replace(&mut at, last.next()));
+            let mut operand = |kinds: &[Kind]| {
+                kinds.contains(&at.kind).then(|| last = at).map(|()| std::mem::replace(&mut at, last.next()))
+            };
             let needs_name = matches!(token.text, "#define" | "#undef" | "#ifdef" | "#ifndef" | "as");
             let name = match needs_name.then(|| operand(&[Kind::Word, Kind::Quoted])) {
                 Some(None) => return self.fail(here, format!("`{}` needs a name", token.text)),
                 name => name.flatten().map_or("", |name| name.text),
             };
             match token.text {
-                "#ifdef" | "#ifndef" => conditions.push(is_active && self.macros.contains_key(name) == (token.text == "#ifdef")),
+                "#ifdef" | "#ifndef" => {
+                    conditions.push(is_active && self.macros.contains_key(name) == (token.text == "#ifdef"))
+                }
                 "#else" | "#endif" if conditions.pop().is_none() => return self.fail(here, "no `#ifdef` is open"),
                 "#else" => conditions.push(!is_active && conditions.last() != Some(&false)),
                 "#endif" => {}
                 _ if !is_active => {}
-                "#define" => drop(self.macros.insert(name.to_owned(), operand(&[Kind::Text]).and_then(Lexer::unquoted).map(Rc::from))),
+                "#define" => drop(
+                    self.macros.insert(name.to_owned(), operand(&[Kind::Text]).and_then(Lexer::unquoted).map(Rc::from)),
+                ),
                 "#undef" => drop(self.macros.remove(name)),
                 "#include" => match operand(&[Kind::Text]).and_then(Lexer::unquoted) {
                     Some(file) => self.include(&file, here, depth)?,
@@ -121,6 +142,7 @@ impl<'s> Expansion<'s> {
                 ".typedef" => definition = Some(self.text.len()),
                 "as" if let Some(start) = definition.take() => {
                     self.pieces.truncate(self.pieces.partition_point(|piece| piece.0 <= start));
+                    self.alias_bytes += self.text.len() - start;
                     self.aliases.insert(name.to_owned(), self.text.to_mut().split_off(start));
                 }
                 _ => self.substitute(token.text, before, Origin { is_macro: true, ..here }, depth)?,
@@ -142,7 +164,11 @@ impl<'s> Expansion<'s> {
         };
         let known = self.files.iter().position(|file| file.path == path && file.text == text);
         let file = known.unwrap_or(self.files.len());
-        self.files.extend(known.is_none().then(|| File { path, text: text.clone().into(), line_starts: OnceCell::new() }));
+        self.files.extend(known.is_none().then(|| File {
+            path,
+            text: text.clone().into(),
+            line_starts: OnceCell::new(),
+        }));
         self.expand(&text, Origin { file, offset: 0, is_macro: false }, depth + 1)
     }
 
@@ -159,7 +185,7 @@ impl<'s> Expansion<'s> {
             "method" => before != "ldtoken" && alias.contains("::"),
             _ => false,
         };
-        if self.text.len() + alias.len() > self.files[0].text.len() + MOST_BYTES {
+        if self.text.len() + self.alias_bytes + alias.len() > self.files[0].text.len() + MOST_BYTES {
             return self.fail(origin, "aliases make too much text");
         }
         self.append(if drops_keyword { first.next() } else { first }.rest(), origin);

@@ -25,6 +25,7 @@ pub struct Sections {
     token_offsets: Vec<usize>,
     resources: Vec<u8>,
     pub data: Vec<u8>,
+    pub repeated_bytes: usize,
     data_labels: HashMap<String, u32>,
     /// Where each label was named, and the FieldRva row that wants its address.
     pub data_uses: Vec<(usize, String, Token)>,
@@ -99,7 +100,7 @@ impl Assembler<'_> {
         text[(CLI_HEADER - TEXT) as usize..][..header.len()].copy_from_slice(&header);
         Assembled {
             image: portable_executable(&text, &sections.data, [imports, stub], debug, entry_point != 0),
- pdb: pdb.map(|pdb| pdb.1),
+            pdb: pdb.map(|pdb| pdb.1),
             has_entry_point: entry_point != 0,
         }
     }
@@ -119,14 +120,21 @@ fn append_imports(text: &mut Vec<u8>, address: u32, is_program: bool) -> u32 {
 /// One CodeView entry, which names the portable PDB. Returns the directory's address.
 fn append_debug_directory(text: &mut Vec<u8>, id: &PdbId, output: &Path) -> u32 {
     let (start, pdb) = (align(text, 4), output.with_extension("pdb"));
-    let entry = [b"RSDS", &id[..16], &[1, 0, 0, 0], pdb.file_name().unwrap_or_default().as_encoded_bytes(), &[0]].concat();
+    let entry =
+        [b"RSDS", &id[..16], &[1, 0, 0, 0], pdb.file_name().unwrap_or_default().as_encoded_bytes(), &[0]].concat();
     let (stamp, offset) = (u32::from_le_bytes([id[16], id[17], id[18], id[19]]), start + DEBUG_ENTRY_SIZE);
     text.extend(words(&[0, stamp, 0x504D_0100, 2, entry.len() as u32, TEXT + offset, FILE_ALIGNMENT as u32 + offset]));
     text.extend(entry);
     TEXT + start
 }
 
-fn portable_executable(text: &[u8], data: &[u8], [imports, stub]: [u32; 2], debug: Option<u32>, is_program: bool) -> Vec<u8> {
+fn portable_executable(
+    text: &[u8],
+    data: &[u8],
+    [imports, stub]: [u32; 2],
+    debug: Option<u32>,
+    is_program: bool,
+) -> Vec<u8> {
     let relocations = words(&[(stub + 2) & !0xFFF, 12, 0x3000 | (stub + 2) & 0xFFF]);
     let sections = [
         (b".text\0\0\0", text, 0x6000_0020),
@@ -144,7 +152,10 @@ fn portable_executable(text: &[u8], data: &[u8], [imports, stub]: [u32; 2], debu
     let code_size = text.len().next_multiple_of(FILE_ALIGNMENT) as u32;
     let characteristics = if is_program { 0x0022 } else { 0x2022 };
     let mut directories = [0; 32];
-    for (index, start, size) in [(1, imports, 74), (5, last, 12), (12, TEXT, 8), (14, CLI_HEADER, 72)].into_iter().chain(debug.map(|start| (6, start, DEBUG_ENTRY_SIZE))) {
+    for (index, start, size) in [(1, imports, 74), (5, last, 12), (12, TEXT, 8), (14, CLI_HEADER, 72)]
+        .into_iter()
+        .chain(debug.map(|start| (6, start, DEBUG_ENTRY_SIZE)))
+    {
         directories[2 * index..][..2].copy_from_slice(&[start, size]);
     }
 

@@ -10,7 +10,7 @@ use crate::keywords;
 
 pub const NEEDS_MIXED_IMAGE: &str = "is not supported: it needs an image with native parts, which only Windows loads";
 const HAS_PUBLIC_KEY: u32 = 1;
-/// The most bytes that one item of `.data` may make by repetition.
+/// The most bytes that a file's `.data` may make by repetition.
 const MOST_REPEATED_BYTES: usize = 1 << 28;
 
 impl Assembler<'_> {
@@ -248,7 +248,8 @@ impl Assembler<'_> {
         if self.sees("[") && self.at.next().kind == Kind::Number {
             self.advance();
             let count = self.word32()? as usize;
-            if count * bytes.len() > MOST_REPEATED_BYTES {
+            self.sections.repeated_bytes += count * bytes.len();
+            if self.sections.repeated_bytes > MOST_REPEATED_BYTES {
                 return self.fail(format!("the data is larger than {} MB", MOST_REPEATED_BYTES >> 20));
             }
             bytes = self.expect("]").map(|()| bytes.repeat(count))?;

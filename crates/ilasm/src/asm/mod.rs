@@ -81,6 +81,8 @@ struct Assembler<'s> {
     metadata: Writer,
     /// TypeDefs by their enclosing TypeDef, or nil, and their full name.
     classes: HashMap<(Token, String), Token>,
+    /// Those whose first declaration has been parsed.
+    declared: foldhash::HashSet<Token>,
     /// AssemblyRefs by name or alias; the Assembly row for its own name.
     assemblies: HashMap<String, Token>,
     /// Where each MemberRef was first written, and its signature without variable arguments.
@@ -119,6 +121,7 @@ pub fn assemble(source: &Source<'_>) -> Result<Assembled, Vec<Diagnostic>> {
         problems: Vec::new(),
         metadata: Writer::default(),
         classes: HashMap::new(),
+        declared: Default::default(),
         assemblies: HashMap::new(),
         references: HashMap::new(),
         definitions: HashMap::new(),

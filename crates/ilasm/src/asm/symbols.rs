@@ -30,7 +30,8 @@ impl Assembler<'_> {
         let lines = self.pair(LAST_LINE)?;
         let columns = if self.take(":") { self.pair(LAST_COLUMN)? } else { [1, 2] };
         if matches!(self.at.kind, Kind::Quoted | Kind::Text) && self.at.next().text != ":" {
-            self.positions.document = Some(self.text()?).filter(|name| !name.is_empty()).or(self.positions.document.take());
+            self.positions.document =
+                Some(self.text()?).filter(|name| !name.is_empty()).or(self.positions.document.take());
         }
         self.positions.pending = Some((lines[0] != Span::HIDDEN_LINE).then_some(Span { lines, columns }));
         Ok(())

@@ -54,7 +54,10 @@ impl Assembler<'_> {
         if matches!(self.at.text, "flags" | "callconv") {
             let start = self.at;
             self.advance();
-            if self.take("(") && let Ok(bits) = self.word32() && self.take(")") {
+            if self.take("(")
+                && let Ok(bits) = self.word32()
+                && self.take(")")
+            {
                 *flags |= bits;
                 return true;
             }

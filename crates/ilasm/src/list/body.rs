@@ -15,15 +15,21 @@ impl Listing<'_, '_> {
         self.locals(body, symbols.map_or(&[], |symbols| &symbols.1.locals), names)?;
 
         let mut labels = Labels { starts: vec![false; body.code.len()], uses_end: Cell::new(!body.clauses.is_empty()) };
-        body.instructions().map_while(Result::ok).for_each(|instruction| labels.starts[instruction.offset as usize] = true);
-        let mut points = symbols.iter().flat_map(|(all, own)| own.points.iter().map(move |point| (all, point))).peekable();
+        body.instructions()
+            .map_while(Result::ok)
+            .for_each(|instruction| labels.starts[instruction.offset as usize] = true);
+        let mut points =
+            symbols.iter().flat_map(|(all, own)| own.points.iter().map(move |point| (all, point))).peekable();
         self.sources.current = None;
         let mut instructions = body.instructions().peekable();
         while let Some(instruction) = instructions.next().transpose()? {
             while let Some((symbols, point)) = points.next_if(|(_, point)| point.offset <= instruction.offset) {
                 self.position(symbols, point);
             }
-            let end = instructions.peek().and_then(|next| next.as_ref().ok()).map_or(body.code.len() as u32, |next| next.offset);
+            let end = instructions
+                .peek()
+                .and_then(|next| next.as_ref().ok())
+                .map_or(body.code.len() as u32, |next| next.offset);
             let operand = self.operand(&instruction, |target| labels.place(target, end), names)?;
             self.line(format!("IL_{:04x}: {:<10} {operand}", instruction.offset, instruction.opcode.name()).trim_end());
         }

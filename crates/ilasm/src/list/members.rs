@@ -243,7 +243,11 @@ impl<'m, 'a> Listing<'m, 'a> {
             for explicit in metadata.method_impls_of(owner).filter(|explicit| explicit.body() == token) {
                 listing.line(format!(".override method {}", names.member(explicit.declaration())?));
             }
-            if method.rva() == 0 { Ok(()) } else { listing.body(token, &listing.image.method_body(method.rva())?, names) }
+            if method.rva() == 0 {
+                Ok(())
+            } else {
+                listing.body(token, &listing.image.method_body(method.rva())?, names)
+            }
         });
         self.line(format!("}} // end of method {}::{}", names.type_token(owner)?, name(method.name())));
         listed

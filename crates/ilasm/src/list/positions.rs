@@ -30,7 +30,10 @@ impl Listing<'_, '_> {
         let text = self.sources.lines.entry(point.document).or_insert_with(|| read_lines(path, folder));
         let comments: Vec<String> = match text.is_empty() {
             true => is_new.then(|| "// The source file was not found.".to_owned()).into_iter().collect(),
-            false => (lines[0]..=lines[1]).take(MOST_LINES).filter_map(|line| Some(format!("// {line}: {}", text.get((line as usize).checked_sub(1)?)?))).collect(),
+            false => (lines[0]..=lines[1])
+                .take(MOST_LINES)
+                .filter_map(|line| Some(format!("// {line}: {}", text.get((line as usize).checked_sub(1)?)?)))
+                .collect(),
         };
         comments.into_iter().for_each(|comment| self.line(comment));
     }

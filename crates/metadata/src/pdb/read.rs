@@ -1,6 +1,8 @@
 //! Reads the first four tables of a portable PDB.
 
-use super::{CONSTANTS, DOCUMENTS, IMPORT_SCOPES, METHODS, MethodSymbols, SCOPES, SequencePoint, Span, Symbols, VARIABLES};
+use super::{
+    CONSTANTS, DOCUMENTS, IMPORT_SCOPES, METHODS, MethodSymbols, SCOPES, SequencePoint, Span, Symbols, VARIABLES,
+};
 use crate::metadata::Root;
 use crate::{Blob, Error, Metadata, Result, Table};
 
@@ -30,11 +32,13 @@ impl Symbols {
         let index = |table: usize| counts[table] > 0xFFFF;
         let documents = read_rows(&mut stream, counts[DOCUMENTS], [blob, guid, blob, guid])?;
         let methods = read_rows(&mut stream, counts[METHODS], [index(DOCUMENTS), blob])?;
-        let columns = [index(Table::MethodDef as usize), index(IMPORT_SCOPES), index(VARIABLES), index(CONSTANTS), true, true];
+        let columns =
+            [index(Table::MethodDef as usize), index(IMPORT_SCOPES), index(VARIABLES), index(CONSTANTS), true, true];
         let scopes = read_rows(&mut stream, counts[SCOPES], columns)?;
         let variables = read_rows(&mut stream, counts[VARIABLES], [false, false, string])?;
 
-        let mut reader = Reader { heaps: Metadata::from_parts(root.heaps, |_| &[]), allowance: bytes.len() * MOST_EXPANSION };
+        let mut reader =
+            Reader { heaps: Metadata::from_parts(root.heaps, |_| &[]), allowance: bytes.len() * MOST_EXPANSION };
         let documents = documents.iter().map(|row| reader.document_name(row[0])).collect::<Result<Vec<_>>>()?;
         let mut methods = methods.iter().map(|row| reader.method(*row, documents.len())).collect::<Result<Vec<_>>>()?;
         for (number, &[method, _, first, _, start, length]) in scopes.iter().enumerate() {
@@ -69,7 +73,8 @@ fn read_rows<const N: usize>(data: &mut Blob, count: u32, is_wide: [bool; N]) ->
 
 impl<'a> Reader<'a> {
     fn spend(&mut self, size: usize) -> Result<()> {
-        self.allowance = self.allowance.checked_sub(size + 1).ok_or(Error::Invalid("PDB: it repeats itself too much"))?;
+        self.allowance =
+            self.allowance.checked_sub(size + 1).ok_or(Error::Invalid("PDB: it repeats itself too much"))?;
         Ok(())
     }
 
@@ -107,7 +112,11 @@ impl<'a> Reader<'a> {
             let span = read_span(&mut data, previous)?;
             previous = span.or(previous);
             let document = Some((document as usize).wrapping_sub(1)).filter(|&index| index < document_count);
-            method.points.push(SequencePoint { offset, document: document.ok_or(Error::Invalid("PDB document"))?, span });
+            method.points.push(SequencePoint {
+                offset,
+                document: document.ok_or(Error::Invalid("PDB document"))?,
+                span,
+            });
         }
         Ok(method)
     }

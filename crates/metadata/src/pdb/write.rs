@@ -19,7 +19,13 @@ impl Symbols {
 
         // Every heap index is wide.
         let mut tables = vec![0, 0, 0, 0, 2, 0, 7, 1];
-        let counts = [(DOCUMENTS, documents.len()), (METHODS, methods.len()), (SCOPES, scopes.len()), (VARIABLES, variables.len()), (IMPORT_SCOPES, 1)];
+        let counts = [
+            (DOCUMENTS, documents.len()),
+            (METHODS, methods.len()),
+            (SCOPES, scopes.len()),
+            (VARIABLES, variables.len()),
+            (IMPORT_SCOPES, 1),
+        ];
         let (present, counts) = mask_and_counts(counts);
         tables.extend([&present.to_le_bytes()[..], &(1u64 << SCOPES).to_le_bytes(), &counts].concat());
         let is_wide = |count: usize| count > 0xFFFF;
@@ -29,9 +35,13 @@ impl Symbols {
         write_rows(&mut tables, &variables, [false, false, true]);
         write_rows(&mut tables, &[[0, 0]], [false, true]);
 
-        let (referenced, counts) = mask_and_counts(Table::ALL.map(|table| (table as usize, assembly.rows(table).len())));
+        let (referenced, counts) =
+            mask_and_counts(Table::ALL.map(|table| (table as usize, assembly.rows(table).len())));
         let header = [&self.id[..], &entry_point.0.to_le_bytes(), &referenced.to_le_bytes(), &counts].concat();
-        root_of("PDB v1.0", &[&[("#Pdb", &header[..]), ("#~", &tables)][..], &heaps.heaps(&IL_ASSEMBLER_LANGUAGE)].concat())
+        root_of(
+            "PDB v1.0",
+            &[&[("#Pdb", &header[..]), ("#~", &tables)][..], &heaps.heaps(&IL_ASSEMBLER_LANGUAGE)].concat(),
+        )
     }
 }
 
@@ -81,7 +91,11 @@ fn write_span(bytes: &mut Vec<u8>, Span { lines, columns }: Span, previous: Opti
     let (height, width) = (lines[1].saturating_sub(lines[0]), columns[1].wrapping_sub(columns[0]) as i32);
     write_compressed(bytes, height);
     // An empty span would read as a hidden one.
-    if height == 0 { write_compressed(bytes, width.max(1) as u32) } else { write_compressed_signed(bytes, width) }
+    if height == 0 {
+        write_compressed(bytes, width.max(1) as u32)
+    } else {
+        write_compressed_signed(bytes, width)
+    }
     for (start, last) in [(lines[0], previous.map(|it| it.lines[0])), (columns[0], previous.map(|it| it.columns[0]))] {
         match last {
             Some(last) => write_compressed_signed(bytes, start.wrapping_sub(last) as i32),

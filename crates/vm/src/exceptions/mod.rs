@@ -117,6 +117,7 @@ impl Mutator {
             Trap::InvalidCast => self.throw_default("System.InvalidCastException"),
             Trap::ArrayTypeMismatch => self.throw_default("System.ArrayTypeMismatchException"),
             Trap::PlatformNotSupported => self.throw_default("System.PlatformNotSupportedException"),
+            Trap::ArgumentOutOfRange => self.throw_default("System.ArgumentOutOfRangeException"),
             Trap::NotSupported => self.throw_default("System.NotSupportedException"),
         }
     }

@@ -1,0 +1,69 @@
+//! Damages the test programs' assemblies, PDBs and listings, and gives them to every command that reads such files.
+//! Any answer will do, but for a panic, a fault, a hang, a flood of memory, or a refusal that does not name the file.
+
+use crate::matrix::count_failures;
+use crate::{Options, toolchain};
+use anyhow::{Result, ensure};
+use cilica_harness::{Build, Mode, Program, damage_bytes, damage_text, repository, runtime_command, target_directory};
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+use std::time::Duration;
+
+const TIME_LIMIT: Duration = Duration::from_secs(30);
+const MEMORY_LIMIT: u64 = 1 << 30;
+
+pub fn run(options: &Options) -> Result<()> {
+    let (compiler, cilica) = (toolchain::compiler()?, options.cilica()?);
+    let prepare = compiler.compile(&repository().join("crates/xtask/src/damage/prepare.cs"), Build::Release)?;
+    let programs = options.select(Program::tests()?)?;
+    let first = options.seed.unwrap_or(0);
+    let seeds: Vec<u64> = (first..).take(options.runs_or(1000)).collect();
+    let failures = count_failures(&seeds, |&seed| {
+        let folder = target_directory().join(format!("damage/{seed}"));
+        let check = || {
+            let original = compiler.compile(&programs[seed as usize % programs.len()].source, Build::Release)?;
+            fs::create_dir_all(&folder)?;
+            check_seed(&cilica, &prepare, &original, &folder, seed)?;
+            anyhow::Ok(fs::remove_dir_all(&folder)?)
+        };
+        check().inspect_err(|error| println!("FAILED {}: {error:#}", folder.display())).is_ok()
+    });
+    println!("{} passed, {failures} failed", seeds.len() - failures);
+    ensure!(failures == 0, "some damaged files were not handled");
+    Ok(())
+}
+
+fn check_seed(cilica: &Path, prepare: &Path, original: &Path, folder: &Path, seed: u64) -> Result<()> {
+    let [assembly, listing, pdb] =
+        ["dll", "il", "pdb"].map(|extension| folder.join("damaged").with_extension(extension));
+    let tool = |name: &str, file: &Path| answers(runtime_command(cilica).arg(name).arg(file));
+    // One seed in eight goes to the text and the PDB, whose quick tests are in the assembler's crate.
+    if seed.is_multiple_of(8) {
+        let text = tool("disasm", original)?;
+        fs::write(&listing, &text)?;
+        answers(runtime_command(cilica).args(["asm", "--debug"]).arg(&listing))?;
+        fs::write(&pdb, damage_bytes(&fs::read(&pdb)?, seed))?;
+        tool("disasm", &assembly)?;
+        fs::write(&listing, damage_text(&text, seed))?;
+        tool("asm", &listing)?;
+    } else {
+        fs::write(&assembly, damage_bytes(&fs::read(original)?, seed))?;
+    }
+    tool("disasm", &assembly)?;
+    tool("verify", &assembly)?;
+    let mode = if seed % 5 == 1 { Mode::OPTIMIZER } else { Mode::DEFAULT };
+    answers(mode.command(cilica).arg(prepare).arg(&assembly)).map(drop)
+}
+
+/// Gives the output.
+fn answers(command: &mut Command) -> Result<String> {
+    let outcome = cilica_harness::run(command, TIME_LIMIT)?;
+    let (task, stdout, stderr) =
+        (command.get_args().next().unwrap_or_default().display(), outcome.stdout_text(), outcome.stderr.trim());
+    ensure!(matches!(outcome.exit_code, Some(0..=2)), "{task} ended with {:?}: {stderr:.400}", outcome.exit_code);
+    ensure!(outcome.peak_resident_bytes < MEMORY_LIMIT, "{task} took {} MB", outcome.peak_resident_bytes >> 20);
+    let names_file = stderr.contains("damaged.") || stdout.contains("damaged.");
+    ensure!(outcome.exit_code == Some(0) || names_file, "{task} does not name the file: {stderr:.400}");
+    Ok(stdout)
+}
