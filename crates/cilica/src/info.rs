@@ -1,20 +1,28 @@
-//! `cilica --info` and `cilica --list-runtimes`: what is installed, and what would be used.
+//! `cilica --info`, `--list-runtimes` and `--list-sdks`: what is installed, and what would be used.
 
 use cilica_host::{Framework, RUNTIME_IDENTIFIER, Sdk, Search};
+use std::fmt::Display;
+use std::path::PathBuf;
 
 pub const VERSION: &str = concat!("cilica ", env!("CARGO_PKG_VERSION"));
 
 /// In the format of `dotnet --list-runtimes`, which tools parse.
 pub fn runtimes() -> String {
-    let line = |Framework { name, version, mut directory }| {
-        directory.pop();
-        format!("{name} {version} [{}]", directory.display())
-    };
-    Framework::installed(&Search::from_environment()).into_iter().map(line).collect::<Vec<_>>().join("\n")
+    let frameworks = Framework::installed(&Search::from_environment()).into_iter();
+    list(frameworks.map(|Framework { name, version, directory }| (format!("{name} {version}"), directory)))
+}
+
+pub fn sdks() -> String {
+    list(Sdk::installed(&Search::from_environment()).into_iter())
+}
+
+fn list(installed: impl Iterator<Item = (impl Display, PathBuf)>) -> String {
+    let lines = installed.map(|(name, folder)| format!("{name} [{}]", folder.parent().unwrap_or(&folder).display()));
+    lines.collect::<Vec<_>>().join("\n")
 }
 
 pub fn summary() -> String {
-    let found = |folder: Option<std::path::PathBuf>, remedy: &str| {
+    let found = |folder: Option<PathBuf>, remedy: &str| {
         folder.map_or(format!("none; run `{remedy}`"), |folder| folder.display().to_string())
     };
     format!(

@@ -9,6 +9,7 @@ mod host_policy;
 mod info;
 mod jit;
 mod run;
+mod sdk;
 mod setup;
 mod source;
 mod symbols;
@@ -35,8 +36,9 @@ Usage:
   cilica verify FILE... [--json]                Check assemblies for type safety; also --invalid-only
   cilica jit record -o FILE APP.dll [ARGS...]   Run a program, and record every compilation
   cilica jit replay FILE                        Repeat a recording's compilations, and compare the code
+  cilica build|publish|restore|... [ARGS...]    Run a command of the .NET SDK
   cilica setup [--sdk]                          Install the .NET class library, or the whole SDK
-  cilica --help | --version | --info | --list-runtimes
+  cilica --help | --version | --info | --list-runtimes | --list-sdks
 
 Options before the program's name, as for `dotnet exec`:
   --runtimeconfig FILE   --depsfile FILE   --additionalprobingpath FOLDER
@@ -57,17 +59,17 @@ Environment:
   CILICA_TIER=baseline          Never optimize
   CILICA_STRESS=gc,tier,deopt   Collect, tier up or deoptimize far more often than needed";
 
-/// Does what the command line asks. `arguments` does not include the program's name.
-pub fn main(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
-    dispatch(lexopt::Parser::from_args(arguments)).unwrap_or_else(Failure::report)
+/// Does what the command line asks. `arguments` does not include the program's name. cilica *stands in* for
+/// `dotnet` when a program that runs on it has started it again.
+pub fn main(arguments: impl IntoIterator<Item = OsString>, is_standing_in: bool) -> ExitCode {
+    dispatch(lexopt::Parser::from_args(arguments), is_standing_in).unwrap_or_else(Failure::report)
 }
 
-fn dispatch(mut parser: lexopt::Parser) -> Result<ExitCode, Failure> {
+fn dispatch(mut parser: lexopt::Parser, is_standing_in: bool) -> Result<ExitCode, Failure> {
     let first = parser.raw_args()?.peek().map(|first| first.to_string_lossy().into_owned());
     let command: fn(lexopt::Parser) -> Result<ExitCode, Failure> = match first.as_deref() {
         Some("-h" | "--help" | "help") => |_| print(HELP),
-        Some("-V" | "--version") => |_| print(info::VERSION),
-        Some("--info") => |_| print(&info::summary()),
+        Some("--list-sdks") => |_| print(&info::sdks()),
         Some("--list-runtimes") => |_| print(&info::runtimes()),
         Some("exec") => run::command,
         Some("asm") => asm::command,
@@ -77,6 +79,9 @@ fn dispatch(mut parser: lexopt::Parser) -> Result<ExitCode, Failure> {
         Some("verify") => verify::command,
         Some("jit") => jit::command,
         Some("setup") => |mut parser| setup::command(parser.raw_args()?),
+        Some(first) if sdk::takes(first, is_standing_in) => return sdk::command(parser),
+        Some("-V" | "--version") => |_| print(info::VERSION),
+        Some("--info") => |_| print(&info::summary()),
         _ => return run::command(parser),
     };
     parser.value()?;

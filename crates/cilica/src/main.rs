@@ -2,9 +2,12 @@
 
 fn main() -> std::process::ExitCode {
     // Build tools start their children with the host that this names.
+    const HOST: &str = "DOTNET_HOST_PATH";
+    let mut is_standing_in = false;
     if let Ok(host) = std::env::current_exe() {
+        is_standing_in = std::env::var_os(HOST).is_some_and(|inherited| inherited == host);
         // SAFETY: no other thread exists yet.
-        unsafe { std::env::set_var("DOTNET_HOST_PATH", host) };
+        unsafe { std::env::set_var(HOST, host) };
     }
-    cilica::main(std::env::args_os().skip(1))
+    cilica::main(std::env::args_os().skip(1), is_standing_in)
 }

@@ -41,6 +41,11 @@ pub enum Error {
         path: PathBuf,
     },
     SdkMissing,
+    /// No installed SDK suits this `global.json`.
+    SdkRefused {
+        path: PathBuf,
+        requested: Version,
+    },
 }
 
 impl Error {
@@ -54,7 +59,7 @@ impl Error {
             Error::Directory { .. } => 140,
             Error::RuntimeConfig { .. } => 147,
             Error::FrameworkMissing { .. } => 150,
-            Error::SdkMissing => 155,
+            Error::SdkMissing | Error::SdkRefused { .. } => 155,
         }
     }
 }
@@ -87,6 +92,11 @@ impl fmt::Display for Error {
             }
             Error::Setting { name, cause } => write!(f, "{name}: {cause}"),
             Error::CoreLibraryMissing { path } => write!(f, "the class library lacks {}", path.display()),
+            Error::SdkRefused { path, requested } => write!(
+                f,
+                "{} asks for SDK {requested}, and no installed .NET {MAJOR_VERSION} SDK suits its `rollForward`",
+                path.display()
+            ),
             Error::SdkMissing => write!(
                 f,
                 "no .NET {MAJOR_VERSION} SDK is installed. Point DOTNET_ROOT at one, or run `cilica setup --sdk`."

@@ -13,6 +13,7 @@ mod component;
 mod dependencies;
 mod error;
 mod framework;
+mod global_json;
 mod json;
 mod runtime_config;
 mod sdk;

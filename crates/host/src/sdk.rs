@@ -1,8 +1,9 @@
-//! Finds the SDK, whose C# compiler builds source files that are run, and the tests.
+//! Finds the SDK, which has the compilers and the program behind `cilica build`.
 
 use crate::framework::assemblies_in;
+use crate::global_json::SdkRequest;
 use crate::version::versioned_folders;
-use crate::{Error, MAJOR_VERSION, Search};
+use crate::{Error, MAJOR_VERSION, Search, Version};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
@@ -22,11 +23,28 @@ impl Sdk {
     }
 
     pub fn find_with(search: &Search) -> Result<Sdk, Error> {
-        search.roots().find_map(Sdk::under).ok_or(Error::SdkMissing)
+        let latest = |root: PathBuf| Sdk::at(latest_supported(&root.join("sdk"))?, root);
+        search.roots().find_map(latest).ok_or(Error::SdkMissing)
     }
 
-    fn under(root: PathBuf) -> Option<Sdk> {
-        let directory = latest_supported(&root.join("sdk"))?;
+    /// The SDK for the projects in `folder`, where a `global.json` may have a say.
+    pub fn for_folder(search: &Search, folder: &Path) -> Result<Sdk, Error> {
+        let Some(request) = SdkRequest::of(folder) else { return Sdk::find_with(search) };
+        let best = |root: PathBuf| {
+            let ranked = supported(&root.join("sdk")).filter_map(|(version, sdk)| Some((request.rank(&version)?, sdk)));
+            Sdk::at(ranked.max()?.1, root)
+        };
+        search.roots().find_map(best).ok_or(Error::SdkRefused { path: request.file, requested: request.version })
+    }
+
+    /// The version and folder of each SDK that cilica can run.
+    pub fn installed(search: &Search) -> Vec<(Version, PathBuf)> {
+        let mut all: Vec<_> = search.distinct_roots().iter().flat_map(|root| supported(&root.join("sdk"))).collect();
+        all.sort();
+        all
+    }
+
+    fn at(directory: PathBuf, root: PathBuf) -> Option<Sdk> {
         let pack = latest_supported(&root.join("packs/Microsoft.NETCore.App.Ref"))?;
         let sdk = Sdk { root, directory, references: pack.join(format!("ref/net{MAJOR_VERSION}.0")) };
         (sdk.csharp_compiler().is_file() && sdk.references.is_dir()).then_some(sdk)
@@ -64,7 +82,10 @@ fn path_option(option: &str, path: &Path) -> OsString {
     [option.as_ref(), "\"".as_ref(), path.as_os_str(), "\"".as_ref()].into_iter().collect()
 }
 
+fn supported(parent: &Path) -> impl Iterator<Item = (Version, PathBuf)> + use<> {
+    versioned_folders(parent).into_iter().filter(|(version, _)| version.major == MAJOR_VERSION)
+}
+
 fn latest_supported(parent: &Path) -> Option<PathBuf> {
-    let supported = versioned_folders(parent).into_iter().filter(|(version, _)| version.major == MAJOR_VERSION);
-    supported.max().map(|(_, folder)| folder)
+    supported(parent).max().map(|(_, folder)| folder)
 }

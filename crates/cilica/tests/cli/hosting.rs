@@ -3,11 +3,12 @@
 use crate::sandbox::{Run, Sandbox};
 use anyhow::{Result, ensure};
 use cilica_harness::{Build, repository};
-use cilica_host::Framework;
+use cilica_host::{Framework, Sdk};
 use std::fs;
 
 crate::cases![
     lists_what_is_installed,
+    tools_reach_the_sdk_through_cilica,
     exec_takes_the_options_of_dotnet,
     startup_hooks_run_before_main,
     plugins_find_their_dependencies,
@@ -20,6 +21,16 @@ fn lists_what_is_installed(sandbox: &Sandbox) -> Result<()> {
     let version = Framework::find()?.version.to_string();
     sandbox.run(&["--list-runtimes"])?.exits(0)?.prints(&[&format!("Microsoft.NETCore.App {version} [/")])?;
     sandbox.run(&["--info"])?.exits(0)?.prints(&["Class library: /", "SDK: /", &version]).map(drop)
+}
+
+fn tools_reach_the_sdk_through_cilica(sandbox: &Sandbox) -> Result<()> {
+    let version = Sdk::find()?.directory.file_name().unwrap_or_default().to_string_lossy().into_owned();
+    sandbox.run(&["--list-sdks"])?.exits(0)?.prints(&[&format!("{version} [/")])?;
+    let mut as_dotnet = sandbox.command(&["--version"]);
+    as_dotnet.env("DOTNET_HOST_PATH", crate::cilica().canonicalize()?).env("DOTNET_CLI_HOME", sandbox.path("home"));
+    Run::of(&mut as_dotnet)?.exits(0)?.prints(&[&version])?;
+    sandbox.write("global.json", r#"{ "sdk": { "version": "10.9.900" } }"#)?;
+    sandbox.run(&["build"])?.exits(155)?.fails_with(&["global.json", "10.9.900"])
 }
 
 fn exec_takes_the_options_of_dotnet(sandbox: &Sandbox) -> Result<()> {
