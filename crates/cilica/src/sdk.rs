@@ -6,8 +6,28 @@ use std::path::Path;
 use std::process::ExitCode;
 
 const COMMANDS: [&str; 22] = [
-    "add", "build", "build-server", "clean", "format", "fsi", "list", "msbuild", "new", "nuget", "pack", "package",
-    "publish", "reference", "remove", "restore", "run", "sln", "solution", "test", "tool", "workload",
+    "add",
+    "build",
+    "build-server",
+    "clean",
+    "format",
+    "fsi",
+    "list",
+    "msbuild",
+    "new",
+    "nuget",
+    "pack",
+    "package",
+    "publish",
+    "reference",
+    "remove",
+    "restore",
+    "run",
+    "sln",
+    "solution",
+    "test",
+    "tool",
+    "workload",
 ];
 
 /// Whether a first argument is for the SDK. A tool that takes cilica for `dotnet` wants the SDK's version and

@@ -6,8 +6,6 @@ use std::ptr::{self, NonNull};
 use std::sync::atomic::{AtomicPtr, AtomicUsize};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use crate::publish::Once;
-
 const LARGEST_CHUNK: usize = 128 * 1024;
 /// Enough for a small `DynamicMethod`.
 const SMALLEST_CHUNK: usize = 2 * 1024;
@@ -115,12 +113,12 @@ impl Arena {
     }
 
     /// Gives back the whole pages of values that may as well be zero from now on.
-    pub fn release<T>(values: &'static [Once<T>]) {
+    pub fn release(values: &'static [AtomicUsize]) {
         const PAGE_SIZE: usize = 4096;
         let Range { start, end } = values.as_ptr_range();
         let (start, end) = (start.expose_provenance().next_multiple_of(PAGE_SIZE), end.addr() / PAGE_SIZE * PAGE_SIZE);
         if start + 4 * PAGE_SIZE < end {
-            // SAFETY: the pages are private memory that holds only atomic pointers, which may be null.
+            // SAFETY: the pages are private memory that holds only atomic words.
             unsafe { libc::madvise(ptr::with_exposed_provenance_mut(start), end - start, libc::MADV_DONTNEED) };
         }
     }

@@ -6,7 +6,8 @@ use cilica_abi::object;
 use cilica_metadata::flags::field;
 use cilica_metadata::{Table, Token};
 
-use crate::publish::{Interned, Once};
+use crate::intern::Interned;
+use crate::publish::Once;
 use crate::ty::TypeData;
 use crate::{LoadError, LoadErrorKind, Module, Result, SignatureReader, Type};
 

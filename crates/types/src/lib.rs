@@ -77,6 +77,7 @@ mod file;
 mod format;
 mod hierarchy;
 mod import;
+mod intern;
 mod known;
 mod layout;
 mod lifetime;

@@ -13,8 +13,8 @@ use std::{fmt, ptr};
 
 use crate::arena::Arena;
 use crate::field::FieldData;
+use crate::intern::{InternTable, Interned};
 use crate::method::MethodData;
-use crate::publish::{InternTable, Interned};
 use crate::ty::TypeData;
 use crate::{Type, TypeSystem};
 

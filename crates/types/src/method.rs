@@ -7,7 +7,8 @@ use cilica_metadata::flags::{access, method, method_impl};
 use cilica_metadata::signature::MethodHeader;
 use cilica_metadata::{Blob, MethodBody, Table, Token, rows};
 
-use crate::publish::{Interned, Once};
+use crate::intern::Interned;
+use crate::publish::Once;
 use crate::sharing::SharedForm;
 use crate::{
     ArrayMethod, Context, InModule, Lifetime, LoadError, LoadErrorKind, Module, Result, Signature, SignatureReader,

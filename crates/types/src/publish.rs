@@ -1,11 +1,9 @@
 //! Places where racing threads publish a record once, and readers find it without a lock.
 
-use std::hash::{BuildHasher, Hash};
 use std::marker::PhantomData;
 use std::ptr;
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
-use std::sync::{Mutex, PoisonError};
 
 use crate::Result;
 use crate::arena::{Arena, Zeroable};
@@ -46,7 +44,7 @@ impl<T> Once<T> {
         self.0.store(ptr::null_mut(), Release);
     }
 
-    fn replace(&self, value: &'static T) {
+    pub fn replace(&self, value: &'static T) {
         self.0.store(ptr::from_ref(value).cast_mut(), Release);
     }
 
@@ -109,81 +107,6 @@ impl<T: Sync> RowMap<T> {
         match self.get(row) {
             Some(value) => Ok(value),
             None => Ok(self.publish(arena, row, load()?)),
-        }
-    }
-}
-
-/// A record that is found by what it is made of.
-pub(crate) trait Interned: Sync + 'static {
-    fn stored_hash(&self) -> u32;
-}
-
-/// An open-addressed set that only grows. Outgrown tables stay readable, but may be emptied: a miss
-/// is retried under the lock.
-pub(crate) struct InternTable<T: 'static> {
-    slots: Once<&'static [Once<T>]>,
-    count: Mutex<usize>,
-    first_capacity: usize,
-}
-
-impl<T: Interned> InternTable<T> {
-    /// The capacity is a power of two.
-    pub fn new(first_capacity: usize) -> Self {
-        Self { slots: Once::default(), count: Mutex::new(0), first_capacity }
-    }
-
-    /// `make` gets the hash to store. It runs under the table's lock, so it must only allocate.
-    #[inline]
-    pub fn intern(
-        &self,
-        arena: &Arena,
-        key: impl Hash,
-        matches: impl Fn(&T) -> bool,
-        make: impl FnOnce(u32) -> &'static T,
-    ) -> &'static T {
-        let hash = foldhash::fast::FixedState::default().hash_one(key) as u32;
-        let matches = |record: &T| record.stored_hash() == hash && matches(record);
-        if let Some(slots) = self.slots.get()
-            && let Ok(found) = probe(slots, hash, matches)
-        {
-            return found;
-        }
-        let mut count = self.count.lock().unwrap_or_else(PoisonError::into_inner);
-        probe(self.with_room(arena, *count), hash, matches).unwrap_or_else(|vacant| {
-            *count += 1;
-            let record = make(hash);
-            vacant.replace(record);
-            record
-        })
-    }
-
-    fn with_room(&self, arena: &Arena, count: usize) -> &'static [Once<T>] {
-        let old = self.slots.get().copied().unwrap_or_default();
-        if count * 2 < old.len() {
-            return old;
-        }
-        let new = arena.zeroed((old.len() * if old.len() < 1 << 14 { 4 } else { 2 }).max(self.first_capacity));
-        for record in old.iter().filter_map(Once::get) {
-            if let Err(vacant) = probe(new, record.stored_hash(), |_| false) {
-                vacant.replace(record);
-            }
-        }
-        self.slots.replace(arena.alloc(new));
-        Arena::release(old);
-        new
-    }
-}
-
-/// The matching record, or the slot where it would go.
-#[inline]
-fn probe<T>(slots: &[Once<T>], hash: u32, matches: impl Fn(&T) -> bool) -> std::result::Result<&'static T, &Once<T>> {
-    let mut index = hash as usize;
-    loop {
-        let slot = &slots[index & (slots.len() - 1)];
-        match slot.get() {
-            Some(record) if matches(record) => return Ok(record),
-            Some(_) => index += 1,
-            None => return Err(slot),
         }
     }
 }

@@ -9,8 +9,9 @@ use cilica_metadata::flags::type_def;
 use cilica_metadata::{ElementType, Table, Token};
 
 use crate::definition::Definition;
+use crate::intern::Interned;
 use crate::layout::Layout;
-use crate::publish::{Interned, Once};
+use crate::publish::Once;
 use crate::{Context, GenericParameter, Known, Module, Result, Signature, TypeSystem};
 
 /// How a type is made from other things.

@@ -16,7 +16,11 @@ pub(crate) struct Packed<T> {
 
 impl<T: Serialize + DeserializeOwned> Packed<T> {
     pub fn new(lifetime: Lifetime, value: &T) -> Self {
-        Self::from_bytes(lifetime.copy(&Self::bytes_of(value)))
+        // Writing to a slice is much quicker than to a vector, and most maps are small.
+        Self::from_bytes(match postcard::to_slice(value, &mut [0; 1024]) {
+            Ok(bytes) => lifetime.copy(bytes),
+            Err(_) => lifetime.copy(&Self::bytes_of(value)),
+        })
     }
 
     pub fn bytes_of(value: &T) -> Vec<u8> {
