@@ -1,10 +1,11 @@
 //! Puts an application's configuration and its frameworks together into what the runtime starts from.
 
 use crate::dependencies::{AssetVersion, Dependencies, LocalAssembly, Manifest};
+use crate::error::{BAD_ARGUMENT, BAD_CONFIG, RESERVED_PROPERTY};
 use crate::framework::{BASE_FRAMEWORK, Request};
-use crate::runtime_config::RuntimeConfig;
+use crate::runtime_config::{RuntimeConfig, framework_version};
 use crate::version::RollForward;
-use crate::{Assembly, Error, Framework, MAJOR_VERSION, RUNTIME_IDENTIFIER, Search, Version};
+use crate::{Assembly, Error, Framework, MAJOR_VERSION, RUNTIME_IDENTIFIER, Search};
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -43,12 +44,13 @@ impl App {
     pub fn resolve_with(path: &Path, search: &Search, options: &Options) -> Result<App, Error> {
         let path = existing_file(path)?;
         let directory = path.parent().unwrap_or(&path);
-        let named_or_beside = |named: &Option<PathBuf>, extension| {
-            named.as_deref().map_or(Ok(path.with_extension(extension)), existing_file)
+        let named_or_beside = |named: &Option<PathBuf>, extension, exit_code| match named {
+            Some(file) => file.canonicalize().map_err(|it| Error::setting(file.display(), it.to_string(), exit_code)),
+            None => Ok(path.with_extension(extension)),
         };
-        let config_file = named_or_beside(&options.runtime_config, "runtimeconfig.json")?;
-        let dependencies_file = named_or_beside(&options.dependencies_file, "deps.json")?;
-        let config = RuntimeConfig::read(&config_file)?;
+        let config_file = named_or_beside(&options.runtime_config, "runtimeconfig.json", BAD_CONFIG)?;
+        let dependencies_file = named_or_beside(&options.dependencies_file, "deps.json", BAD_ARGUMENT)?;
+        let config = RuntimeConfig::read_for_app(&config_file)?;
 
         let probing_paths = options.probing_paths.iter().chain(&config.probing_paths);
         let probing_paths: Vec<PathBuf> = probing_paths.filter_map(|path| path.canonicalize().ok()).collect();
@@ -84,7 +86,7 @@ impl App {
         for (name, value) in config.properties {
             if properties.iter().any(|(taken, _)| *taken == name) {
                 let cause = format!("`configProperties` sets {name}, which belongs to the host");
-                return Err(Error::RuntimeConfig { path: config_file, cause });
+                return Err(Error::setting(config_file.display(), cause, RESERVED_PROPERTY));
             }
             properties.push((name, value));
         }
@@ -127,22 +129,20 @@ fn included_class_library(included: Vec<Request>, directory: &Path) -> Result<Op
 
 /// The frameworks asked for and those that they ask for, with the class library last.
 fn shared_frameworks(mut requests: Vec<Request>, search: &Search, options: &Options) -> Result<Vec<Framework>, Error> {
-    let policy = |name, text: &Option<String>| {
-        text.as_deref().map(RollForward::parse).transpose().map_err(|cause| Error::Setting { name, cause })
+    let policy = |source, text: &Option<String>, exit_code| {
+        text.as_deref().map(RollForward::parse).transpose().map_err(|cause| Error::setting(source, cause, exit_code))
     };
-    if let Some(policy) =
-        policy("--roll-forward", &options.roll_forward)?.or(policy("DOTNET_ROLL_FORWARD", &search.roll_forward)?)
-    {
-        requests.iter_mut().for_each(|request| request.roll_forward = policy);
-    }
+    let imposed = policy("--roll-forward", &options.roll_forward, BAD_ARGUMENT)?;
+    let imposed = imposed.or(policy("DOTNET_ROLL_FORWARD", &search.roll_forward, BAD_CONFIG)?);
+    let default = search.numbered_roll_forward.map(RollForward::numbered);
+    requests.iter_mut().for_each(|request| request.roll_forward = imposed.or(request.roll_forward).or(default));
     if requests.is_empty() {
         requests.push(Request::any_class_library());
     }
     if let Some(text) = &options.framework_version {
         let name = "--fx-version";
-        let version =
-            Version::parse(text).ok_or_else(|| Error::Setting { name, cause: format!("`{text}` is not a version") })?;
-        (requests[0].version, requests[0].roll_forward) = (Some((version, name.into())), RollForward::Disable);
+        requests[0].version = Some((framework_version(text, name)?, name.into()));
+        requests[0].roll_forward = Some(RollForward::Disable);
     }
 
     let mut frameworks: Vec<Framework> = Vec::new();

@@ -32,10 +32,11 @@ pub enum Error {
         /// The folders of the versions that were passed over.
         rejected: Vec<PathBuf>,
     },
-    /// An option or environment variable, by name, has a value that means nothing.
+    /// An option, an environment variable or a file has a value that cannot be used.
     Setting {
-        name: &'static str,
+        source: String,
         cause: String,
+        exit_code: u8,
     },
     CoreLibraryMissing {
         path: PathBuf,
@@ -48,17 +49,27 @@ pub enum Error {
     },
 }
 
+pub(crate) const BAD_ARGUMENT: u8 = 129;
+pub(crate) const NO_FRAMEWORK_NAMED: u8 = 131;
+pub(crate) const BAD_CONFIG: u8 = 147;
+pub(crate) const NO_SUCH_FRAMEWORK: u8 = 150;
+pub(crate) const RESERVED_PROPERTY: u8 = 161;
+
 impl Error {
+    pub(crate) fn setting(source: impl fmt::Display, cause: impl Into<String>, exit_code: u8) -> Self {
+        Error::Setting { source: source.to_string(), cause: cause.into(), exit_code }
+    }
+
     /// The low byte of the status with which the stock host ends in the same case.
     pub fn exit_code(&self) -> u8 {
         match self {
             Error::App { .. } => 1,
-            Error::Setting { .. } => 129,
+            Error::Setting { exit_code, .. } => *exit_code,
             Error::CoreLibraryMissing { .. } => 135,
             Error::Dependencies { .. } => 139,
             Error::Directory { .. } => 140,
-            Error::RuntimeConfig { .. } => 147,
-            Error::FrameworkMissing { .. } => 150,
+            Error::RuntimeConfig { .. } => BAD_CONFIG,
+            Error::FrameworkMissing { .. } => NO_SUCH_FRAMEWORK,
             Error::SdkMissing | Error::SdkRefused { .. } => 155,
         }
     }
@@ -90,7 +101,7 @@ impl fmt::Display for Error {
                     write!(f, "Point DOTNET_ROOT at an installation, or run `cilica setup`.")
                 }
             }
-            Error::Setting { name, cause } => write!(f, "{name}: {cause}"),
+            Error::Setting { source, cause, .. } => write!(f, "{source}: {cause}"),
             Error::CoreLibraryMissing { path } => write!(f, "the class library lacks {}", path.display()),
             Error::SdkRefused { path, requested } => write!(
                 f,

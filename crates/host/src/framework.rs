@@ -35,12 +35,13 @@ pub(crate) struct Request {
     pub name: String,
     /// The lowest version, and the file that asks for it. Without one, the latest will do.
     pub version: Option<(Version, PathBuf)>,
-    pub roll_forward: RollForward,
+    pub roll_forward: Option<RollForward>,
+    pub applies_patches: bool,
 }
 
 impl Request {
     pub fn any_class_library() -> Request {
-        Request { name: BASE_FRAMEWORK.to_owned(), version: None, roll_forward: RollForward::default() }
+        Request { name: BASE_FRAMEWORK.to_owned(), version: None, roll_forward: None, applies_patches: true }
     }
 
     /// Takes the first installation that can satisfy the request.
@@ -50,7 +51,9 @@ impl Request {
             let installed = versioned_folders(&root.join("shared").join(&self.name));
             let supported = installed.iter().map(|(version, _)| version).filter(|v| v.major == MAJOR_VERSION);
             let chosen = match &self.version {
-                Some((requested, _)) => self.roll_forward.choose(requested, supported),
+                Some((requested, _)) => {
+                    self.roll_forward.unwrap_or_default().choose(requested, supported, self.applies_patches)
+                }
                 None => supported.max(),
             };
             if let Some((version, directory)) = installed.iter().find(|(version, _)| Some(version) == chosen) {

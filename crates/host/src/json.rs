@@ -1,4 +1,5 @@
-//! Reads JSON as the stock host does: a byte-order mark and both styles of comment are allowed.
+//! Reads JSON as the stock host does: a byte-order mark, both styles of comment, text that is not UTF-8 and
+//! anything after the value are allowed.
 
 use serde_json::Value;
 use std::io::ErrorKind;
@@ -15,7 +16,9 @@ pub(crate) fn read(path: &Path) -> Result<Option<Value>, String> {
 
 fn parse(mut bytes: Vec<u8>) -> Result<Value, String> {
     blank_comments(&mut bytes);
-    serde_json::from_slice(bytes.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(&bytes)).map_err(|error| error.to_string())
+    let text = String::from_utf8_lossy(bytes.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(&bytes));
+    let first = serde_json::Deserializer::from_str(&text).into_iter().next();
+    first.ok_or("it is empty")?.map_err(|error| error.to_string())
 }
 
 /// Overwrites comments with spaces, so that errors still give the right line and column.
@@ -67,6 +70,6 @@ mod tests {
     #[test]
     fn reports_positions_in_the_original_text() {
         assert!(parse("/* a\nb */\n{,}".into()).unwrap_err().contains("line 3 column 2"));
-        assert!(parse("{} /* open".into()).is_err());
+        assert!(parse("{ /* open }".into()).is_err());
     }
 }

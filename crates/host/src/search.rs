@@ -35,6 +35,8 @@ pub struct Search {
     pub system_folders: bool,
     /// The value of `DOTNET_ROLL_FORWARD`, which overrides the application's own policy.
     pub roll_forward: Option<String>,
+    /// The value of `DOTNET_ROLL_FORWARD_ON_NO_CANDIDATE_FX`, for an application with no policy of its own.
+    pub numbered_roll_forward: Option<u64>,
     /// The value of `DOTNET_STARTUP_HOOKS`.
     pub startup_hooks: Option<String>,
 }
@@ -50,6 +52,7 @@ impl Search {
             data_home: variable("XDG_DATA_HOME").map(PathBuf::from).filter(|folder| folder.is_absolute()),
             system_folders: true,
             roll_forward: text("DOTNET_ROLL_FORWARD"),
+            numbered_roll_forward: text("DOTNET_ROLL_FORWARD_ON_NO_CANDIDATE_FX").and_then(|text| text.parse().ok()),
             startup_hooks: text("DOTNET_STARTUP_HOOKS"),
         }
     }

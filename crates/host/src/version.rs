@@ -1,6 +1,6 @@
 //! Framework and SDK versions, and the rules by which a request rolls forward to one.
 
-use std::cmp::Ordering;
+use std::cmp::{Ordering, Reverse};
 use std::fmt;
 use std::path::{Path, PathBuf};
 
@@ -85,6 +85,15 @@ impl RollForward {
         })
     }
 
+    /// The form that .NET Core 2 used.
+    pub fn numbered(number: u64) -> RollForward {
+        match number {
+            0 => RollForward::LatestPatch,
+            1 => RollForward::Minor,
+            _ => RollForward::Major,
+        }
+    }
+
     fn allows(self, requested: &Version, offered: &Version) -> bool {
         offered >= requested
             && match self {
@@ -95,12 +104,19 @@ impl RollForward {
             }
     }
 
-    /// Picks a release over a preview, then the nearest (or latest) minor version, then its latest patch.
-    pub fn choose<'a>(self, requested: &Version, offered: impl Iterator<Item = &'a Version>) -> Option<&'a Version> {
+    /// Picks a release over a preview, then the nearest (or latest) minor version, then its latest patch or,
+    /// if patches are not applied, its nearest.
+    pub fn choose<'a>(
+        self,
+        requested: &Version,
+        offered: impl Iterator<Item = &'a Version>,
+        applies_patches: bool,
+    ) -> Option<&'a Version> {
+        let policy = if self == RollForward::LatestPatch && !applies_patches { RollForward::Disable } else { self };
         let direction = if matches!(self, RollForward::LatestMinor | RollForward::LatestMajor) { 1 } else { -1 };
-        offered.filter(|version| self.allows(requested, version)).max_by_key(|&version| {
+        offered.filter(|version| policy.allows(requested, version)).max_by_key(|&version| {
             let feature = [version.major, version.minor].map(|number| direction * i64::from(number));
-            (version.prerelease.is_none(), feature, version)
+            (version.prerelease.is_none(), feature, (!applies_patches).then_some(Reverse(version.patch)), version)
         })
     }
 }
@@ -112,7 +128,7 @@ mod tests {
     fn choose(policy: RollForward, requested: &str) -> Option<String> {
         let offered = ["10.0.2", "10.0.12", "10.1.0", "10.1.3", "10.2.0-rc.9", "10.2.0-rc.10"];
         let offered = offered.map(|text| Version::parse(text).unwrap());
-        policy.choose(&Version::parse(requested).unwrap(), offered.iter()).map(Version::to_string)
+        policy.choose(&Version::parse(requested).unwrap(), offered.iter(), true).map(Version::to_string)
     }
 
     #[test]

@@ -148,7 +148,7 @@ fn bad_input_names_the_file() {
     machine.write("app/app.deps.json", "{");
     machine.assert_fails(139, "app.deps.json");
     machine.configure("ten", "");
-    machine.assert_fails(147, "app.runtimeconfig.json: `ten` is not a version");
+    machine.assert_fails(150, "app.runtimeconfig.json: `ten` is not a version");
     fs::remove_file(machine.root.join("app/app.dll")).unwrap();
     machine.assert_fails(1, "app.dll: No such file");
 }
@@ -175,7 +175,7 @@ fn options_override_the_files() {
     assert_eq!(machine.resolve().unwrap().framework.directory, old);
 
     machine.options.dependencies_file = Some(machine.root.join("other.json"));
-    machine.assert_fails(1, "other.json");
+    machine.assert_fails(129, "other.json");
     let library = r#""Lib/1.0": { "runtime": { "lib/Lib.dll": {} }, "resources": { "lib/de/Lib.resources.dll": { "locale": "de" } } }"#;
     machine.write("other.json", &dependencies(library));
     machine.write("packages/Lib/1.0/lib/Lib.dll", "");
@@ -221,4 +221,28 @@ fn a_component_lists_only_its_own_files() {
     machine.write("app/app.deps.json", &dependencies(&json_library("1.0.0.0")));
     let component = Component::resolve(&machine.root.join("app/app.dll")).unwrap();
     assert_eq!(component.assemblies, format!("{}/app/System.Text.Json.dll", machine.root.display()));
+}
+
+#[test]
+fn takes_and_refuses_what_the_stock_host_does() {
+    let machine = Machine::new();
+    let (older, newer) = (machine.install("dotnet", "10.0.2"), machine.install("dotnet", "10.0.5"));
+    machine.configure("10.0.1", r#", "applyPatches": false"#);
+    assert_eq!(machine.resolve().unwrap().framework.directory, older);
+    machine.configure("10.0.1", r#", "applyPatches": false, "rollForwardOnNoCandidateFx": 0"#);
+    machine.assert_fails(150, "10.0.1");
+    machine.configure("10.0.1", r#", "applyPatches": true, "rollForward": "Major""#);
+    machine.assert_fails(147, "excludes");
+    machine.configure("10.0.1", r#", "frameworks": [{ "name": "Microsoft.NETCore.App", "version": "10.0.0" }]"#);
+    machine.assert_fails(147, "twice");
+    machine.configure("10.0", "");
+    machine.assert_fails(150, "`10.0`");
+    machine.write("app/app.runtimeconfig.json", r#"{ "runtimeOptions": {} }"#);
+    machine.assert_fails(131, "no `framework`");
+
+    machine.configure("10.0.1", r#", "configProperties": { "A": 1 } } } and some stray text {"#);
+    machine
+        .write("app/app.runtimeconfig.dev.json", r#"{ "runtimeOptions": { "configProperties": { "A": 2, "B": 3 } } }"#);
+    let app = machine.resolve().unwrap();
+    assert_eq!((&app.framework.directory, app.property("A"), app.property("B")), (&newer, Some("1"), Some("3")));
 }
