@@ -2,6 +2,14 @@
 //!
 //! The directory has a checksum, and so has each entry, which is checked when it is asked for. The hash tables need
 //! none: a damaged slot leads to no entry that passes. Numbers are little-endian.
+//!
+//! A file starts with its *dense* part, most of which a run is expected to use. The rest is read an entry at a time,
+//! because touching it in the mapping would make the kernel map all the neighbours too.
+
+use std::borrow::Cow;
+use std::fs::File;
+use std::ops::Range;
+use std::os::unix::fs::FileExt;
 
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
@@ -10,8 +18,10 @@ use crate::Flavor;
 use crate::assemblies::Table;
 
 const MAGIC: &[u8; 16] = b"cilica code\r\n\0\0\0";
-/// The magic bytes, the flavor, then the directory's offset and checksum.
-const HEADER_BYTES: usize = 48;
+/// The magic bytes, the flavor, the size of the dense part, then the directory's offset and checksum.
+const HEADER_BYTES: usize = 56;
+/// A hash table does not wrap around, but has this many more slots.
+const OVERFLOW_SLOTS: usize = 32;
 /// Of entries, and of the code in them.
 const ALIGNMENT: usize = 16;
 /// An entry starts with its checksum and its length.
@@ -58,99 +68,173 @@ fn slot(hash: u32, offset: usize) -> u64 {
     u64::from(hash) << 32 | (offset / ALIGNMENT) as u64
 }
 
-fn probes(hash: u32, slots: usize) -> impl Iterator<Item = usize> {
-    let first = (hash as usize * slots) >> 32;
-    (first..slots).chain(0..first)
+fn first_slot(hash: u32, slots: usize) -> usize {
+    (hash as usize * slots) >> 32
 }
 
 pub(crate) struct Reader<'a> {
-    bytes: &'a [u8],
+    mapped: &'a [u8],
+    /// From this offset on, the file is read rather than touched in the mapping.
+    sparse: Option<(usize, File)>,
     /// The directory's checksum, which ties each entry to its file.
     seed: u64,
-    indexes: [&'a [[u8; 8]]; Kind::ALL.len()],
+    indexes: [(usize, usize); Kind::ALL.len()],
     pub counts: [usize; Kind::ALL.len()],
 }
 
+/// An entry that has passed its checksum: in the mapping, or a copy.
+pub(crate) struct Checked<'a>(pub Cow<'a, [u8]>);
+
+pub(crate) fn parse(bytes: &[u8]) -> Option<RawEntry<'_>> {
+    let (entry, rest): (RawEntry, _) = postcard::take_from_bytes(bytes.get(ENTRY_HEAD_BYTES..)?).ok()?;
+    Some(RawEntry { code: bytes.get((bytes.len() - rest.len()).next_multiple_of(ALIGNMENT)..)?, ..entry })
+}
+
 impl<'a> Reader<'a> {
-    pub fn new(bytes: &'a [u8], flavor: Flavor) -> Option<(Self, Table)> {
-        let header = bytes.strip_prefix(MAGIC)?.strip_prefix(&flavor.0.to_le_bytes())?;
-        let word = |index: usize| Some(u64::from_le_bytes(*header.get(8 * index..)?.first_chunk()?));
-        let (directory, seed) = (bytes.get(word(0)? as usize..)?, word(1)?);
-        if xxh3_64_with_seed(directory, flavor.0 as u64) != seed {
+    /// `file` is what is `mapped`.
+    pub fn new(mapped: &'a [u8], file: File, flavor: Flavor) -> Option<(Self, Table)> {
+        let mut header = [0; HEADER_BYTES];
+        file.read_exact_at(&mut header, 0).ok()?;
+        let words = header.strip_prefix(MAGIC)?.strip_prefix(&flavor.0.to_le_bytes())?.as_chunks().0;
+        let [dense_bytes, directory, seed] = std::array::from_fn(|index| u64::from_le_bytes(words[index]));
+        let sparse = Some((dense_bytes as usize, file)).filter(|&(start, _)| start < mapped.len());
+        let reader = Self { mapped, sparse, seed, indexes: Default::default(), counts: Default::default() };
+        let directory = reader.get(directory as usize, usize::MAX)?;
+        if xxh3_64_with_seed(&directory, flavor.0 as u64) != seed {
             return None;
         }
-        let Directory { assemblies, indexes, counts } = postcard::from_bytes(directory).ok()?;
-        let indexes = indexes.map(|(start, slots)| bytes.get(start..start + 8 * slots).unwrap_or(&[]).as_chunks().0);
-        Some((Self { bytes, seed, indexes, counts }, assemblies))
+        let Directory { assemblies, indexes, counts } = postcard::from_bytes(&directory).ok()?;
+        Some((Self { indexes, counts, ..reader }, assemblies))
     }
 
-    pub fn bytes(&self) -> &'a [u8] {
-        self.bytes
+    pub fn mapped(&self) -> &'a [u8] {
+        self.mapped
     }
 
-    /// The whole entries that have this hash.
+    /// Fewer bytes at the file's end.
     #[inline]
-    pub fn find(&self, kind: Kind, hash: u32) -> impl Iterator<Item = RawEntry<'a>> {
-        let index = self.indexes[kind as usize];
-        let slots = probes(hash, index.len()).map(|at| u64::from_le_bytes(index[at])).take_while(|&slot| slot != 0);
-        slots.filter(move |slot| (slot >> 32) as u32 == hash).filter_map(move |slot| self.entry(kind, slot))
+    fn get(&self, start: usize, length: usize) -> Option<Cow<'a, [u8]>> {
+        let bytes = self.mapped.get(start..start.saturating_add(length).min(self.mapped.len()))?;
+        let Some((_, file)) = self.sparse.as_ref().filter(|sparse| start >= sparse.0) else {
+            return Some(bytes.into());
+        };
+        let mut copy = vec![0; bytes.len()];
+        file.read_exact_at(&mut copy, start as u64).ok().map(|()| copy.into())
+    }
+
+    /// The first whole entry with this hash that `is_wanted`.
+    #[inline]
+    pub fn find(&self, kind: Kind, hash: u32, is_wanted: impl Fn(&RawEntry) -> bool) -> Option<Checked<'a>> {
+        const SLOTS_AT_ONCE: usize = 16;
+        let (start, slots) = self.indexes[kind as usize];
+        for at in (first_slot(hash, slots)..slots + OVERFLOW_SLOTS).step_by(SLOTS_AT_ONCE) {
+            let run = self.get(start + 8 * at, 8 * SLOTS_AT_ONCE)?;
+            for slot in run.as_chunks().0.iter().map(|&slot| u64::from_le_bytes(slot)) {
+                if slot == 0 {
+                    return None;
+                }
+                let entry = ((slot >> 32) as u32 == hash).then(|| self.entry(slot)).flatten();
+                if entry.as_ref().and_then(|entry| parse(&entry.0)).is_some_and(|it| it.kind == kind && is_wanted(&it))
+                {
+                    return entry;
+                }
+            }
+        }
+        None
     }
 
     /// Every whole entry with its hash, in the order of the file.
-    pub fn entries(&self) -> impl Iterator<Item = (u32, RawEntry<'a>)> {
-        let of_kind =
-            |kind: Kind| self.indexes[kind as usize].iter().map(move |&slot| (kind, u64::from_le_bytes(slot)));
-        let mut slots: Vec<_> = Kind::ALL.into_iter().flat_map(of_kind).filter(|&(_, slot)| slot != 0).collect();
-        slots.sort_unstable_by_key(|&(_, slot)| slot as u32);
-        slots.into_iter().filter_map(|(kind, slot)| Some(((slot >> 32) as u32, self.entry(kind, slot)?)))
+    pub fn entries(&self) -> impl Iterator<Item = (u32, Checked<'a>)> {
+        let tables = self.indexes.iter().filter_map(|&(start, slots)| self.get(start, 8 * (slots + OVERFLOW_SLOTS)));
+        let words =
+            |table: Cow<[u8]>| table.as_chunks().0.iter().map(|&slot| u64::from_le_bytes(slot)).collect::<Vec<_>>();
+        let mut slots: Vec<u64> = tables.flat_map(words).filter(|&slot| slot != 0).collect();
+        slots.sort_unstable_by_key(|&slot| slot as u32);
+        slots.dedup();
+        slots.into_iter().filter_map(|slot| Some(((slot >> 32) as u32, self.entry(slot)?)))
     }
 
-    fn entry(&self, kind: Kind, slot: u64) -> Option<RawEntry<'a>> {
-        let bytes = self.bytes.get(slot as u32 as usize * ALIGNMENT..)?;
-        let (checksum, rest) = bytes.split_first_chunk()?;
-        let bytes = bytes.get(..u32::from_le_bytes(*rest.first_chunk()?) as usize)?;
-        let fields = bytes.get(ENTRY_HEAD_BYTES..)?;
-        if xxh3_64_with_seed(&bytes[8..], self.seed ^ slot) != u64::from_le_bytes(*checksum) {
-            return None;
-        }
-        let (entry, rest): (RawEntry, _) = postcard::take_from_bytes(fields).ok()?;
-        let code = bytes.get((bytes.len() - rest.len()).next_multiple_of(ALIGNMENT)..)?;
-        (entry.kind == kind).then_some(RawEntry { code, ..entry })
+    fn entry(&self, slot: u64) -> Option<Checked<'a>> {
+        const USUAL_BYTES: usize = 1024;
+        let start = slot as u32 as usize * ALIGNMENT;
+        let head = self.get(start, USUAL_BYTES)?;
+        let (&checksum, rest) = head.split_first_chunk()?;
+        let length = u32::from_le_bytes(*rest.first_chunk()?) as usize;
+        let bytes = match head {
+            Cow::Owned(mut bytes) if length <= bytes.len() => {
+                bytes.truncate(length);
+                bytes.into()
+            }
+            _ => self.get(start, length)?,
+        };
+        (xxh3_64_with_seed(bytes.get(8..)?, self.seed ^ slot) == u64::from_le_bytes(checksum)).then_some(Checked(bytes))
     }
 }
 
-/// The entries come with their hashes.
+struct Output {
+    bytes: Vec<u8>,
+    placed: Vec<(Kind, u32, Range<usize>)>,
+    indexes: [(usize, usize); Kind::ALL.len()],
+    counts: [usize; Kind::ALL.len()],
+}
+
+impl Output {
+    fn align(&mut self) {
+        self.bytes.resize(self.bytes.len().next_multiple_of(ALIGNMENT), 0);
+    }
+
+    fn append(&mut self, value: &impl Serialize) {
+        self.bytes = postcard::to_extend(value, std::mem::take(&mut self.bytes)).expect("plain data");
+    }
+
+    fn entry(&mut self, (hash, entry): (u32, RawEntry)) {
+        self.align();
+        let start = self.bytes.len();
+        self.bytes.extend([0; ENTRY_HEAD_BYTES]);
+        self.append(&entry);
+        self.align();
+        self.bytes.extend(entry.code);
+        self.placed.push((entry.kind, hash, start..self.bytes.len()));
+    }
+
+    fn index(&mut self, kind: Kind) {
+        let entries = || self.placed.iter().filter(|entry| entry.0 == kind);
+        let count = entries().count();
+        let slots = (count * 3).div_ceil(2);
+        let mut table = vec![0; slots + OVERFLOW_SLOTS];
+        for (_, hash, range) in entries() {
+            // The last stays empty, to end every search. An entry that finds no room is a miss.
+            let mut probes = table[first_slot(*hash, slots)..slots + OVERFLOW_SLOTS - 1].iter_mut();
+            probes.find(|slot| **slot == 0).into_iter().for_each(|vacant| *vacant = slot(*hash, range.start));
+        }
+        (self.indexes[kind as usize], self.counts[kind as usize]) = ((self.bytes.len(), slots), count);
+        self.bytes.extend(table.iter().flat_map(|slot| slot.to_le_bytes()));
+    }
+}
+
+/// The entries come with their hashes. Only baseline code is ever `sparse`.
 pub(crate) fn write<'a>(
     flavor: Flavor,
     assemblies: Table,
-    entries: impl Iterator<Item = (u32, RawEntry<'a>)>,
+    dense: impl Iterator<Item = (u32, RawEntry<'a>)>,
+    sparse: impl Iterator<Item = (u32, RawEntry<'a>)>,
 ) -> Vec<u8> {
-    let align = |bytes: &mut Vec<u8>| bytes.resize(bytes.len().next_multiple_of(ALIGNMENT), 0);
-    let mut bytes = vec![0; HEADER_BYTES];
-    let mut placed = Vec::new();
-    for (hash, entry) in entries {
-        let start = bytes.len();
-        bytes.extend([0; ENTRY_HEAD_BYTES]);
-        bytes = postcard::to_extend(&entry, bytes).expect("an entry is plain data");
-        align(&mut bytes);
-        bytes.extend(entry.code);
-        placed.push((entry.kind, hash, start..bytes.len()));
-        align(&mut bytes);
-    }
-    let of_kind = |kind| placed.iter().filter(move |entry| entry.0 == kind);
-    let counts = Kind::ALL.map(|kind| of_kind(kind).count());
-    let indexes = Kind::ALL.map(|kind| {
-        let mut slots = vec![0; (counts[kind as usize] * 3).div_ceil(2)];
-        for (_, hash, range) in of_kind(kind) {
-            let vacant = probes(*hash, slots.len()).find(|&at| slots[at] == 0).expect("more slots than entries");
-            slots[vacant] = slot(*hash, range.start);
-        }
-        let start = bytes.len();
-        bytes.extend(slots.iter().flat_map(|slot| slot.to_le_bytes()));
-        (start, slots.len())
-    });
-    let directory = bytes.len();
-    bytes = postcard::to_extend(&Directory { assemblies, indexes, counts }, bytes).expect("a directory is plain data");
+    let mut output = Output {
+        bytes: vec![0; HEADER_BYTES],
+        placed: Vec::new(),
+        indexes: Default::default(),
+        counts: Default::default(),
+    };
+    dense.for_each(|entry| output.entry(entry));
+    [Kind::Optimized, Kind::Profile].into_iter().for_each(|kind| output.index(kind));
+    let mut sparse = sparse.peekable();
+    let dense_bytes = sparse.peek().map_or(u64::MAX, |_| output.bytes.len() as u64);
+    sparse.for_each(|entry| output.entry(entry));
+    output.index(Kind::Baseline);
+    let directory = output.bytes.len();
+    output.append(&Directory { assemblies, indexes: output.indexes, counts: output.counts });
+
+    let Output { mut bytes, placed, .. } = output;
     let seed = xxh3_64_with_seed(&bytes[directory..], flavor.0 as u64);
     for (_, hash, range) in placed {
         let (length, slot) = (range.len() as u32, slot(hash, range.start));
@@ -158,8 +242,8 @@ pub(crate) fn write<'a>(
         rest[..4].copy_from_slice(&length.to_le_bytes());
         checksum.copy_from_slice(&xxh3_64_with_seed(rest, seed ^ slot).to_le_bytes());
     }
-    let header = [&MAGIC[..], &flavor.0.to_le_bytes(), &(directory as u64).to_le_bytes(), &seed.to_le_bytes()];
-    bytes[..HEADER_BYTES].copy_from_slice(&header.concat());
+    let words = [dense_bytes, directory as u64, seed].map(u64::to_le_bytes);
+    bytes[..HEADER_BYTES].copy_from_slice(&[MAGIC, &flavor.0.to_le_bytes(), words.as_flattened()].concat());
     bytes
 }
 
@@ -177,17 +261,26 @@ mod tests {
     ];
 
     fn sample() -> Vec<u8> {
-        write(Flavor(1), Table::default(), ENTRIES.into_iter())
+        write(Flavor(1), Table::default(), [ENTRIES[0], ENTRIES[2]].into_iter(), [ENTRIES[1]].into_iter())
+    }
+
+    fn open(bytes: &[u8], flavor: Flavor) -> Option<Reader<'_>> {
+        let file = tempfile::tempfile().unwrap();
+        file.write_all_at(bytes, 0).unwrap();
+        Reader::new(bytes, file, flavor).map(|(reader, _)| reader)
     }
 
     #[test]
     fn entries_are_found_by_kind_and_hash() {
         let bytes = sample();
-        let (reader, _) = Reader::new(&bytes, Flavor(1)).unwrap();
-        assert_eq!(reader.entries().collect::<Vec<_>>(), ENTRIES);
-        assert_eq!(reader.find(Kind::Baseline, 7).count(), 2);
-        assert_eq!(reader.find(Kind::Profile, 7).count() + reader.find(Kind::Optimized, 7).count(), 0);
-        assert!(Reader::new(&bytes, Flavor(2)).is_none());
+        let reader = open(&bytes, Flavor(1)).unwrap();
+        assert_eq!(reader.entries().count(), ENTRIES.len());
+        for (index, (hash, entry)) in ENTRIES.into_iter().enumerate() {
+            let found = reader.find(entry.kind, hash, |it| it.key == entry.key).unwrap();
+            assert_eq!((parse(&found.0), matches!(found.0, Cow::Owned(_))), (Some(entry), index == 1));
+        }
+        assert!([Kind::Profile, Kind::Optimized].iter().all(|&kind| reader.find(kind, 7, |_| true).is_none()));
+        assert!(open(&bytes, Flavor(2)).is_none());
     }
 
     #[test]
@@ -199,8 +292,8 @@ mod tests {
             bytes
         });
         for bytes in flipped.chain((0..whole.len()).map(|length| whole[..length].to_vec())) {
-            if let Some((reader, _)) = Reader::new(&bytes, Flavor(1)) {
-                assert!(reader.entries().all(|entry| ENTRIES.contains(&entry)));
+            for (hash, entry) in open(&bytes, Flavor(1)).iter().flat_map(Reader::entries) {
+                assert!(ENTRIES.contains(&(hash, parse(&entry.0).unwrap())));
             }
         }
     }

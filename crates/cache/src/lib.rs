@@ -11,6 +11,7 @@ mod format;
 mod identity;
 mod names;
 mod pack;
+pub mod profile_file;
 mod writer;
 
 pub use background::in_background;

@@ -33,6 +33,7 @@ const INLINE_TEXT: u32 = 1;
 const TEXT_IN_MODULE: u32 = 2;
 
 /// Writes the names of one entry, starting with its key. Writing gives `None` for what has no lasting name.
+#[derive(Default)]
 pub struct NameWriter {
     modules: SmallVec<[Module; 8]>,
     bytes: SmallVec<[u8; 64]>,
@@ -46,7 +47,7 @@ impl NameWriter {
         if method.lifetime().is_collectible() {
             return None;
         }
-        let mut names = Self { modules: SmallVec::new(), bytes: SmallVec::new(), key: (0, 0) };
+        let mut names = Self::default();
         names.method(method)?;
         names.key = (names.bytes.len(), names.modules.len());
         Some(names)

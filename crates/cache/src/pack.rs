@@ -1,5 +1,6 @@
 //! A pack in use: mapped read-only for the rest of the process, so that its code runs where it lies.
 
+use std::borrow::Cow;
 use std::fs::File;
 use std::ops::Range;
 use std::os::fd::AsRawFd;
@@ -10,7 +11,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use cilica_types::{Module, TypeSystem};
 
 use crate::assemblies::Matcher;
-use crate::format::{RawEntry, Reader, assembly_indexes};
+use crate::format::{Checked, RawEntry, Reader, assembly_indexes, parse};
 use crate::{Flavor, Kind, NameReader, NameWriter};
 
 pub struct Pack {
@@ -27,11 +28,10 @@ pub enum Lookup {
     Absent,
 }
 
-#[derive(Clone, Copy)]
 pub struct Entry {
     pub data: &'static [u8],
-    /// At a multiple of 16.
-    pub code: &'static [u8],
+    /// If borrowed, it is in the mapping, at a multiple of 16.
+    pub code: Cow<'static, [u8]>,
     pub scope: Scope,
 }
 
@@ -48,6 +48,11 @@ impl Scope {
     pub(crate) fn module(self, number: u32) -> cilica_types::Result<Module> {
         let index = assembly_indexes(self.assemblies).nth(number as usize);
         self.matcher.load(index.expect("an assembly that the entry lists"))
+    }
+
+    /// Whether the entry's first assemblies, this many, have been loaded.
+    pub fn has_loaded(self, count: u32) -> bool {
+        assembly_indexes(self.assemblies).take(count as usize).all(|index| self.matcher.loaded(index).is_some())
     }
 
     pub(crate) fn types(self) -> &'static TypeSystem {
@@ -71,14 +76,14 @@ impl Pack {
         let length = status.size() as usize;
         let executable = map(&file, length, libc::PROT_READ | libc::PROT_EXEC);
         let bytes = executable.or_else(|| map(&file, length, libc::PROT_READ))?;
-        let (reader, table) = Reader::new(bytes, flavor)?;
+        let (reader, table) = Reader::new(bytes, file, flavor)?;
         let assemblies = Matcher::new(types, table);
         let fits = assemblies.is_sound(0) == Some(true) && assemblies.loaded(0) == Some(types.corelib());
         fits.then(|| &*Box::leak(Box::new(Self { reader, assemblies, is_executable: executable.is_some() })))
     }
 
     pub fn addresses(&self) -> Range<usize> {
-        let range = self.reader.bytes().as_ptr_range();
+        let range = self.reader.mapped().as_ptr_range();
         range.start as usize..range.end as usize
     }
 
@@ -98,16 +103,28 @@ impl Pack {
             let is_next = |&module| indexes.next().and_then(|index| self.assemblies.loaded(index)) == Some(module);
             entry.key == key.key() && key.key_modules().iter().all(is_next)
         };
-        self.reader.find(kind, key.hash()).find(is_named).map_or(Lookup::Absent, |entry| self.admit(entry))
+        let admitted = self.reader.find(kind, key.hash(), is_named).and_then(|Checked(bytes)| match bytes {
+            Cow::Borrowed(bytes) => Some(self.admit(parse(bytes)?, |part| part, Cow::Borrowed)),
+            Cow::Owned(bytes) => {
+                let permanent = self.assemblies.types.permanent();
+                Some(self.admit(parse(&bytes)?, |part| permanent.copy(part), |code| code.to_vec().into()))
+            }
+        });
+        admitted.unwrap_or(Lookup::Absent)
     }
 
-    fn admit(&'static self, entry: RawEntry<'static>) -> Lookup {
+    fn admit<'a>(
+        &'static self,
+        entry: RawEntry<'a>,
+        keep: impl Fn(&'a [u8]) -> &'static [u8],
+        keep_code: impl Fn(&'a [u8]) -> Cow<'static, [u8]>,
+    ) -> Lookup {
         let matcher = &self.assemblies;
         match assembly_indexes(entry.assemblies).map(|index| matcher.is_sound(index)).find(|&it| it != Some(true)) {
             Some(Some(_)) => Lookup::Absent,
             None if matcher.is_met(entry.requirement as usize) => {
-                let scope = Scope { matcher, assemblies: entry.assemblies };
-                Lookup::Found(Entry { data: entry.data, code: entry.code, scope })
+                let scope = Scope { matcher, assemblies: keep(entry.assemblies) };
+                Lookup::Found(Entry { data: keep(entry.data), code: keep_code(entry.code), scope })
             }
             _ => Lookup::Unmet,
         }

@@ -7,7 +7,7 @@ use cilica_types::{BoundReference, Module, TypeSystem};
 use hashbrown::{HashMap, HashSet};
 
 use crate::assemblies::{Home, Record, Reference, Table};
-use crate::format::{self, RawEntry, assembly_indexes};
+use crate::format::{self, Checked, RawEntry, assembly_indexes};
 use crate::identity::{content_hash, is_settled};
 use crate::{Flavor, Kind, NameWriter, Pack};
 
@@ -86,7 +86,13 @@ impl PackWriter {
             .iter()
             .map(|references| references.iter().map(move_reference).collect())
             .collect();
-        for (hash, entry) in older.reader.entries() {
+        for (hash, Checked(bytes)) in older.reader.entries() {
+            // A writer's process does not last.
+            let bytes: &'static [u8] = match bytes {
+                Cow::Borrowed(bytes) => bytes,
+                Cow::Owned(bytes) => bytes.leak(),
+            };
+            let Some(entry) = format::parse(bytes) else { continue };
             let assemblies = pack_indexes(assembly_indexes(entry.assemblies).map(|index| moved[index]));
             if let (Some(assemblies), Some(references)) = (assemblies, &requirements[entry.requirement as usize]) {
                 let requirement = self.requirement(references);
@@ -203,14 +209,18 @@ impl PackWriter {
         self.drafts.iter().filter(|draft| draft.kind == kind).count()
     }
 
-    /// The file. Entries of a kind stay together, in the order in which they were first needed.
-    pub fn to_bytes(&self) -> Vec<u8> {
-        let of_kind = |kind| self.drafts.iter().filter(move |draft| draft.kind == kind);
-        let entries = Kind::ALL.into_iter().flat_map(of_kind).map(|draft| {
-            let Draft { kind, hash, requirement, ref assemblies, ref key, ref data, ref code } = *draft;
-            (hash, RawEntry { kind, requirement, assemblies, key, data, code })
-        });
-        format::write(self.flavor, self.table.clone(), entries)
+    /// The file. Entries of a kind stay together, in the order in which they were added. A run is expected to use most of
+    /// the first `dense_baseline` entries of baseline code, and few of the rest.
+    pub fn to_bytes(&self, dense_baseline: usize) -> Vec<u8> {
+        let of_kind = |wanted| {
+            self.drafts.iter().filter(move |draft| draft.kind == wanted).map(|draft| {
+                let Draft { kind, hash, requirement, ref assemblies, ref key, ref data, ref code } = *draft;
+                (hash, RawEntry { kind, requirement, assemblies, key, data, code })
+            })
+        };
+        let dense =
+            of_kind(Kind::Baseline).take(dense_baseline).chain(of_kind(Kind::Optimized)).chain(of_kind(Kind::Profile));
+        format::write(self.flavor, self.table.clone(), dense, of_kind(Kind::Baseline).skip(dense_baseline))
     }
 }
 

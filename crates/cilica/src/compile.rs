@@ -17,10 +17,12 @@ const PROCESSOR_LEVEL: &str = "x86-64-v3";
 
 pub fn command(mut parser: lexopt::Parser) -> Result<ExitCode, Failure> {
     let (mut program, mut output, mut is_framework) = (None, None, false);
+    let mut profiles = Vec::new();
     while let Some(argument) = parser.next()? {
         match argument {
             Long("framework") => is_framework = true,
             Short('o') | Long("output") => output = Some(PathBuf::from(parser.value()?)),
+            Long("profile") => profiles.push(PathBuf::from(parser.value()?)),
             Long("cpu") => check_level(&parser.value()?.string()?)?,
             Short('h') | Long("help") => return crate::print(crate::HELP),
             Value(path) if program.is_none() => program = Some(PathBuf::from(path)),
@@ -28,8 +30,8 @@ pub fn command(mut parser: lexopt::Parser) -> Result<ExitCode, Failure> {
         }
     }
     let (path, result) = match program {
-        Some(program) if !is_framework => application(&program, output.as_deref())?,
-        None if is_framework && output.is_none() => framework()?,
+        Some(program) if !is_framework => application(&program, &profiles, output.as_deref())?,
+        None if is_framework && output.is_none() && profiles.is_empty() => framework()?,
         _ => return Err(Failure::usage("`cilica compile` takes either a program or `--framework` alone")),
     };
     let Precompiled { bytes, baseline, optimized } = result;
@@ -45,7 +47,7 @@ fn check_level(level: &str) -> Result<(), Failure> {
     Err(Failure::usage(format_args!("`--cpu {level}`: the levels are {PROCESSOR_LEVEL}, x86-64-v4 and native")))
 }
 
-fn application(program: &Path, output: Option<&Path>) -> Result<(PathBuf, Precompiled), Failure> {
+fn application(program: &Path, profiles: &[PathBuf], output: Option<&Path>) -> Result<(PathBuf, Precompiled), Failure> {
     let app = App::resolve_with(program, &Search::from_environment(), &Options::default())?;
     let beside = cilica_vm::precompiled_path(&app.path);
     let path = output.map_or(beside.clone(), |folder| folder.join(beside.file_name().unwrap_or_default()));
@@ -57,6 +59,7 @@ fn application(program: &Path, output: Option<&Path>) -> Result<(PathBuf, Precom
 
     let frameworks = app.framework.directory.ancestors().nth(2).filter(|frameworks| !app.path.starts_with(frameworks));
     let (runtime, flavor) = start(&app.core_library, app.assemblies, app.properties)?;
+    runtime.use_profile_files(profiles, None).map_err(Failure::new)?;
     let main = runtime.types.load_from_path(&app.path).map_err(Failure::new)?;
     let is_own = |module: &Module| !module.path().zip(frameworks).is_some_and(|(path, root)| path.starts_with(root));
     let result = precompile(runtime, flavor, &referenced_from(main, is_own), false)?;
@@ -114,7 +117,7 @@ fn precompile(
     const WIDTH: usize = 40;
     let has_terminal = std::io::stderr().is_terminal();
     let show = |Progress { done, known }| {
-        if has_terminal && done % 512 == 0 {
+        if has_terminal && done % (known / 200 + 1) == 0 {
             eprint!("\r[{:WIDTH$}] {done} of {known} methods", "#".repeat(WIDTH * done / known));
         }
     };

@@ -34,7 +34,11 @@ fn record(mut parser: lexopt::Parser) -> Result<ExitCode, Failure> {
     // A mistyped program must not cost the user an earlier recording.
     let app = crate::run::resolve(&program, &Default::default())?;
     let writer = File::create(&output).and_then(Writer::new).map_err(|error| Failure::in_file(&output, error))?;
-    crate::run::run(app, parser.raw_args()?.collect(), None, Some(writer))
+    crate::run::run(
+        app,
+        parser.raw_args()?.collect(),
+        crate::run::Extras { recording: Some(writer), ..Default::default() },
+    )
 }
 
 #[derive(Default)]

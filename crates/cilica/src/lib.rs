@@ -28,7 +28,7 @@ Usage:
   cilica APP.cs [ARGS...]                       Compile a C# file, unless it is unchanged, and run it
   cilica APP.il [ARGS...]                       Assemble ILAsm text, and run it
   cilica asm FILE.il [-o FILE.dll] [--debug]    Assemble ILAsm text; --debug also writes a PDB
-  cilica compile APP.dll [-o FOLDER]            Precompile a program, into a file beside it; also --cpu LEVEL
+  cilica compile APP.dll [-o FOLDER]            Precompile a program, into a file beside it; also --profile, --cpu
   cilica compile --framework                    Precompile the class library, into the cache
   cilica cache info | clear                     Show or empty the cache of compiled code
   cilica disasm FILE [--method PATTERN]         List an assembly's IL, or only some methods: 'List::Add*'
@@ -44,6 +44,8 @@ Options before the program's name, as for `dotnet exec`:
   --runtimeconfig FILE   --depsfile FILE   --additionalprobingpath FOLDER
   --fx-version VERSION   --roll-forward POLICY
 and besides:
+  --write-profile FILE          Save which code ran, and how
+  --profile FILE                Optimize by a saved profile; several are merged
   --require-verifiable          Refuse to run unverifiable methods from outside the framework
   --trust ASSEMBLY              Exempt the assembly of this name from that
 

@@ -14,6 +14,7 @@ use std::process::ExitCode;
 pub fn command(mut parser: lexopt::Parser) -> Result<ExitCode, Failure> {
     let mut options = Options::default();
     let (mut requires_verifiable, mut trusted) = (false, Vec::new());
+    let mut extras = Extras::default();
     let program = loop {
         match parser.next()? {
             Some(Long("runtimeconfig")) => options.runtime_config = Some(parser.value()?.into()),
@@ -22,6 +23,8 @@ pub fn command(mut parser: lexopt::Parser) -> Result<ExitCode, Failure> {
             Some(Long("fx-version")) => options.framework_version = Some(parser.value()?.string()?),
             Some(Long("roll-forward")) => options.roll_forward = Some(parser.value()?.string()?),
             Some(Long("require-verifiable")) => requires_verifiable = true,
+            Some(Long("profile")) => extras.profiles.push(parser.value()?.into()),
+            Some(Long("write-profile")) => extras.profile_output = Some(parser.value()?.into()),
             Some(Long("trust")) => trusted.push(parser.value()?.string()?),
             Some(Value(program)) => break PathBuf::from(program),
             Some(option) => return Err(option.unexpected().into()),
@@ -32,8 +35,8 @@ pub fn command(mut parser: lexopt::Parser) -> Result<ExitCode, Failure> {
         return Err(Failure::usage("`--trust` means nothing without `--require-verifiable`"));
     }
     let app = resolve(&program, &options)?;
-    let trust = requires_verifiable.then(|| trust(&app, trusted)).transpose()?;
-    run(app, parser.raw_args()?.collect(), trust, None)
+    extras.trust = requires_verifiable.then(|| trust(&app, trusted)).transpose()?;
+    run(app, parser.raw_args()?.collect(), extras)
 }
 
 /// All installed frameworks lie two levels below one folder.
@@ -49,12 +52,17 @@ pub fn resolve(program: &Path, options: &Options) -> Result<App, Failure> {
     Ok(App::resolve_with(&assembly, &Search::from_environment(), options)?)
 }
 
-pub fn run(
-    app: App,
-    arguments: Vec<OsString>,
-    trust: Option<Trust>,
-    recording: Option<Writer<File>>,
-) -> Result<ExitCode, Failure> {
+/// What `dotnet` has no options for. See [`Launch`].
+#[derive(Default)]
+pub struct Extras {
+    pub trust: Option<Trust>,
+    pub profiles: Vec<PathBuf>,
+    pub profile_output: Option<PathBuf>,
+    pub recording: Option<Writer<File>>,
+}
+
+pub fn run(app: App, arguments: Vec<OsString>, extras: Extras) -> Result<ExitCode, Failure> {
+    let Extras { trust, profiles, profile_output, recording } = extras;
     let launch = Launch {
         main_assembly: app.path,
         arguments,
@@ -64,6 +72,8 @@ pub fn run(
         native_overrides: crate::host_policy::overrides(),
         properties: app.properties,
         trust,
+        profiles,
+        profile_output,
         recording,
     };
     // Only the low byte reaches the parent process.

@@ -28,6 +28,10 @@ pub struct Launch {
     pub properties: Vec<(String, String)>,
     /// If set, all other code must be verifiable.
     pub trust: Option<cilica_vm::Trust>,
+    /// Saved profiles to optimize by.
+    pub profiles: Vec<PathBuf>,
+    /// Where to save this run's profile.
+    pub profile_output: Option<PathBuf>,
     /// Where to record every compilation.
     pub recording: Option<RecordingWriter<std::fs::File>>,
 }
@@ -70,6 +74,8 @@ pub fn run(launch: Launch) -> Result<i32, LaunchError> {
         native_directories,
         native_overrides,
         properties,
+        profiles,
+        profile_output,
         recording,
     } = launch;
     let types = TypeSystem::new(&core_library, trusted_assemblies).map_err(LaunchError::Load)?;
@@ -78,7 +84,10 @@ pub fn run(launch: Launch) -> Result<i32, LaunchError> {
     if let Some(writer) = recording {
         runtime.record_compilations(writer);
     }
-    runtime.use_stored_code(&main_assembly).map_err(|message| LaunchError::Start(StartError::Settings(message)))?;
+    let stored = runtime.use_profile_files(&profiles, profile_output.as_deref());
+    stored
+        .and_then(|()| runtime.use_stored_code(&main_assembly))
+        .map_err(|message| LaunchError::Start(StartError::Settings(message)))?;
     runtime.extension::<NativeLibraries>().set_directories(native_directories);
     overrides::install(runtime, native_overrides);
     let _ = runtime.extension::<Program>().entry_assembly.set(assembly);
@@ -207,6 +216,7 @@ fn raise_process_exit(thread: &mut Mutator) -> i32 {
             thread.call_thread_root(runtime.core_method(owner, "OnProcessExit", 0), &[]);
         }
         runtime.finish_profile();
+        runtime.write_profile_file();
         runtime.save_code();
     }
     program.exit_code.load(Ordering::Relaxed)

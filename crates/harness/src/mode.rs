@@ -84,7 +84,14 @@ impl Mode {
             std::fs::copy(file.path(), folder.path().join(file.file_name()))?;
         }
         let copy = folder.path().join(assembly.file_name().context("the assembly has no name")?);
-        succeed(command().arg("compile").arg(&copy))?;
+        let (mut profiled, profile) = (self.command(cilica), folder.path().join("profile"));
+        profiled.arg("--write-profile").arg(&profile);
+        check(profiled, &copy).context("while writing the profile")?;
+        // A program that aborts saves none.
+        let has_profile = profile.metadata()?.len() != 0;
+        succeed(
+            command().arg("compile").arg(&copy).args(["--profile".as_ref(), &*profile].iter().filter(|_| has_profile)),
+        )?;
         run_and_store(&copy)
     }
 }

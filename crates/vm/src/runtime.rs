@@ -36,6 +36,7 @@ pub struct Runtime {
     /// How many exceptions have been thrown.
     pub throws: std::sync::atomic::AtomicU32,
     pub(crate) startup_profile: StartupProfile,
+    pub(crate) profile_files: crate::stored::given::ProfileFiles,
     pub(crate) bindings: Bindings,
     pub(crate) helpers: [usize; Helper::COUNT],
     pub(crate) threads: Registry,
@@ -98,6 +99,7 @@ impl Runtime {
             compiled: CompileTotals::default(),
             throws: 0.into(),
             startup_profile: StartupProfile::default(),
+            profile_files: Default::default(),
             extensions: Extensions::default(),
             unloader: Unloader::default(),
             settings,

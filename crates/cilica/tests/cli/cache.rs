@@ -22,6 +22,9 @@ cases![
     what_others_can_write_is_not_used,
     the_limit_bounds_the_folder,
     precompiled_code_survives_a_move,
+    hot_methods_start_optimized,
+    a_profile_outlasts_rebuilding,
+    bad_profiles_are_named_or_harmless,
 ];
 
 const EXPECTED: &str = "offset 1360 mixed 1b2c3d4f limit 2a3b4c5d secret 1 parity 11\n";
@@ -287,4 +290,60 @@ fn precompiled_code_survives_a_move(sandbox: &Sandbox) -> Result<()> {
     loads_nothing(moved("off")?)?;
     sandbox.run(&["compile", "cached.dll", "--cpu", "z80"])?.fails_with(&["z80", "x86-64-v3"])?;
     sandbox.run(&["compile", "cached.dll", "-o", "cached.dll/folder"])?.fails_with(&["cached.cilica", "cannot write"])
+}
+
+const MIXED: &str = "Program:Mixed(long) [optimized";
+
+fn hot_methods_start_optimized(sandbox: &Sandbox) -> Result<()> {
+    warm_up(sandbox)?;
+    let warm = run(sandbox)?.prints(&[EXPECTED, &format!("Loaded {MIXED}"), "Loaded Program:Parity() [optimized"])?;
+    let holds = !warm.stdout.contains("Program:Mixed(long) [baseline");
+    warm.require(holds, "no baseline code for it")?;
+    let changed = run_with(sandbox, &["cached.dll"], &[("SETTING", "2")])?.prints(&["secret 2 parity 20"])?;
+    let holds = !changed.stdout.contains("Loaded Program:Parity() [optimized");
+    changed.require(holds, "no code that relies on the old boolean").map(drop)
+}
+
+fn a_profile_outlasts_rebuilding(sandbox: &Sandbox) -> Result<()> {
+    add_application(sandbox)?;
+    sandbox.run(&["--write-profile", "one", "cached.dll"])?.exits(0)?.prints(&[EXPECTED])?;
+    sandbox.run(&["--profile", "one", "--profile", "one", "--write-profile", "sum", "cached.dll"])?.exits(0)?;
+    let calls = |file| {
+        let text = fs::read_to_string(sandbox.path(file))?;
+        let line = text.lines().find(|line| line.contains(r#""name":"Report""#)).context("`Report` is not listed")?;
+        anyhow::Ok(serde_json::from_str::<serde_json::Value>(line)?["calls"].clone())
+    };
+    ensure!(calls("one")? == 1 && calls("sum")? == 3, "profiles add up");
+
+    change(sandbox, INNER, CHANGES[1])?;
+    sandbox.run(&["compile", "cached.dll", "--profile", "one", "--profile", "sum"])?.exits(0)?;
+    let run = run(sandbox)?.prints(&[CHANGES[1].2, &format!("Loaded {MIXED}")])?;
+    let holds = !run.stdout.contains("Loaded Rules:Mix(long) [optimized");
+    run.require(holds, "no profile for the method that changed").map(drop)
+}
+
+fn bad_profiles_are_named_or_harmless(sandbox: &Sandbox) -> Result<()> {
+    add_application(sandbox)?;
+    sandbox.run(&["--write-profile", "good", "cached.dll"])?.exits(0)?;
+    let good = fs::read_to_string(sandbox.path("good"))?;
+    let newer = good.replacen(r#""version":1"#, r#""version":2"#, 1);
+    for (text, cause) in [("text", "not a profile"), (&newer, "version 2"), (&good[..good.len() - 9], "damaged")] {
+        sandbox.write("bad", text)?;
+        sandbox.run(&["--profile", "bad", "cached.dll"])?.fails_with(&["bad: ", cause])?;
+    }
+    sandbox.run(&["--profile", "absent", "cached.dll"])?.fails_with(&["absent"])?;
+    sandbox.run(&["--write-profile", "absent/file", "cached.dll"])?.fails_with(&["absent/file"])?;
+
+    let lies = good.replace(r#""counts":[0,"#, r#""counts":[18446744073709551615,"#).replace(",0]", ",77777]");
+    sandbox
+        .write("lies", lies.replace("System.String", "System.Uri").replace(r#""calls""#, r#""loops":[0,1],"calls""#))?;
+    let all_hot = fs::read_to_string(sandbox.path("lies"))?
+        .replace(r#","hot":true"#, "")
+        .replace(r#""il""#, r#""hot":true,"il""#);
+    sandbox.write(
+        "lies",
+        all_hot.lines().filter(|line| line.matches(r#""loops""#).count() < 2).collect::<Vec<_>>().join("\n"),
+    )?;
+    sandbox.run(&["compile", "cached.dll", "--profile", "lies"])?.exits(0)?;
+    run_with(sandbox, &["--profile", "lies", "cached.dll"], &[])?.exits(0)?.prints(&[EXPECTED]).map(drop)
 }

@@ -140,14 +140,26 @@ impl Mutator {
                 if let Some(finding) = runtime.objection_to(method) {
                     return Err(self.throw("System.Security.VerificationException", &finding.to_string()));
                 }
-                match runtime.optimize_before_first_call(method) {
-                    Some(code) => code.start,
-                    None => self.baseline_of(method)?.code.start,
-                }
+                self.first_code(method)?.start
             }
         };
         let _ = cell.code.compare_exchange(transitions::compile(), code, Ordering::AcqRel, Ordering::Acquire);
         Ok(())
+    }
+
+    fn first_code(&mut self, method: Method) -> Result<&'static Code, Thrown> {
+        let runtime = self.runtime();
+        runtime.profile_files.note(method);
+        let has_stored_code = match self.stored_entry_point(method) {
+            Ok(code) => return Ok(code),
+            Err(has_stored_code) => has_stored_code,
+        };
+        if let Some(code) = runtime.optimize_before_first_call(method) {
+            return Ok(code);
+        }
+        let baseline = self.baseline_of(method)?;
+        runtime.hasten_if_known_hot(method, baseline.table, has_stored_code);
+        Ok(baseline.code)
     }
 
     /// The method's baseline code and link table, made if need be. Racing threads publish once.

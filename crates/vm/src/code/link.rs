@@ -13,6 +13,7 @@ use crate::exceptions::{OrThrow, Thrown};
 use crate::ids;
 use crate::object::Immovable;
 use crate::runtime::Runtime;
+use crate::stored::optimized::StoredSymbol;
 use crate::threads::mutator::Mutator;
 
 /// The words through which optimized code reaches symbols that were unbound when it was compiled.
@@ -22,8 +23,13 @@ pub(crate) struct LazyWords(Mutex<HashMap<Symbol, &'static LazyWord>>);
 #[repr(C)]
 struct LazyWord {
     value: AtomicUsize,
-    symbol: Symbol,
+    symbol: LazySymbol,
     user: Lifetime,
+}
+
+enum LazySymbol {
+    Known(Symbol),
+    Stored(StoredSymbol),
 }
 
 impl Runtime {
@@ -73,11 +79,16 @@ impl Runtime {
 
     /// Only permanent code shares its words.
     pub(crate) fn lazy_word(&self, symbol: Symbol, user: Lifetime) -> &'static AtomicUsize {
-        let make = || user.keep(LazyWord { value: AtomicUsize::new(0), symbol, user });
+        let make = || user.keep(LazyWord { value: AtomicUsize::new(0), symbol: LazySymbol::Known(symbol), user });
         if user.is_collectible() {
             return &make().value;
         }
         &self.lazy_words.0.lock().expect("poisoned").entry(symbol).or_insert_with(make).value
+    }
+
+    pub(crate) fn stored_lazy_word(&self, symbol: StoredSymbol) -> &'static AtomicUsize {
+        let user = self.types.permanent();
+        &user.keep(LazyWord { value: AtomicUsize::new(0), symbol: LazySymbol::Stored(symbol), user }).value
     }
 }
 
@@ -100,15 +111,19 @@ impl Mutator {
     }
 
     /// # Safety
-    /// `address` must come from [`Runtime::lazy_word`].
+    /// `address` must come from [`Runtime::lazy_word`] or [`Runtime::stored_lazy_word`].
     pub(crate) unsafe fn bind_word(&mut self, address: usize) -> Result<usize, Thrown> {
         // SAFETY: the value is the first field of its record.
         let word = unsafe { &*(address as *const LazyWord) };
-        let existing = self.runtime().existing_value(word.symbol, word.user).or_throw(self)?;
-        self.bind(word.symbol, word.user, existing, &word.value)
+        let symbol = match word.symbol {
+            LazySymbol::Known(symbol) => symbol,
+            LazySymbol::Stored(symbol) => symbol.get(&self.runtime().environment).or_throw(self)?,
+        };
+        let existing = self.runtime().existing_value(symbol, word.user).or_throw(self)?;
+        self.bind(symbol, word.user, existing, &word.value)
     }
 
-    fn bind(
+    pub(crate) fn bind(
         &mut self,
         symbol: Symbol,
         user: Lifetime,

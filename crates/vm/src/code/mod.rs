@@ -24,6 +24,7 @@ use space::{LastingSpace, ReusableSpace};
 use crate::runtime::Runtime;
 use crate::stored::Stored;
 use crate::stored::baseline::StoredSymbols;
+use crate::stored::optimized::Linking;
 use crate::unloading::Collectible;
 
 /// Installed code. Its bytes are at `start`, and no longer in its `kind`.
@@ -87,8 +88,10 @@ impl BaselineForm {
 
 pub(crate) struct Optimized {
     /// Without its code and frame states.
-    maps: Packed<OptimizedCode>,
-    states: Packed<Vec<FrameState>>,
+    pub maps: Packed<OptimizedCode>,
+    pub states: Packed<Vec<FrameState>>,
+    /// Of code from a pack.
+    pub linking: Option<&'static Linking>,
     pub replaces_at: Option<OpIndex>,
     /// The method uses `localloc`, so none of its frames can be dropped early.
     pub allocates_on_stack: bool,
@@ -104,16 +107,24 @@ impl Optimized {
         allocates_on_stack: bool,
     ) -> Self {
         let states = Packed::new(lifetime, &std::mem::take(&mut maps.states));
-        Self { maps: Packed::new(lifetime, &maps), states, replaces_at, allocates_on_stack, retired: false.into() }
+        Self {
+            maps: Packed::new(lifetime, &maps),
+            states,
+            linking: None,
+            replaces_at,
+            allocates_on_stack,
+            retired: false.into(),
+        }
     }
 
     #[inline]
     pub fn maps(&self) -> &OptimizedCode {
-        self.maps.get()
+        self.maps.get_with(|maps| self.linking.iter().for_each(|linking| linking.link_maps(maps)))
     }
 
     pub fn state(&self, index: u32) -> &FrameState {
-        &self.states.get()[index as usize]
+        &self.states.get_with(|states| self.linking.iter().for_each(|linking| linking.link_states(states)))
+            [index as usize]
     }
 }
 

@@ -38,7 +38,17 @@ impl<T: Serialize + DeserializeOwned> Packed<T> {
 
     #[inline]
     pub fn get(&self) -> &T {
-        self.value.get_or_init(|| postcard::from_bytes(self.bytes).expect("bytes that were packed from this type"))
+        self.get_with(|_| {})
+    }
+
+    /// `finish` gets the value when it is unpacked.
+    #[inline]
+    pub fn get_with(&self, finish: impl FnOnce(&mut T)) -> &T {
+        self.value.get_or_init(|| {
+            let mut value: Box<T> = postcard::from_bytes(self.bytes).expect("bytes that were packed from this type");
+            finish(&mut value);
+            value
+        })
     }
 }
 

@@ -1,6 +1,6 @@
 //! Runs static constructors: once each, and without deadlock (ECMA-335 II.10.5.3.3).
 
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Condvar, Mutex};
 
 use cilica_types::Type;
@@ -11,13 +11,12 @@ use crate::runtime::Runtime;
 use crate::threads::mutator::Mutator;
 use crate::unloading::{KeptObject, is_dead};
 
-/// A type's attachment once its constructor has finished.
-const INITIALIZED: usize = 1;
-
 #[derive(Default)]
 pub(super) struct Initializers {
     state: Mutex<State>,
     finished: Condvar,
+    /// How many have finished. Each type's attachment is then its number among them, from one.
+    count: AtomicUsize,
 }
 
 /// Threads are named by their mutators' addresses.
@@ -41,7 +40,7 @@ impl Initializers {
     fn take_turn(&self, ty: Type, thread: usize) -> Turn {
         let mut state = self.state.lock().expect("poisoned");
         loop {
-            if ty.attachment().load(Ordering::Acquire) == INITIALIZED {
+            if ty.attachment().load(Ordering::Acquire) != 0 {
                 return Turn::Done;
             }
             if let Some(&exception) = state.failed.get(&ty) {
@@ -70,7 +69,7 @@ impl Initializers {
         state.running.remove(&ty);
         match failure {
             Some(exception) => drop(state.failed.insert(ty, exception)),
-            None => ty.attachment().store(INITIALIZED, Ordering::Release),
+            None => ty.attachment().store(self.count.fetch_add(1, Ordering::Relaxed) + 1, Ordering::Release),
         }
         if !state.waiting.is_empty() {
             self.finished.notify_all();
@@ -85,7 +84,15 @@ fn initializer_name(ty: Type) -> String {
 
 impl Runtime {
     pub fn is_initialized(&self, ty: Type) -> bool {
-        ty.attachment().load(Ordering::Acquire) == INITIALIZED || !ty.has_class_constructor()
+        self.initialization_number(ty).is_some() || !ty.has_class_constructor()
+    }
+
+    pub(crate) fn initialization_number(&self, ty: Type) -> Option<usize> {
+        Some(ty.attachment().load(Ordering::Acquire)).filter(|&number| number != 0)
+    }
+
+    pub(crate) fn initialized_classes(&self) -> usize {
+        self.statics.initializers.count.load(Ordering::Relaxed)
     }
 }
 

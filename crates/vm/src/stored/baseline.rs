@@ -42,11 +42,11 @@ impl StoredSymbols {
     }
 }
 
-fn key_of(method: Method) -> Option<NameWriter> {
+pub(crate) fn key_of(method: Method) -> Option<NameWriter> {
     // An `UnsafeAccessor` may find a type by its name, and no reference would show that.
     let is_declared =
-        method.has_body() || method.is_pinvoke() || method.is_internal_call() || method.is_runtime_implemented();
-    (is_declared || thunk_origin(method).is_some()).then(|| NameWriter::for_method(method))?
+        || method.has_body() || method.is_pinvoke() || method.is_internal_call() || method.is_runtime_implemented();
+    NameWriter::for_method(method).filter(|_| is_declared() || thunk_origin(method).is_some())
 }
 
 /// An entry, ready for a pack.
@@ -75,8 +75,8 @@ impl Draft {
         Some(Self { names, data, code, reference_count })
     }
 
-    pub fn add_to(&self, writer: &mut PackWriter) -> Option<()> {
-        writer.add(Kind::Baseline, &self.names, self.reference_count, self.data.clone(), self.code.clone())
+    pub fn add_to(self, writer: &mut PackWriter) -> Option<()> {
+        writer.add(Kind::Baseline, &self.names, self.reference_count, self.data, self.code)
     }
 }
 
@@ -136,12 +136,13 @@ impl Runtime {
         let form =
             BaselineForm { layout: Packed::from_bytes(layout), symbols: Symbols::Stored(symbols), profile_words };
         let kind = CodeKind::Baseline(form);
-        let code = if space.pack.is_executable && !self.log.needs_anonymous_code() {
+        let is_mapped = matches!(entry.code, Cow::Borrowed(_));
+        let code = if is_mapped && space.pack.is_executable && !self.log.needs_anonymous_code() {
             let code = permanent.keep(Code { start: entry.code.as_ptr() as usize, method, kind });
             space.register(code, entry.code.len(), permanent);
             code
         } else {
-            self.place(method, entry.code, kind)
+            self.place(method, &entry.code, kind)
         };
         self.log.loaded(code, entry.code.len());
         Some(code)

@@ -1,8 +1,14 @@
 //! Code from other processes and for them: finds it in packs, and notes what the next process should find.
 
 pub(crate) mod baseline;
+pub(crate) mod given;
+mod observer;
+pub(crate) mod optimized;
 mod precompile;
+mod profile;
+mod relocation;
 mod save;
+mod target;
 
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -15,7 +21,7 @@ pub use precompile::{Precompiled, Progress};
 use crate::code::Code;
 use crate::code::space::MappedSpace;
 use crate::runtime::Runtime;
-use crate::settings::Tiers;
+use crate::settings::{Settings, Tiers};
 
 /// The file in which `cilica compile` leaves an application's code.
 pub fn precompiled_path(application: &Path) -> PathBuf {
@@ -48,6 +54,8 @@ pub(crate) struct Stored {
     own: Option<Source>,
     precompiled: Source,
     framework: Option<Source>,
+    /// False under the switches that are about how this process optimizes.
+    uses_optimized: bool,
     /// How many methods came from the application's own pack.
     hits: AtomicUsize,
     news: Mutex<News>,
@@ -97,10 +105,18 @@ impl Stored {
         source.opened.get_or_init(open).as_ref()
     }
 
+    /// The framework's pack has nothing that depends on how a program ran.
+    fn sources_of(&self, kind: Kind) -> impl Iterator<Item = &Source> {
+        self.sources().take(if kind == Kind::Baseline { usize::MAX } else { self.own.iter().len() + 1 })
+    }
+
+    #[inline]
+    fn has_any(&self, runtime: &Runtime, kind: Kind) -> bool {
+        self.sources_of(kind).filter_map(|source| self.open(source, runtime)).any(|space| space.pack.count(kind) != 0)
+    }
+
     fn find(&'static self, runtime: &Runtime, kind: Kind, key: &NameWriter) -> Option<Found> {
-        // The framework's pack has nothing that depends on how a program ran.
-        let count = if kind == Kind::Baseline { usize::MAX } else { self.own.iter().len() + 1 };
-        self.sources().take(count).find_map(|source| {
+        self.sources_of(kind).find_map(|source| {
             let space = self.open(source, runtime)?;
             let is_own = self.own.as_ref().is_some_and(|own| std::ptr::eq(own, source));
             match space.pack.find(kind, key) {
@@ -157,6 +173,8 @@ impl Runtime {
             precompiled: Source::new(precompiled_path(application), false),
             framework: framework.map(|folder| Source::new(self.framework_pack(folder, flavor), true)),
             folder,
+            uses_optimized: !self.profile_files.is_writing()
+                && matches!(self.settings, Settings { guard_stress: false, optimize_range: None, trust: None, .. }),
             hits: 0.into(),
             news: Mutex::default(),
         });

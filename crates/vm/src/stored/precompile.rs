@@ -1,6 +1,7 @@
 //! `cilica compile`: compiles every method of some assemblies, and all that those name, without running any of it.
 
 use std::collections::VecDeque;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Condvar, Mutex};
 
 use cilica_cache::{Flavor, Kind, PackWriter};
@@ -98,6 +99,16 @@ fn over_references(method: Method) -> Method {
     }
 }
 
+fn on_all_processors(work: impl Fn() + Sync) {
+    std::thread::scope(|scope| {
+        for _ in 0..std::thread::available_parallelism().map_or(1, usize::from) {
+            if std::thread::Builder::new().stack_size(64 << 20).spawn_scoped(scope, &work).is_err() {
+                work();
+            }
+        }
+    });
+}
+
 impl Runtime {
     /// Makes a pack, on all processors. `None` if the class library has changed meanwhile. With `framework_only`, the
     /// code rests on nothing outside CoreLib's folder.
@@ -108,26 +119,31 @@ impl Runtime {
         flavor: Flavor,
         report: &(dyn Fn(Progress) + Sync),
     ) -> Option<Precompiled> {
-        let mut work = Work::default();
-        roots.iter().for_each(|&module| work.add_module(module));
+        // What a profile has seen comes first, and so lies together in the file.
+        let (mut work, (profiled, hot)) = (Work::default(), self.given_methods());
+        profiled.into_iter().for_each(|method| work.add(method));
+        let dense = work.waiting.len();
         for (owner, name, parameters) in STARTERS {
             work.add(self.core_method(owner, name, parameters));
         }
+        roots.iter().for_each(|&module| work.add_module(module));
         let (work, changed) = (Mutex::new(work), Condvar::new());
-        let compile_all = || self.compile_all(&work, &changed, report);
-        std::thread::scope(|scope| {
-            for _ in 0..std::thread::available_parallelism().map_or(1, usize::from) {
-                if std::thread::Builder::new().stack_size(64 << 20).spawn_scoped(scope, compile_all).is_err() {
-                    compile_all();
-                }
-            }
-        });
+        on_all_processors(|| self.compile_all(&work, &changed, report));
         let mut writer = PackWriter::new(self.types, flavor, None, framework_only.then(|| self.framework_folder()))?;
         for draft in work.into_inner().expect("poisoned").drafts {
             draft.add_to(&mut writer);
         }
+        let (next, output) = (AtomicUsize::new(0), Mutex::new((&mut writer, HashSet::new())));
+        on_all_processors(|| {
+            while let Some(method) = hot.get(next.fetch_add(1, Relaxed)) {
+                let draft = self.draft_optimized(method, None);
+                let (writer, profiled) = &mut *output.lock().expect("poisoned");
+                self.add_optimized(method, draft, writer, profiled);
+                report(Progress { done: next.load(Relaxed).min(hot.len()), known: hot.len() });
+            }
+        });
         let [baseline, optimized] = [Kind::Baseline, Kind::Optimized].map(|kind| writer.count(kind));
-        Some(Precompiled { bytes: writer.to_bytes(), baseline, optimized })
+        Some(Precompiled { bytes: writer.to_bytes(dense), baseline, optimized })
     }
 
     fn compile_all(&self, work: &Mutex<Work>, changed: &Condvar, report: &(dyn Fn(Progress) + Sync)) {

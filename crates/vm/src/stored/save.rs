@@ -1,18 +1,24 @@
 //! At a program's end, brings its packs up to date, in a process that outlives it.
 
+use std::fs::File;
 use std::io::Write;
 use std::path::Path;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use cilica_cache::{Folder, Kind, Pack, PackWriter};
+use cilica_types::Module;
+use hashbrown::HashSet;
 
 use super::baseline::mark_unstorable;
+use super::optimized::HotMethod;
 use super::{News, Source, Stored};
 use crate::runtime::Runtime;
 
 /// A pack is rewritten only for news of at least one part in this many.
 const SMALLEST_SHARE: usize = 100;
+/// Which methods get hot varies more from run to run.
+const SMALLEST_HOT_SHARE: usize = 20;
 /// Hashing this much of the assemblies, for want of their stamps, costs about as much as compiling one method.
 const BYTES_WORTH_A_METHOD: u64 = 128 << 10;
 
@@ -27,39 +33,48 @@ impl Runtime {
     pub fn save_code(&'static self) {
         let Some(stored @ Stored { folder: Some(folder), own: Some(own), .. }) = self.code.stored.get() else { return };
         let (news, hits) = (std::mem::take(&mut *stored.news()), stored.hits.load(Relaxed));
+        let (hot, hot_before) = if stored.uses_optimized { self.tiering.news() } else { Default::default() };
         let log = std::env::var_os("CILICA_CACHE_LOG").and_then(|path| std::path::absolute(path).ok());
-        if let Some(Ok(mut log)) =
-            log.as_ref().map(|path| std::fs::File::options().create(true).append(true).open(path))
-        {
+        if let Some(Ok(mut log)) = log.as_ref().map(|path| File::options().create(true).append(true).open(path)) {
             let compiled = news.baseline.iter().filter(|new| new.code.is_some()).count();
-            let (name, seeded) = (stored.application.display(), news.baseline.len() - compiled);
+            let (name, seeded, newly_hot) = (stored.application.display(), news.baseline.len() - compiled, hot.len());
+            let baseline = format!("{hits} cached, {seeded} precompiled or shared, {compiled} compiled");
             let line =
-                format!("{name}: baseline code: {hits} cached, {seeded} precompiled or shared, {compiled} compiled\n");
+                format!("{name}: baseline code: {baseline}; hot methods: {hot_before} cached, {newly_hot} new\n");
             let _ = log.write_all(line.as_bytes());
         }
         for source in stored.sources().filter(|source| source.is_in_folder && source.opened().is_some()) {
             Folder::note_use(&source.path);
         }
         let hashed = own.opened().map_or(0, |space| space.pack.bytes_hashed() / BYTES_WORTH_A_METHOD);
-        if (news.weight() + hashed as usize) * SMALLEST_SHARE <= hits {
+        let has_baseline_news = (news.weight() + hashed as usize) * SMALLEST_SHARE > hits;
+        if !has_baseline_news && hot.len() * SMALLEST_HOT_SHARE <= hot_before {
             return;
         }
         let Some(lock) = folder.lock().ok().filter(|lock| lock.try_take(&own.path)) else { return };
         let framework =
             stored.framework.as_ref().filter(|source| is_worth_sharing(source, &news) && lock.try_take(&source.path));
         cilica_cache::in_background(lock, log.as_deref(), move || {
+            let loaded = self.types.modules().into_iter().collect();
             self.types.bind_quietly();
             let saver = Saver { runtime: self, stored, folder };
-            saver.save_own(&own.path, &news);
+            let Some(mut writer) = saver.writer(&own.path, None) else { return };
+            saver.save_baseline(&mut writer, &news);
+            if has_baseline_news {
+                saver.publish(&own.path, &writer);
+            }
             if let Some(framework) = framework {
                 saver.save_framework(&framework.path, &news);
+            }
+            if !hot.is_empty() {
+                saver.save_optimized(&own.path, &mut writer, &hot, &loaded);
             }
         });
     }
 }
 
 fn is_worth_sharing(framework: &Source, news: &News) -> bool {
-    let is_of_framework = |module: cilica_types::Module| {
+    let is_of_framework = |module: Module| {
         module.path().and_then(Path::parent) == module.system().corelib().path().and_then(Path::parent)
     };
     let fresh = news.baseline.iter().filter(|new| new.code.is_some() && is_of_framework(new.method.module()));
@@ -80,14 +95,26 @@ impl Saver {
         PackWriter::new(types, flavor, Pack::open(path, None, flavor, types), confined_to)
     }
 
-    fn save_own(&self, path: &Path, news: &News) {
-        let Some(mut writer) = self.writer(path, None) else { return };
+    fn save_baseline(&self, writer: &mut PackWriter, news: &News) {
         for new in &news.baseline {
-            if self.runtime.draft_baseline(new).and_then(|draft| draft.add_to(&mut writer)).is_none() {
-                mark_unstorable(new.method, &mut writer);
+            if self.runtime.draft_baseline(new).and_then(|draft| draft.add_to(writer)).is_none() {
+                mark_unstorable(new.method, writer);
             }
         }
-        self.publish(path, &writer);
+    }
+
+    /// This can take seconds, so what is ready is published now and then.
+    fn save_optimized(&self, path: &Path, writer: &mut PackWriter, hot: &[HotMethod], loaded: &HashSet<Module>) {
+        let (mut profiled, mut next_publication) = (HashSet::new(), processor_time() + Duration::from_secs(1));
+        for method in hot {
+            if processor_time() > next_publication {
+                self.publish(path, writer);
+                next_publication = processor_time() * 2;
+            }
+            let draft = self.runtime.draft_optimized(method, Some(loaded));
+            self.runtime.add_optimized(method, draft, writer, &mut profiled);
+        }
+        self.publish(path, writer);
     }
 
     fn save_framework(&self, path: &Path, news: &News) {
@@ -104,7 +131,8 @@ impl Saver {
     }
 
     fn publish(&self, path: &Path, writer: &PackWriter) {
-        let bytes = writer.to_bytes();
+        let is_own = self.stored.own.as_ref().is_some_and(|own| own.path == path);
+        let bytes = writer.to_bytes(if is_own { usize::MAX } else { 0 });
         let [baseline, optimized, profiles] = Kind::ALL.map(|kind| writer.count(kind));
         let outcome = match self.folder.publish(path, &bytes) {
             Ok(()) => format!("{baseline} baseline, {optimized} optimized, {profiles} profiles, {} bytes", bytes.len()),

@@ -6,10 +6,11 @@
 
 mod bodies;
 pub(crate) mod deoptimize;
-mod observations;
+pub(crate) mod observations;
 mod optimize;
 mod queue;
 mod replace;
+mod stored;
 
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Condvar, Mutex, MutexGuard};
@@ -65,6 +66,7 @@ struct State {
     has_worker: bool,
     /// Shared forms that the optimizer could not import without binding an assembly.
     unimported: Vec<Method>,
+    improvable: stored::Improvable,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -92,6 +94,7 @@ struct Progress {
     misses: u32,
     retirements: u32,
     failed_guesses: Vec<(OpIndex, Guess)>,
+    standing: stored::Standing,
 }
 
 impl Progress {
@@ -138,6 +141,17 @@ impl Tiering {
         self.state.lock().expect("poisoned")
     }
 
+    fn wait_for_work(&self) {
+        let mut state = self.lock();
+        while state.queue.is_empty() {
+            state = match state.improvable.time_to_next() {
+                None => self.work_arrived.wait(state).expect("poisoned"),
+                Some(pause) if pause.is_zero() => return,
+                Some(pause) => self.work_arrived.wait_timeout(state, pause).expect("poisoned").0,
+            };
+        }
+    }
+
     pub fn forget_dead(&self) {
         let mut state = self.lock();
         state.methods.retain(|method, _| !is_dead(method.lifetime()));
@@ -159,7 +173,11 @@ impl Runtime {
             Tiers::OptimizerFirst => true,
             Tiers::Both => method.impl_attributes() & method_impl::AGGRESSIVE_OPTIMIZATION != 0,
         };
-        if wanted && may_optimize(method) { self.run(Job { method, replace_at: None }, false) } else { None }
+        if !wanted || !may_optimize(method) {
+            return None;
+        }
+        self.tiering.lock().progress(method).standing.note_change(None, self.initialized_classes());
+        self.run(Job { method, replace_at: None }, false)
     }
 
     fn request(&'static self, job: Job) {
@@ -172,6 +190,7 @@ impl Runtime {
             Status::Requested => state.queue.hasten(job),
             Status::Baseline => {
                 *status = Status::Requested;
+                state.progress(job.method).standing.note_change(job.replace_at, self.initialized_classes());
                 if tiering.is_synchronous || !self.ensure_worker(&mut state) {
                     drop(state);
                     self.run(job, tiering.uses_profiles);
@@ -193,12 +212,16 @@ impl Runtime {
 
     fn work(&'static self) -> ! {
         loop {
-            drop(self.tiering.work_arrived.wait_while(self.tiering.lock(), |state| state.queue.is_empty()));
+            self.tiering.wait_for_work();
             let loaded = self.unloader.unloading.read().expect("poisoned");
-            let job = self.tiering.lock().queue.pop();
+            let (job, started) = (self.tiering.lock().queue.pop(), std::time::Instant::now());
+            let improvement = if job.is_none() { self.tiering.lock().improvable.pop() } else { None };
             // What a dead method needs may be gone already.
-            if let Some(job) = job.filter(|job| !is_dead(job.method.lifetime())) {
+            if let Some(job) = job.or(improvement).filter(|job| !is_dead(job.method.lifetime())) {
                 self.run(job, self.tiering.uses_profiles);
+            }
+            if improvement.is_some() {
+                self.tiering.lock().improvable.pause_after(started.elapsed());
             }
             drop(loaded);
             self.unload_if_due();
@@ -233,7 +256,7 @@ impl Mutator {
     pub(crate) fn count_calls(&mut self) {
         let runtime = self.runtime();
         let table = self.stopped_link_table();
-        if table.call_countdown().load(Ordering::Relaxed) < 0 {
+        if table.call_countdown().load(Ordering::Relaxed) < 0 && self.retry_stored(table) {
             table.call_countdown().store(runtime.tiering.thresholds.calls, Ordering::Relaxed);
             runtime.tiering.lock().progress(table.method()).call_ticks += 1;
             runtime.request(Job { method: table.method(), replace_at: None });
@@ -251,6 +274,7 @@ impl Mutator {
         let (method, op) = (table.method(), layout.op_before(frame.code_offset()));
         let thresholds = tiering.thresholds;
         table.loop_countdown().store(thresholds.loop_turns, Ordering::Relaxed);
+        self.retry_stored_loops(table);
 
         let mut state = tiering.lock();
         let progress = state.progress(method);
@@ -311,6 +335,7 @@ impl Mutator {
             if !version.retired.swap(true, Ordering::Relaxed) {
                 let progress = state.progress(*method);
                 progress.retirements += 1;
+                progress.standing.note_change(version.replaces_at, runtime.initialized_classes());
                 *progress.status(version.replaces_at) = Status::Baseline;
                 runtime.tiering.start_counting(baseline.table);
                 if version.replaces_at.is_none() {

@@ -18,7 +18,7 @@ use crate::runtime::Runtime;
 use crate::threads::mutator::Mutator;
 
 /// With the lifetime of the code being compiled, which is told of nothing that it may outlive.
-pub(super) struct Process(pub &'static Runtime, pub cilica_types::Lifetime);
+pub(crate) struct Process(pub &'static Runtime, pub cilica_types::Lifetime);
 
 /// # Safety
 /// `address` must hold a scalar of that size.
@@ -112,13 +112,17 @@ impl Observations for Process {
     }
 
     fn profile(&self, method: MethodId) -> Option<Vec<u64>> {
-        let baseline = self.0.existing_baseline(ids::method(method))?;
-        Some(baseline.table.profile(baseline.form)).filter(|words| !words.is_empty())
+        let live = self.0.existing_baseline(ids::method(method)).map(|baseline| baseline.table.profile(baseline.form));
+        self.0.with_saved_profile(ids::method(method), live.filter(|words| !words.is_empty()))
     }
 
     fn failed_guesses(&self, method: MethodId) -> Vec<(OpIndex, Guess)> {
-        let state = self.0.tiering.lock();
-        state.methods.get(&ids::method(method)).map(|progress| progress.failed_guesses.clone()).unwrap_or_default()
+        let mut guesses = self.0.saved_failed_guesses(ids::method(method));
+        if let Some(progress) = self.0.tiering.lock().methods.get(&ids::method(method)) {
+            guesses.retain(|guess| !progress.failed_guesses.contains(guess));
+            guesses.extend(&progress.failed_guesses);
+        }
+        guesses
     }
 
     fn binding(&self, symbol: Symbol) -> Binding {

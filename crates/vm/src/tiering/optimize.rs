@@ -16,7 +16,7 @@ use crate::runtime::Runtime;
 
 impl Runtime {
     /// The slot IR of a method's shared form: the same that its baseline code was made from.
-    pub(super) fn shared_body(&self, method: Method) -> Option<Arc<Body>> {
+    pub(crate) fn shared_body(&'static self, method: Method) -> Option<Arc<Body>> {
         let (shared, _) = method.shared_form();
         if self.rarities(shared).stays_in_baseline.load(Ordering::Relaxed) {
             return None;
@@ -30,7 +30,10 @@ impl Runtime {
                 let import = || cilica_jit_import::import(&Env::new(&self.environment), method_id(shared));
                 let (body, all_bound) = cilica_types::with_all_bound(import);
                 // Stored code runs without the assemblies that compiling it would have bound.
-                if !all_bound && crate::Mutator::current().is_none() && self.has_stored_baseline(shared) {
+                if !all_bound
+                    && crate::Mutator::current().is_none()
+                    && (self.has_stored_baseline(shared) || self.has_saved_profile(method))
+                {
                     self.tiering.lock().unimported.push(shared);
                     POSTPONED_IMPORTS.set(POSTPONED_IMPORTS.get() + 1);
                 }
@@ -48,7 +51,7 @@ impl Runtime {
     }
 
     /// Binds, on a thread of the program, the assemblies that the optimizer's thread was missing.
-    pub(super) fn import_for_optimizer(&self) {
+    pub(super) fn import_for_optimizer(&'static self) {
         let methods = std::mem::take(&mut self.tiering.lock().unimported);
         for method in methods {
             if self.shared_body(method).is_none() {
