@@ -47,6 +47,15 @@ impl Mode {
         Mode { name, switch: Some((variable, value)), ..Mode::DEFAULT }
     }
 
+    /// About how many plain runs it costs.
+    pub fn cost(&self) -> usize {
+        match self.stored {
+            Stored::Nothing => 1,
+            _ if self.switch.is_none() => 3,
+            _ => 12,
+        }
+    }
+
     pub fn command(&self, cilica: &Path) -> Command {
         let mut command = runtime_command(cilica);
         command.envs(self.switch);

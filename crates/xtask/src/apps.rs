@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 /// The cases of `bench/apps/run.sh`, each with the file that it makes. Without one, its output counts.
-const CASES: [(&str, Option<&str>); 9] = [
+pub const CASES: [(&str, Option<&str>); 9] = [
     ("csc_hello", Some("hello.dll")),
     ("csc_large", Some("large.dll")),
     ("vbc_hello", Some("hello_vb.dll")),
@@ -56,19 +56,21 @@ pub struct Runner {
     /// The same for all runtimes, because paths end up in a compiler's output.
     folder: tempfile::TempDir,
     dotnet_root: PathBuf,
+    /// For every run.
+    pub variables: Vec<(&'static str, PathBuf)>,
 }
 
 impl Runner {
     pub fn new(cilica: &Path) -> Result<Self> {
         let dotnet_root = toolchain::compiler()?.sdk.root;
-        Ok(Self { cilica: std::path::absolute(cilica)?, folder: tempfile::tempdir()?, dotnet_root })
+        Ok(Self { cilica: std::path::absolute(cilica)?, folder: tempfile::tempdir()?, dotnet_root, variables: Vec::new() })
     }
 
     /// On dotnet, unless the variable is `RUNTIME`.
     pub fn command(&self, case: &str, variable: Option<(&str, &Path)>) -> Command {
         let mut command = runtime_command("bash".as_ref());
         command.arg(repository().join("bench/apps/run.sh")).arg(case).arg(self.folder.path());
-        command.env("DOTNET_ROOT", &self.dotnet_root).env_remove("RUNTIME").envs(variable);
+        command.env("DOTNET_ROOT", &self.dotnet_root).env_remove("RUNTIME").envs(variable).envs(self.variables.clone());
         command
     }
 
@@ -84,8 +86,7 @@ impl Runner {
         let (mut outcomes, mut expected) = ([const { Vec::new() }; 3], None);
         for _ in 0..runs {
             for (&variant, outcomes) in variants.iter().zip(&mut outcomes) {
-                let outcome = self.run(case, variant).with_context(|| format!("with {variant:?}"))?;
-                let result = product.map_or_else(|| Ok(outcome.stdout.clone()), |file| self.take(file))?;
+                let (outcome, result) = self.run_for_result(case, product, variant).with_context(|| format!("with {variant:?}"))?;
                 ensure!(
                     *expected.get_or_insert_with(|| result.clone()) == result,
                     "the result with {variant:?} differs"
@@ -94,6 +95,13 @@ impl Runner {
             }
         }
         Ok(outcomes.map(|outcomes| median_cost(&outcomes)))
+    }
+
+    /// The result is the file that it makes, or else its output.
+    pub fn run_for_result(&self, case: &str, product: Option<&str>, variable: Option<(&str, &Path)>) -> Result<(Outcome, Vec<u8>)> {
+        let outcome = self.run(case, variable)?;
+        let result = product.map_or_else(|| Ok(outcome.stdout.clone()), |file| self.take(file))?;
+        Ok((outcome, result))
     }
 
     fn take(&self, product: &str) -> Result<Vec<u8>> {

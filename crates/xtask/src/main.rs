@@ -17,6 +17,7 @@ mod server;
 mod signatures;
 mod startup;
 mod toolchain;
+mod warm;
 
 use anyhow::{Context, Result, bail};
 use options::Options;
@@ -35,6 +36,7 @@ Tasks:
   round-trip          Disassemble and reassemble the framework and the SDK's compilers
   bench               Time the benchmarks, basic operations (`micro`) and real applications (`apps`) beside dotnet
   startup             Compare hello world and compile speed with dotnet's
+  warm                Time the benchmarks (`bench`) and applications (`apps`) with the code cache warm
   replay              Record each benchmark's compilations and replay them
   fuzz                Compare generated programs on dotnet and in every mode
   damage              Give damaged assemblies, PDBs and listings to everything that reads them
@@ -76,6 +78,7 @@ fn dispatch(mut arguments: impl Iterator<Item = OsString>) -> Result<()> {
         "matrix" => matrix::run,
         "bench" => bench::run,
         "startup" => startup::run,
+        "warm" => warm::run,
         "replay" => replay::run,
         "round-trip" => round_trip::run,
         "damage" => damage::run,

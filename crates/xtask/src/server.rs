@@ -57,15 +57,15 @@ struct Round {
     megabytes: f64,
 }
 
-struct Server {
+pub struct Server {
     process: Child,
     output: BufReader<ChildStdout>,
     port: u16,
-    seconds_to_answer: f64,
+    pub seconds_to_answer: f64,
 }
 
 impl Server {
-    fn start(runner: &apps::Runner, cilica: Option<&Path>, rounds: usize) -> Result<Self> {
+    pub fn start(runner: &apps::Runner, cilica: Option<&Path>, rounds: usize) -> Result<Self> {
         let port = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?.port();
         let minutes = 2 + 2 * rounds as u32 * ROUND_SECONDS / 50;
         let mut command = runner.command("web", cilica.map(|cilica| ("RUNTIME", cilica)));
@@ -127,12 +127,16 @@ impl Server {
         Ok(ticks.context("the server's user time")?.parse::<f64>()? / TICKS_A_SECOND)
     }
 
-    fn megabytes(&self, field: &str) -> Result<f64> {
+    pub fn proportional_megabytes(&self) -> Result<f64> {
+        Ok(word_after(&self.process_file("smaps_rollup")?, "Pss:")?.parse::<f64>()? / 1024.0)
+    }
+
+    pub fn megabytes(&self, field: &str) -> Result<f64> {
         Ok(word_after(&self.process_file("status")?, field)?.parse::<f64>()? / 1024.0)
     }
 
     /// It must still answer, and then end in good order.
-    fn stop(&mut self) -> Result<()> {
+    pub fn stop(&mut self) -> Result<()> {
         EXCHANGES.into_iter().try_for_each(|exchange| self.exchange(exchange))?;
         Command::new("sh").args(["-c", &format!("kill -TERM {}", self.process.id())]).status()?;
         self.expect_line("stopped")?;

@@ -74,6 +74,7 @@ impl Runtime {
         can_wait: bool,
     ) -> Result<&'static Code, CompileError> {
         self.stored_baseline_or(method, || {
+            let started = Instant::now();
             let compile = || self.run_baseline_compiler(facts, method, self.baseline_options(method));
             let (layout, all_bound) = cilica_types::with_all_bound(compile);
             let mut layout: BaselineCode = layout?;
@@ -85,6 +86,7 @@ impl Runtime {
             self.compiled.add_method(method);
             let bytes = std::mem::take(&mut layout.code);
             let code = self.install(method, &bytes, CodeKind::Baseline(BaselineForm::new(method.lifetime(), layout)));
+            self.compiled.add_time(started);
             Ok((code, all_bound.then_some(bytes.len())))
         })
     }
@@ -171,7 +173,6 @@ impl Mutator {
     #[inline(never)]
     fn make_baseline(&mut self, method: Method) -> Result<Baseline, Thrown> {
         let runtime = self.runtime();
-        let started = Instant::now();
         let (shared, _) = method.shared_form();
         runtime.startup_profile.note(shared);
         let shared_code = &runtime.record(shared).baseline;
@@ -191,7 +192,6 @@ impl Mutator {
             runtime.tiering.start_counting(table);
             let _ = record.cell.data.compare_exchange(0, table.address(), Ordering::AcqRel, Ordering::Acquire);
         }
-        runtime.compiled.add_time(started);
         Ok(runtime.existing_baseline(method).expect("just published"))
     }
 

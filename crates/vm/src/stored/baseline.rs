@@ -94,11 +94,11 @@ impl Runtime {
         method: Method,
         compile: impl FnOnce() -> Result<(&'static Code, Option<usize>), E>,
     ) -> Result<&'static Code, E> {
-        let Some((stored, key)) = self.code.stored.get().and_then(|stored| Some((stored, key_of(method)?))) else {
+        let Some((stored, key)) = self.code.stored.get().and_then(|stored| Some((stored, NameWriter::for_method(method)?))) else {
             return Ok(compile()?.0);
         };
         let note = |code| {
-            if stored.own.is_some() {
+            if stored.own.is_some() && key_of(method).is_some() {
                 stored.news().baseline.push(NewBaseline {
                     method,
                     code,

@@ -307,7 +307,7 @@ impl Runtime {
     pub(crate) fn stored_versions(&'static self, method: Method) -> Option<StoredVersions> {
         let stored =
             self.code.stored.get().filter(|stored| stored.uses_optimized && stored.has_any(self, Kind::Optimized))?;
-        let found = stored.find(self, Kind::Optimized, &key_of(method)?)?;
+        let found = stored.find(self, Kind::Optimized, &NameWriter::for_method(method)?)?;
         let Entry { data, scope, .. } = found.entry;
         Some(StoredVersions { scope, data: postcard::from_bytes(data).ok()?, is_own: found.is_own })
     }

@@ -69,6 +69,7 @@ impl Runtime {
             if !hot.is_empty() {
                 saver.save_optimized(&own.path, &mut writer, &hot, &loaded);
             }
+            report(format_args!("writer: {} ms of processor time", processor_time().as_millis()));
         });
     }
 }
@@ -138,10 +139,13 @@ impl Saver {
             Ok(()) => format!("{baseline} baseline, {optimized} optimized, {profiles} profiles, {} bytes", bytes.len()),
             Err(error) => format!("not written: {error}"),
         };
-        let line =
-            format!("{}: {outcome}; {} ms of processor time so far\n", path.display(), processor_time().as_millis());
-        let _ = std::io::stderr().write_all(line.as_bytes());
+        report(format_args!("{}: {outcome}", path.display()));
     }
+}
+
+/// The writer's standard error is the log, which several may append to.
+fn report(line: std::fmt::Arguments) {
+    let _ = std::io::stderr().write_all(format!("{line}\n").as_bytes());
 }
 
 fn processor_time() -> Duration {
