@@ -40,5 +40,5 @@ pub fn takes(argument: &str, is_standing_in: bool) -> bool {
 pub fn command(mut parser: lexopt::Parser) -> Result<ExitCode, Failure> {
     let folder = std::env::current_dir().unwrap_or_default();
     let program = Sdk::for_folder(&Search::from_environment(), &folder)?.directory.join("dotnet.dll");
-    run::run(run::resolve(&program, &Options::default())?, parser.raw_args()?.collect(), None, None)
+    run::run(run::resolve(&program, &Options::default())?, parser.raw_args()?.collect(), Default::default())
 }

@@ -63,7 +63,12 @@ pub struct Runner {
 impl Runner {
     pub fn new(cilica: &Path) -> Result<Self> {
         let dotnet_root = toolchain::compiler()?.sdk.root;
-        Ok(Self { cilica: std::path::absolute(cilica)?, folder: tempfile::tempdir()?, dotnet_root, variables: Vec::new() })
+        Ok(Self {
+            cilica: std::path::absolute(cilica)?,
+            folder: tempfile::tempdir()?,
+            dotnet_root,
+            variables: Vec::new(),
+        })
     }
 
     /// On dotnet, unless the variable is `RUNTIME`.
@@ -86,7 +91,8 @@ impl Runner {
         let (mut outcomes, mut expected) = ([const { Vec::new() }; 3], None);
         for _ in 0..runs {
             for (&variant, outcomes) in variants.iter().zip(&mut outcomes) {
-                let (outcome, result) = self.run_for_result(case, product, variant).with_context(|| format!("with {variant:?}"))?;
+                let (outcome, result) =
+                    self.run_for_result(case, product, variant).with_context(|| format!("with {variant:?}"))?;
                 ensure!(
                     *expected.get_or_insert_with(|| result.clone()) == result,
                     "the result with {variant:?} differs"
@@ -98,7 +104,12 @@ impl Runner {
     }
 
     /// The result is the file that it makes, or else its output.
-    pub fn run_for_result(&self, case: &str, product: Option<&str>, variable: Option<(&str, &Path)>) -> Result<(Outcome, Vec<u8>)> {
+    pub fn run_for_result(
+        &self,
+        case: &str,
+        product: Option<&str>,
+        variable: Option<(&str, &Path)>,
+    ) -> Result<(Outcome, Vec<u8>)> {
         let outcome = self.run(case, variable)?;
         let result = product.map_or_else(|| Ok(outcome.stdout.clone()), |file| self.take(file))?;
         Ok((outcome, result))

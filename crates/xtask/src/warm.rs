@@ -103,10 +103,13 @@ fn applications(cache: &Cache, options: &Options) -> Result<()> {
     runner.variables = cache.variables().into();
     let runtime = |is_ours: bool| is_ours.then_some(&*cache.cilica);
     let can_run = |name: &str| !name.starts_with("pwsh") || std::env::var_os("PWSH_HOME").is_some();
-    for (name, product) in CASES.into_iter().filter(|case| can_run(case.0) && options.selects(&format!("apps/{}", case.0))) {
+    for (name, product) in
+        CASES.into_iter().filter(|case| can_run(case.0) && options.selects(&format!("apps/{}", case.0)))
+    {
         let (_, expected) = runner.run_for_result(name, product, None)?;
         cache.compare(name, options.runs_or(3), |is_ours| {
-            let (outcome, result) = runner.run_for_result(name, product, runtime(is_ours).map(|path| ("RUNTIME", path)))?;
+            let (outcome, result) =
+                runner.run_for_result(name, product, runtime(is_ours).map(|path| ("RUNTIME", path)))?;
             ensure!(result == expected, "the result differs from dotnet's");
             Ok(outcome)
         })?;

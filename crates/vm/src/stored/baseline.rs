@@ -94,7 +94,9 @@ impl Runtime {
         method: Method,
         compile: impl FnOnce() -> Result<(&'static Code, Option<usize>), E>,
     ) -> Result<&'static Code, E> {
-        let Some((stored, key)) = self.code.stored.get().and_then(|stored| Some((stored, NameWriter::for_method(method)?))) else {
+        let Some((stored, key)) =
+            self.code.stored.get().and_then(|stored| Some((stored, NameWriter::for_method(method)?)))
+        else {
             return Ok(compile()?.0);
         };
         let note = |code| {
