@@ -4,11 +4,11 @@ use cilica_abi::thread::Helper;
 use cilica_abi::value::Scalar;
 use cilica_jit_api::intrinsic::ArrayAccess;
 use cilica_jit_api::slot_ir::{BinaryOp, Condition, Ty, UnaryOp};
-use cilica_jit_api::{CompileError, Symbol};
+use cilica_jit_api::Symbol;
 use cilica_metadata::{Instruction, Opcode, Operand};
 
 use crate::convert::Integer;
-use crate::importer::{F32, F64, I32, I64, Importer, Prefixes, REF, Result, failure, resolved};
+use crate::importer::{F32, F64, I32, I64, Importer, Prefixes, REF, Result, resolved};
 use crate::stack::Value;
 use crate::variables::Name;
 
@@ -69,7 +69,7 @@ impl Importer<'_> {
             Ldloca | LdlocaS => self.load_variable_address(Name::Local(operand)),
             Starg | StargS => self.store_variable(Name::Argument(operand)),
             Stloc | StlocS => self.store_variable(Name::Local(operand)),
-            Arglist => Err(failure(CompileError::Unsupported("variable argument lists".into()))),
+            Arglist => self.invalid("`arglist` is in a method without variable arguments"),
 
             Ldnull => self.push_constant(REF, Value::Integer(0)),
             LdcI4M1 | LdcI4_0 | LdcI4_1 | LdcI4_2 | LdcI4_3 | LdcI4_4 | LdcI4_5 | LdcI4_6 | LdcI4_7 | LdcI4_8 => {

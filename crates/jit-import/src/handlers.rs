@@ -63,7 +63,15 @@ impl Importer<'_> {
         let innermost = clauses.iter().position(|clause| try_range(clause).contains(&offset));
         self.origin.region = match innermost {
             _ if self.in_filter => None,
-            Some(clause) => Some(self.region_of(clause)?),
+            Some(clause) => {
+                // Outermost first, so that deep nesting takes no stack.
+                if self.clauses[clause].region.is_none() {
+                    for outer in (clause + 1..clauses.len()).rev().filter(|&it| try_range(&clauses[it]).contains(&offset)) {
+                        self.region_of(outer)?;
+                    }
+                }
+                Some(self.region_of(clause)?)
+            }
             None => self.lock.map(|lock| lock.region),
         };
         self.unconditional &= innermost.is_none();

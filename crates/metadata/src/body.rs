@@ -31,6 +31,8 @@ pub struct Clause {
     pub handler_length: u32,
 }
 
+/// Checking a method takes time in proportion to its clauses times its blocks.
+const MOST_CLAUSES: usize = 20_000;
 const FORMAT_MASK: u8 = 3;
 const TINY_FORMAT: u8 = 2;
 const FAT_FORMAT: u8 = 3;
@@ -109,6 +111,9 @@ impl Clause {
                 let bytes = data.bytes(if is_fat { 4 } else { small_width })?;
                 *word = bytes.iter().rev().fold(0, |word, &byte| word << 8 | u32::from(byte));
             }
+            if clauses.len() == MOST_CLAUSES {
+ return Err(Error::Invalid("method: it has more than 20,000 exception clauses"));
+ }
             clauses.push(Self::from_words(words)?);
         }
         Ok(kind & SECTION_HAS_NEXT != 0)

@@ -164,7 +164,7 @@ impl<'a> Checker<'a> {
     }
 
     fn innermost_role(&self) -> Option<Role> {
-        self.regions.around(self.offset()).next_back().map(|region| region.role)
+        self.regions.around(self.offset()).next().map(|region| region.role)
     }
 
     pub fn check_control(&mut self, instruction: Instruction<'a>) -> Step<bool> {
@@ -190,7 +190,7 @@ impl<'a> Checker<'a> {
             Ret => self.check_return()?,
             Throw => self.pop_object().map(drop)?,
             Rethrow => {
-                let handler = self.regions.around(self.offset()).rfind(|region| region.role != Role::Try);
+                let handler = self.regions.around(self.offset()).find(|region| region.role != Role::Try);
                 if handler.is_none_or(|handler| handler.role != Role::Catch) {
                     return self.invalid(Rule::Region, "`rethrow` must be in a catch handler");
                 }
@@ -207,7 +207,7 @@ impl<'a> Checker<'a> {
 
     /// What a `finally` does to the variables is seen wherever its try block is left for.
     fn reach_after_cleanup(&mut self) -> Step {
-        let Some(handler) = self.regions.around(self.offset()).next_back().filter(|_| !self.state.limits.is_empty())
+        let Some(handler) = self.regions.around(self.offset()).next().filter(|_| !self.state.limits.is_empty())
         else {
             return Ok(());
         };
@@ -230,7 +230,7 @@ impl<'a> Checker<'a> {
     }
 
     fn check_end_of_filter(&mut self, instruction: Instruction<'a>) -> Step {
-        let filter = self.regions.around(self.offset()).next_back().filter(|region| region.role == Role::Filter);
+        let filter = self.regions.around(self.offset()).next().filter(|region| region.role == Role::Filter);
         if filter.is_none_or(|filter| filter.code.end != instruction.next) {
             return self.invalid(Rule::Region, "`endfilter` must be the last instruction of a filter");
         }

@@ -19,6 +19,8 @@ pub(crate) struct Region {
     pub role: Role,
     pub code: Range<u32>,
     pub clause: usize,
+    /// The position of the region that directly contains it.
+    outer: Option<usize>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -36,7 +38,7 @@ impl Regions {
     pub fn new(clauses: &[Clause]) -> Result<Self, &'static str> {
         let mut regions = Vec::new();
         for (index, clause) in clauses.iter().enumerate() {
-            let mut add = |role, start: u32, end: u32| regions.push(Region { role, code: start..end, clause: index });
+            let mut add = |role, start: u32, end: u32| regions.push(Region { role, code: start..end, clause: index, outer: None });
             add(Role::Try, clause.try_offset, clause.try_offset.saturating_add(clause.try_length));
             let role = if matches!(clause.kind, ClauseKind::Finally | ClauseKind::Fault) {
                 Role::Cleanup
@@ -53,16 +55,21 @@ impl Regions {
         }
         // Outer regions first, so that one sweep finds any that overlap without nesting.
         regions.sort_by_key(|region| (region.code.start, std::cmp::Reverse(region.code.end), region.role == Role::Try));
-        let mut open: Vec<&Region> = Vec::new();
-        for region in &regions {
-            open.retain(|outer| outer.code.end > region.code.start);
-            if open.iter().any(|outer| outer.code.end < region.code.end || outer.clause == region.clause) {
+        let (mut open, mut open_clauses) = (Vec::<usize>::new(), vec![false; clauses.len()]);
+        for position in 0..regions.len() {
+            let region = &regions[position];
+            while let Some(closed) = open.pop_if(|outer| regions[*outer].code.end <= region.code.start) {
+                open_clauses[regions[closed].clause] = false;
+            }
+            let outer = open.last().map(|&outer| &regions[outer]);
+            if std::mem::replace(&mut open_clauses[region.clause], true) || outer.is_some_and(|outer| outer.code.end < region.code.end) {
                 return Err("try blocks and handlers overlap without nesting");
             }
-            if open.last().is_some_and(|outer| outer.code == region.code && region.role != Role::Try) {
+            if outer.is_some_and(|outer| outer.code == region.code && region.role != Role::Try) {
                 return Err("two handlers have the same code");
             }
-            open.push(region);
+            regions[position].outer = open.last().copied();
+            open.push(position);
         }
         Ok(Self(regions))
     }
@@ -71,14 +78,15 @@ impl Regions {
         &self.0
     }
 
-    /// Outermost first.
-    pub fn around(&self, offset: u32) -> impl DoubleEndedIterator<Item = &Region> {
-        self.0.iter().filter(move |region| region.code.contains(&offset))
+    /// Innermost first.
+    pub fn around(&self, offset: u32) -> impl Iterator<Item = &Region> {
+        let last_started = self.0[..self.0.partition_point(|region| region.code.start <= offset)].last();
+        std::iter::successors(last_started, |region| Some(&self.0[region.outer?])).skip_while(move |region| region.code.end <= offset)
     }
 
     /// What is wrong with going from one offset to another in this way, if anything.
     pub fn forbids(&self, transfer: Transfer, from: u32, to: u32) -> Option<&'static str> {
-        self.0.iter().find_map(|region| match (region.code.contains(&from), region.code.contains(&to), region.role) {
+        self.around(from).chain(self.around(to)).find_map(|region| match (region.code.contains(&from), region.code.contains(&to), region.role) {
             (true, false, Role::Cleanup | Role::Filter) if transfer == Transfer::Leave => {
                 Some("`leave` cannot exit a finally, fault or filter block")
             }

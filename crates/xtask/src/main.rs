@@ -7,6 +7,7 @@ mod bench;
 mod compare;
 mod damage;
 mod fuzz;
+mod il_speed;
 mod matrix;
 mod measure;
 mod micro;
@@ -37,6 +38,7 @@ Tasks:
   bench               Time the benchmarks, basic operations (`micro`) and real applications (`apps`) beside dotnet
   startup             Compare hello world and compile speed with dotnet's
   warm                Time the benchmarks (`bench`) and applications (`apps`) with the code cache warm
+  il-speed            Time disasm, asm and verify beside Mono's tools
   replay              Record each benchmark's compilations and replay them
   fuzz                Compare generated programs on dotnet and in every mode
   damage              Give damaged assemblies, PDBs and listings to everything that reads them
@@ -82,6 +84,7 @@ fn dispatch(mut arguments: impl Iterator<Item = OsString>) -> Result<()> {
         "replay" => replay::run,
         "round-trip" => round_trip::run,
         "damage" => damage::run,
+        "il-speed" => il_speed::run,
         "fuzz" => fuzz::run,
         "signatures" => signatures::run,
         "reduce" => fuzz::reduce,

@@ -57,8 +57,9 @@ struct Body {
     max_stack: u32,
     zeroes_locals: bool,
     locals: Vec<Vec<u8>>,
-    /// Innermost last.
-    local_names: Vec<(String, usize)>,
+    local_names: HashMap<String, usize>,
+    /// Each name that an open block has declared, with what it meant before.
+    hidden_names: Vec<(String, Option<usize>)>,
     labels: HashMap<String, usize>,
     branches: Vec<Branch>,
     token_offsets: Vec<usize>,
@@ -86,7 +87,7 @@ impl Body {
 
 impl Assembler<'_> {
     pub fn method_body(&mut self, header: MethodHeader) -> Parsed {
-        let (code, locals, local_names, branches, token_offsets, clauses, symbols) = Default::default();
+        let (code, locals, local_names, hidden_names, branches, token_offsets, clauses, symbols) = Default::default();
         let labels = HashMap::new();
         let mut body = Body {
             header,
@@ -95,6 +96,7 @@ impl Assembler<'_> {
             zeroes_locals: false,
             locals,
             local_names,
+            hidden_names,
             labels,
             branches,
             token_offsets,
@@ -127,9 +129,14 @@ impl Assembler<'_> {
 
     /// A block in braces. Returns where its code starts and ends.
     fn scope(&mut self, body: &mut Body) -> Parsed<[Place; 2]> {
-        let (start, names) = (body.code.len(), body.local_names.len());
+        let (start, names) = (body.code.len(), body.hidden_names.len());
         self.block(&mut |assembler| assembler.body_item(body))?;
-        body.local_names.truncate(names);
+        for (name, earlier) in body.hidden_names.drain(names..).rev() {
+            match earlier {
+                Some(slot) => body.local_names.insert(name, slot),
+                None => body.local_names.remove(&name),
+            };
+        }
         Ok([Place::Offset(start), Place::Offset(body.code.len())])
     }
 
@@ -201,7 +208,7 @@ impl Assembler<'_> {
             if assembler.sees_name() {
                 let name = assembler.name()?;
                 body.symbols.locals.extend(assembler.source.wants_pdb.then(|| (slot as u16, name.clone())));
-                body.local_names.push((name, slot));
+                body.hidden_names.push((name.clone(), body.local_names.insert(name, slot)));
             }
             Ok(())
         })
@@ -271,6 +278,8 @@ impl Assembler<'_> {
                 (0, size)
             }
             OperandKind::Switch => return self.switch(body),
+            // A token by its number means whatever row ends up there.
+            _ if self.take("mdtoken (") => (self.integer().and_then(|token| self.expect(")").map(|()| token))?, 4),
             kind => return self.token_operand(kind).map(|token| body.token(token)),
         };
         if size < 4
@@ -296,7 +305,7 @@ impl Assembler<'_> {
                     .position(|it| it.0 == name)
                     .map(|index| index + usize::from(body.header.has_this)),
             ),
-            false => ("local", body.local_names.iter().rfind(|it| it.0 == name).map(|it| it.1)),
+            false => ("local", body.local_names.get(&name).copied()),
         };
         // Disassemblers call unnamed variables by these names, and do not always declare them.
         let found = found.or_else(|| name.strip_prefix(if kind == "local" { "V_" } else { "A_" })?.parse().ok());

@@ -55,7 +55,8 @@ impl<'m, 'a> Listing<'m, 'a> {
             self.line("");
             self.declaration(method.token(), |listing| listing.method(owner, method));
         }
-        for explicit in metadata.method_impls_of(owner).filter(|explicit| !explicit.body().is(Table::MethodDef)) {
+        let is_own = |body: Token| body.is(Table::MethodDef) && metadata.owner_of_method(body.row()) == Some(owner.row());
+        for explicit in metadata.method_impls_of(owner).filter(|explicit| !is_own(explicit.body())) {
             self.line(format!(
                 ".override method {} with method {}",
                 names.member(explicit.declaration())?,
@@ -240,8 +241,8 @@ impl<'m, 'a> Listing<'m, 'a> {
                     listing.indented(|listing| listing.attributes(parameter.token()))?;
                 }
             }
-            for explicit in metadata.method_impls_of(owner).filter(|explicit| explicit.body() == token) {
-                listing.line(format!(".override method {}", names.member(explicit.declaration())?));
+            for declaration in listing.overridden.remove(&(owner.row(), token)).unwrap_or_default() {
+                listing.line(format!(".override method {}", names.member(declaration)?));
             }
             if method.rva() == 0 {
                 Ok(())

@@ -55,6 +55,7 @@ pub fn disassemble(image: &Image, options: Options, output: &mut dyn io::Write) 
         depth: 0,
         summary: Summary::default(),
         nested: HashMap::new(),
+        overridden: HashMap::new(),
         data_labels: HashMap::new(),
     };
     for row in metadata.nested_classes() {
@@ -64,6 +65,9 @@ pub fn disassemble(image: &Image, options: Options, output: &mut dyn io::Write) 
             .or_default()
             .push(Token::new(cilica_metadata::Table::TypeDef, row.nested()));
     }
+    for row in metadata.method_impls() {
+ listing.overridden.entry((row.class(), row.body())).or_default().push(row.declaration());
+ }
     if pattern.is_none() {
         listing.manifest();
         output.write_all(std::mem::take(&mut listing.text).as_bytes())?;
@@ -87,6 +91,8 @@ pub(crate) struct Listing<'m, 'a> {
     pub summary: Summary,
     /// The types that are yet to be listed inside each other type.
     pub nested: HashMap<u32, Vec<Token>>,
+    /// What each method overrides, by the row of the class that says so.
+    pub overridden: HashMap<(u32, Token), Vec<Token>>,
     /// The numbers of the labels, by their data's address and size.
     pub data_labels: HashMap<(u32, usize), usize>,
     pub depth: usize,

@@ -39,8 +39,9 @@ fn check_seed(cilica: &Path, prepare: &Path, original: &Path, folder: &Path, see
         ["dll", "il", "pdb"].map(|extension| folder.join("damaged").with_extension(extension));
     let tool = |name: &str, file: &Path| answers(runtime_command(cilica).arg(name).arg(file));
     // One seed in eight goes to the text and the PDB, whose quick tests are in the assembler's crate.
+    fs::copy(original, &assembly)?;
     if seed.is_multiple_of(8) {
-        let text = tool("disasm", original)?;
+        let text = tool("disasm", &assembly)?;
         fs::write(&listing, &text)?;
         answers(runtime_command(cilica).args(["asm", "--debug"]).arg(&listing))?;
         fs::write(&pdb, damage_bytes(&fs::read(&pdb)?, seed))?;
