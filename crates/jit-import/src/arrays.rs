@@ -32,6 +32,9 @@ const fn first_element(rank: u32) -> u32 {
 impl Importer<'_> {
     /// `newarr`.
     pub fn new_vector(&mut self, element: TypeFacts) -> Result<()> {
+        if element.category == cilica_jit_api::facts::Category::Void {
+            return self.invalid("an array of void is made");
+        }
         let length = self.pop()?;
         let array = resolved(self.facts.vector_of(element.id))?;
         let slot = self.allocate_array(array, length)?;

@@ -2,9 +2,9 @@
 
 use cilica_abi::thread::Helper;
 use cilica_abi::value::Scalar;
+use cilica_jit_api::Symbol;
 use cilica_jit_api::intrinsic::ArrayAccess;
 use cilica_jit_api::slot_ir::{BinaryOp, Condition, Ty, UnaryOp};
-use cilica_jit_api::Symbol;
 use cilica_metadata::{Instruction, Opcode, Operand};
 
 use crate::convert::Integer;

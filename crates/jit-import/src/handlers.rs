@@ -66,7 +66,9 @@ impl Importer<'_> {
             Some(clause) => {
                 // Outermost first, so that deep nesting takes no stack.
                 if self.clauses[clause].region.is_none() {
-                    for outer in (clause + 1..clauses.len()).rev().filter(|&it| try_range(&clauses[it]).contains(&offset)) {
+                    for outer in
+                        (clause + 1..clauses.len()).rev().filter(|&it| try_range(&clauses[it]).contains(&offset))
+                    {
                         self.region_of(outer)?;
                     }
                 }

@@ -12,6 +12,7 @@ use crate::importer::{I32, I64, Importer, Result};
 use crate::stack::{Entry, Value};
 use crate::vectors::vector_op;
 
+const COMPARISON_MODES: i64 = 32;
 const ZERO: Operand = Operand::Const(0);
 
 /// Lanes move through memory as signed integers of their size.
@@ -23,6 +24,14 @@ impl Importer<'_> {
     pub fn machine_instruction(&mut self, intrinsic: MachineIntrinsic, count: usize, result: Ty) -> Result<()> {
         let MachineIntrinsic { mut op, operands: order, takes_immediate, loads } = intrinsic;
         let immediate = takes_immediate.then(|| self.pop()).transpose()?;
+        let is_comparison =
+            matches!(op.instruction, Instruction::Cmpps | Instruction::Cmppd | Instruction::Cmpss | Instruction::Cmpsd);
+        if let Some(mode) =
+            immediate.filter(|it| is_comparison && !matches!(it.value, Value::Integer(0..COMPARISON_MODES)))
+        {
+            let operands = [self.operand(mode)?, Operand::Const(COMPARISON_MODES as i32)];
+            self.trap_if(Trap::ArgumentOutOfRange, Condition::AboveOrEqual, Scalar::I32, operands);
+        }
         if let Some(scalar) = loads {
             let ty = self.register_slot_type(scalar);
             self.load_indirect(ty)?;

@@ -112,8 +112,8 @@ impl Clause {
                 *word = bytes.iter().rev().fold(0, |word, &byte| word << 8 | u32::from(byte));
             }
             if clauses.len() == MOST_CLAUSES {
- return Err(Error::Invalid("method: it has more than 20,000 exception clauses"));
- }
+                return Err(Error::Invalid("method: it has more than 20,000 exception clauses"));
+            }
             clauses.push(Self::from_words(words)?);
         }
         Ok(kind & SECTION_HAS_NEXT != 0)

@@ -100,6 +100,13 @@ impl<'a> Image<'a> {
         self.sections.pe_data_at(self.bytes, rva).ok_or(Error::BadRva(rva))
     }
 
+    /// Whether an address lies in a section that the program may write to.
+    pub fn is_writable(&self, rva: u32) -> bool {
+        self.sections
+            .section_containing(rva)
+            .is_some_and(|it| it.characteristics.get(LE).contains(object::pe::IMAGE_SCN_MEM_WRITE))
+    }
+
     pub fn method_body(&self, rva: u32) -> Result<MethodBody<'a>> {
         MethodBody::parse(self.data_at(rva)?, rva)
     }

@@ -167,6 +167,16 @@ impl Field {
         data.map(Some).ok_or_else(|| LoadError::bad_image(module, format_args!("the data of {self} is truncated")))
     }
 
+    /// Where its data in the image is. That can be written to, if its section says so.
+    pub fn rva_address(self) -> Result<Option<usize>> {
+        let (Some(data), module) = (self.rva_data()?, self.module()) else { return Ok(None) };
+        let row = module.metadata().field_rva_of(self.token()).filter(|_| module.file().is_some());
+        if row.is_some_and(|row| module.image().is_writable(row.rva())) {
+            crate::file::allow_writes(data).map_err(|error| LoadError::bad_image(module, error))?;
+        }
+        Ok(Some(data.as_ptr().expose_provenance()))
+    }
+
     /// The same field in another instantiation of its type; `None` if `owner` is not one.
     pub fn on_type(self, owner: Type) -> Option<Self> {
         owner.has_same_definition(self.owner()).then(|| owner.field_at(self.0.row))

@@ -64,6 +64,16 @@ impl MappedFile {
     }
 }
 
+/// Lets the program write to some bytes of a [`MappedFile`]. The file itself does not change.
+pub(crate) fn allow_writes(bytes: &'static [u8]) -> io::Result<()> {
+    const PAGE_SIZE: usize = 4096;
+    let before = bytes.as_ptr().addr() % PAGE_SIZE;
+    let pages = bytes.as_ptr().wrapping_sub(before).cast_mut().cast();
+    // SAFETY: the pages stay readable, and the mapping is private.
+    let result = unsafe { libc::mprotect(pages, before + bytes.len(), libc::PROT_READ | libc::PROT_WRITE) };
+    if result == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
+}
+
 impl Drop for MappedFile {
     fn drop(&mut self) {
         // SAFETY: `map` mapped this range, unless it is empty, and all that points into it has the same lifetime.

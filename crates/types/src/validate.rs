@@ -41,6 +41,13 @@ impl Definition {
             }
             if self.is_variant {
                 ty.methods().filter(|method| method.is_virtual()).try_for_each(Method::validate_variance)?;
+                for interface in ty.declared_interfaces()? {
+                    if !interface.is_valid_at(true, false)? {
+                        return Err(self.error(format_args!(
+                            " because '{interface}' uses a variant type parameter in the wrong position"
+                        )));
+                    }
+                }
             }
         }
         self.is_validated.store(true, Release);
@@ -208,7 +215,13 @@ impl Type {
             if owner.is_interface() {
                 continue;
             }
-            let declared = module.resolve_method(row.declaration(), self.context())?;
+            let declared =
+                module.resolve_method(row.declaration(), self.context()).map_err(|error| match error.kind() {
+                    LoadErrorKind::MissingMethod if owner == self => {
+                        self.error(" because it overrides a method that it does not have")
+                    }
+                    _ => error,
+                })?;
             let slot = declared.vtable_slot()?;
             let clashes = |&(other, body): &(Option<u32>, Token)| {
                 (other == slot && body != row.body())
@@ -284,7 +297,14 @@ impl Type {
 impl Method {
     fn validate_variance(self) -> Result<()> {
         let signature = self.signature()?;
-        for (ty, is_result) in signature.params.iter().map(|&ty| (ty, false)).chain([(signature.ret, true)]) {
+        // A constraint is a demand on the caller, as a parameter is.
+        let mut demands = signature.params.to_vec();
+        for parameter in self.type_arguments() {
+            if let TypeKind::Parameter(parameter) = parameter.kind() {
+                demands.extend(parameter.constraints()?);
+            }
+        }
+        for (ty, is_result) in demands.into_iter().map(|ty| (ty, false)).chain([(signature.ret, true)]) {
             if !ty.is_valid_at(is_result, !is_result)? {
                 let reason =
                     format_args!(" because '{}' uses a variant type parameter in the wrong position", self.name());

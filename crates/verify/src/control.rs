@@ -207,8 +207,7 @@ impl<'a> Checker<'a> {
 
     /// What a `finally` does to the variables is seen wherever its try block is left for.
     fn reach_after_cleanup(&mut self) -> Step {
-        let Some(handler) = self.regions.around(self.offset()).next().filter(|_| !self.state.limits.is_empty())
-        else {
+        let Some(handler) = self.regions.around(self.offset()).next().filter(|_| !self.state.limits.is_empty()) else {
             return Ok(());
         };
         let clause = self.subject.clauses[handler.clause];

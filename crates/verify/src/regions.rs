@@ -38,7 +38,9 @@ impl Regions {
     pub fn new(clauses: &[Clause]) -> Result<Self, &'static str> {
         let mut regions = Vec::new();
         for (index, clause) in clauses.iter().enumerate() {
-            let mut add = |role, start: u32, end: u32| regions.push(Region { role, code: start..end, clause: index, outer: None });
+            let mut add = |role, start: u32, end: u32| {
+                regions.push(Region { role, code: start..end, clause: index, outer: None })
+            };
             add(Role::Try, clause.try_offset, clause.try_offset.saturating_add(clause.try_length));
             let role = if matches!(clause.kind, ClauseKind::Finally | ClauseKind::Fault) {
                 Role::Cleanup
@@ -62,7 +64,9 @@ impl Regions {
                 open_clauses[regions[closed].clause] = false;
             }
             let outer = open.last().map(|&outer| &regions[outer]);
-            if std::mem::replace(&mut open_clauses[region.clause], true) || outer.is_some_and(|outer| outer.code.end < region.code.end) {
+            if std::mem::replace(&mut open_clauses[region.clause], true)
+                || outer.is_some_and(|outer| outer.code.end < region.code.end)
+            {
                 return Err("try blocks and handlers overlap without nesting");
             }
             if outer.is_some_and(|outer| outer.code == region.code && region.role != Role::Try) {
@@ -81,26 +85,33 @@ impl Regions {
     /// Innermost first.
     pub fn around(&self, offset: u32) -> impl Iterator<Item = &Region> {
         let last_started = self.0[..self.0.partition_point(|region| region.code.start <= offset)].last();
-        std::iter::successors(last_started, |region| Some(&self.0[region.outer?])).skip_while(move |region| region.code.end <= offset)
+        std::iter::successors(last_started, |region| Some(&self.0[region.outer?]))
+            .skip_while(move |region| region.code.end <= offset)
     }
 
     /// What is wrong with going from one offset to another in this way, if anything.
     pub fn forbids(&self, transfer: Transfer, from: u32, to: u32) -> Option<&'static str> {
-        self.around(from).chain(self.around(to)).find_map(|region| match (region.code.contains(&from), region.code.contains(&to), region.role) {
-            (true, false, Role::Cleanup | Role::Filter) if transfer == Transfer::Leave => {
-                Some("`leave` cannot exit a finally, fault or filter block")
+        self.around(from).chain(self.around(to)).find_map(|region| {
+            match (region.code.contains(&from), region.code.contains(&to), region.role) {
+                (true, false, Role::Cleanup | Role::Filter) if transfer == Transfer::Leave => {
+                    Some("`leave` cannot exit a finally, fault or filter block")
+                }
+                (true, false, _) if transfer == Transfer::FallThrough => {
+                    Some("control falls out of a try block or handler")
+                }
+                (true, false, _) if transfer == Transfer::Branch => {
+                    Some("only `leave` can exit a try block or handler")
+                }
+                (false, true, Role::Try)
+                    if to != region.code.start && !self.returns_from_catch(transfer, from, region) =>
+                {
+                    Some("a try block can be entered only at its start")
+                }
+                (false, true, Role::Catch | Role::Cleanup | Role::Filter) => {
+                    Some("only an exception can enter a handler or filter")
+                }
+                _ => None,
             }
-            (true, false, _) if transfer == Transfer::FallThrough => {
-                Some("control falls out of a try block or handler")
-            }
-            (true, false, _) if transfer == Transfer::Branch => Some("only `leave` can exit a try block or handler"),
-            (false, true, Role::Try) if to != region.code.start && !self.returns_from_catch(transfer, from, region) => {
-                Some("a try block can be entered only at its start")
-            }
-            (false, true, Role::Catch | Role::Cleanup | Role::Filter) => {
-                Some("only an exception can enter a handler or filter")
-            }
-            _ => None,
         })
     }
 

@@ -21,7 +21,8 @@ pub fn run(options: &Options) -> Result<()> {
         let mut best = Duration::MAX;
         for _ in 0..options.runs_or(3) {
             let mut command = Command::new(program);
-            let outcome = cilica_harness::run(command.args(arguments).current_dir(folder.path()), Duration::from_secs(600))?;
+            let outcome =
+                cilica_harness::run(command.args(arguments).current_dir(folder.path()), Duration::from_secs(600))?;
             ensure!(outcome.exit_code == Some(0), "{} failed: {:.300}", program.display(), outcome.stderr);
             best = best.min(outcome.elapsed);
         }
@@ -29,10 +30,14 @@ pub fn run(options: &Options) -> Result<()> {
     };
     let verify = best(cilica.as_os_str(), &["verify".as_ref(), "--invalid-only".as_ref(), corelib])?;
     println!("verify  {verify:.2?}");
-    for (command, input, peer, flags) in [("disasm", corelib, "monodis", &[][..]), ("asm", listing, "ilasm", &["/dll".as_ref()])] {
+    for (command, input, peer, flags) in
+        [("disasm", corelib, "monodis", &[][..]), ("asm", listing, "ilasm", &["/dll".as_ref()])]
+    {
         let ours = best(cilica.as_os_str(), &[command.as_ref(), input])?;
         match best(peer.as_ref(), &[flags, &[input]].concat()) {
-            Ok(theirs) => println!("{command:<7} {ours:.2?}, {peer} {theirs:.2?}: {:.1}x", theirs.div_duration_f64(ours)),
+            Ok(theirs) => {
+                println!("{command:<7} {ours:.2?}, {peer} {theirs:.2?}: {:.1}x", theirs.div_duration_f64(ours))
+            }
             Err(error) => println!("{command:<7} {ours:.2?} ({error})"),
         }
     }

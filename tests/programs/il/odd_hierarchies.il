@@ -1,5 +1,5 @@
 // Type definitions that C# cannot write: interfaces that collapse, a generic parameter as a base class,
-// a class that overrides its own method, and a class declared in two parts.
+// variance in the wrong place, a class that overrides its own method, and a class declared in two parts.
 .assembly extern mscorlib { }
 .assembly odd_hierarchies { }
 
@@ -11,6 +11,13 @@
 .class public First`1<T> implements class I`1<!T> { }
 .class public Second`2<T, U> extends class First`1<!T> implements class I`1<!U> { }
 .class public FromParameter`1<T> extends !T { }
+.class public interface abstract Out`1<+T> { }
+.class public interface abstract In`1<-T> { }
+.class public interface abstract RightBase`1<+T> implements class In`1<class In`1<!T>> { }
+.class public interface abstract WrongBase`1<+T> implements class In`1<!T[]> { }
+.class public interface abstract RightBound`1<+T> { .method public abstract virtual instance void M<(class In`1<!T>) U>() { } }
+.class public interface abstract WrongBound`1<+T> { .method public abstract virtual instance void M<(class Out`1<!T>) U>() { } }
+.class public OverridesNothing { .method public newslot virtual instance void M() { .override OverridesNothing::Absent ret } }
 
 .class public sealed SelfOverriding
 {
@@ -52,6 +59,11 @@
   ldstr "BothInterface`2[System.Int32,System.Int32]" call void Load(string)
   ldstr "Second`2[System.Int32,System.Int32]" call void Load(string)
   ldstr "FromParameter`1[System.Object]" call void Load(string)
+  ldstr "RightBase`1[System.Object]" call void Load(string)
+  ldstr "WrongBase`1[System.Object]" call void Load(string)
+  ldstr "RightBound`1[System.Object]" call void Load(string)
+  ldstr "WrongBound`1[System.Object]" call void Load(string)
+  ldstr "OverridesNothing" call void Load(string)
   newobj instance void SelfOverriding::.ctor() dup
   call instance int32 SelfOverriding::Named() call void [mscorlib]System.Console::WriteLine(int32)
   callvirt instance int32 SelfOverriding::Named() call void [mscorlib]System.Console::WriteLine(int32)

@@ -269,13 +269,15 @@ fn ask(thread: &mut Mutator, request: &BindRequest<'_>) -> Result<Option<Module>
     if is_satellite && managed_context(request.context) == 0 {
         thread.call(runtime.core_method(LOAD_CONTEXT, "InitializeDefaultContext", 0), &[])?;
     }
-    let gc_handle = managed_context(request.context);
-    for resolver in resolvers.iter().filter(|_| gc_handle != 0) {
-        let name = name_object(thread, request.name)?;
-        let found =
-            thread.call_for_object(runtime.core_method(LOAD_CONTEXT, resolver, 2), &[gc_handle.into(), name.into()])?;
-        if let Some(found) = found.get(thread) {
-            return Ok(Some(assembly_of(found)));
+    // A context falls back on the default one, with its resolvers, before it asks its own.
+    let asks_default = request.stage == BindStage::Fallback && !request.context.is_default();
+    let contexts = asks_default.then(|| runtime.types.default_context()).into_iter().chain([request.context]);
+    for gc_handle in contexts.map(managed_context).filter(|&gc_handle| gc_handle != 0) {
+        for resolver in resolvers {
+            let (name, resolver) = (name_object(thread, request.name)?, runtime.core_method(LOAD_CONTEXT, resolver, 2));
+            if let Some(found) = thread.call_for_object(resolver, &[gc_handle.into(), name.into()])?.get(thread) {
+                return Ok(Some(assembly_of(found)));
+            }
         }
     }
     if request.stage == BindStage::Override {

@@ -55,7 +55,8 @@ impl<'m, 'a> Listing<'m, 'a> {
             self.line("");
             self.declaration(method.token(), |listing| listing.method(owner, method));
         }
-        let is_own = |body: Token| body.is(Table::MethodDef) && metadata.owner_of_method(body.row()) == Some(owner.row());
+        let is_own =
+            |body: Token| body.is(Table::MethodDef) && metadata.owner_of_method(body.row()) == Some(owner.row());
         for explicit in metadata.method_impls_of(owner).filter(|explicit| !is_own(explicit.body())) {
             self.line(format!(
                 ".override method {} with method {}",

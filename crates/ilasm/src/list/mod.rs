@@ -66,8 +66,8 @@ pub fn disassemble(image: &Image, options: Options, output: &mut dyn io::Write) 
             .push(Token::new(cilica_metadata::Table::TypeDef, row.nested()));
     }
     for row in metadata.method_impls() {
- listing.overridden.entry((row.class(), row.body())).or_default().push(row.declaration());
- }
+        listing.overridden.entry((row.class(), row.body())).or_default().push(row.declaration());
+    }
     if pattern.is_none() {
         listing.manifest();
         output.write_all(std::mem::take(&mut listing.text).as_bytes())?;

@@ -128,6 +128,15 @@ impl Mutator {
         if cell.code.load(Ordering::Acquire) != transitions::compile() {
             return Ok(());
         }
+        if method.is_internal_call() && !method.module().is_corelib() && !method.owner().is_delegate() {
+            return Err(match method.owner().attributes() & cilica_metadata::flags::type_def::IMPORT {
+                0 => self
+                    .throw("System.Security.SecurityException", "ECall methods must be packaged into a system module."),
+                _ => {
+                    self.throw("System.PlatformNotSupportedException", "COM Interop is not supported on this platform.")
+                }
+            });
+        }
         let code = match runtime.bindings.implementation(method) {
             Err(name) => return Err(self.throw_unsupported(&format!("the runtime call {name}"))),
             Ok(Some(Implementation::C(function))) => function as usize,

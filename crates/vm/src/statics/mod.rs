@@ -45,8 +45,8 @@ impl Runtime {
         if address != 0 {
             return Ok(Some(address));
         }
-        if let Some(data) = field.rva_data()? {
-            return Ok(Some(publish(field, data.as_ptr() as usize)));
+        if let Some(address) = field.rva_address()? {
+            return Ok(Some(publish(field, address)));
         }
         let shape = field.field_type()?.shape()?;
         if !shape.roots.is_empty() {

@@ -210,7 +210,9 @@ impl Observations for Process {
                 Some(Constant::Bits(self.0.thread_static(ids::field(field)).ok()?.word(offset)? as i64))
             }
             (Symbol::StaticAddress(field), ..) => {
-                let data = ids::field(field).rva_data().ok()?.filter(|_| ids::field(field).is_init_only())?;
+                let field = ids::field(field);
+                let is_constant = field.is_init_only() && !field.owner().has_class_constructor();
+                let data = field.rva_data().ok()?.filter(|_| is_constant)?;
                 within(data.as_ptr(), data.len(), offset)
             }
             _ => None,

@@ -1,4 +1,4 @@
-// A gather takes only the scales 1, 2, 4 and 8, whether or not the scale is a constant.
+// A gather takes only the scales 1, 2, 4 and 8, and a comparison only 32 modes.
 using System;
 using System.Runtime.Intrinsics;
 using System.Runtime.Intrinsics.X86;
@@ -12,10 +12,18 @@ unsafe class Program
         catch (ArgumentOutOfRangeException) { return false; }
     }
 
+    static bool Compares(byte mode)
+    {
+        if (!Avx.IsSupported) return mode < 32;
+        try { Avx.Compare(Vector128<float>.Zero, Vector128<float>.One, (FloatComparisonMode)mode); return true; }
+        catch (ArgumentOutOfRangeException) { return false; }
+    }
+
     static void Main()
     {
         int* table = stackalloc int[1];
         for (int scale = 0; scale < 256; scale++)
             if (Accepts(table, (byte)scale)) Console.WriteLine(scale);
+        Console.WriteLine($"{Compares(31)} {Compares(32)} {Compares(255)}");
     }
 }
