@@ -11,9 +11,10 @@ use serde::{Deserialize, Serialize};
 /// and the cursor advances. The memory is already zero, so only the type and length are stored.
 ///
 /// After storing the reference `value` at `slot`: nothing more is needed unless
-/// `value - young_start < young_size` and `slot - young_start >= young_size` (unsigned). Then, if
-/// `index = slot - heap_start` is below `heap_size` and bit `index / 8` of `log_bits` is clear, the
-/// bit is set and `slot` is stored at `log_cursor`, which advances a word. When it reaches
+/// `value - young_start < watched_size` and `slot - young_start >= young_size` (unsigned), and
+/// `index = slot - heap_start` is below `heap_size`. Then, for a young value, if bit `index / 8` of
+/// `log_bits` is clear, the bit is set and `slot` is logged. For an old one, `slot` is logged with
+/// [`LOGGED_OLD_VALUE`]. An entry is stored at `log_cursor`, which advances a word. When it reaches
 /// `log_limit`, the collector takes the buffer and hands out another, without collecting.
 #[repr(C)]
 #[derive(Default)]
@@ -22,6 +23,8 @@ pub struct HeapContext {
     pub limit: AtomicUsize,
     pub young_start: AtomicUsize,
     pub young_size: AtomicUsize,
+    /// The size of the young generation, or of the whole heap while the old one is being marked.
+    pub watched_size: AtomicUsize,
     pub heap_start: AtomicUsize,
     pub heap_size: AtomicUsize,
     pub log_bits: AtomicUsize,
@@ -30,6 +33,8 @@ pub struct HeapContext {
     /// The rest of what the collector keeps for the thread.
     pub mutator: AtomicUsize,
 }
+
+pub const LOGGED_OLD_VALUE: usize = 2;
 
 /// Transitions that keep every register but the cell and scratch registers and the flags. Called as
 /// `call [thread + stub.offset()]` with the stack aligned as for any call. `r10` and `r11` below are
@@ -46,7 +51,7 @@ pub enum Stub {
     BindSlot,
     /// Binds the lazy word at address `r10`; returns its value in `r10`.
     BindWord,
-    /// A young reference was stored at address `r11`, which may be anywhere.
+    /// A watched reference was stored at address `r11`, which may be anywhere.
     WriteBarrier,
     /// Counts the value `r10` in the value profile at address `r11`.
     RecordValue,
@@ -261,3 +266,4 @@ pub const ALLOCATION_CURSOR: u32 = offset_of!(ThreadContext, heap.cursor) as u32
 pub const ALLOCATION_LIMIT: u32 = offset_of!(ThreadContext, heap.limit) as u32;
 pub const YOUNG_START: u32 = offset_of!(ThreadContext, heap.young_start) as u32;
 pub const YOUNG_SIZE: u32 = offset_of!(ThreadContext, heap.young_size) as u32;
+pub const WATCHED_SIZE: u32 = offset_of!(ThreadContext, heap.watched_size) as u32;

@@ -8,6 +8,7 @@ use cilica_abi::thread::HeapContext;
 
 use crate::blocks::Mobility;
 use crate::collect::CollectionKind;
+use crate::concurrent::Phase;
 use crate::heap::{Heap, State, lock};
 use crate::mutator::Mutator;
 use crate::object::{Object, instance_size};
@@ -20,6 +21,8 @@ const LARGE_OBJECT_SIZE: usize = 85_000;
 pub enum Placement {
     /// In the nursery, unless it is large.
     Movable,
+    /// Movable, and given even beyond the limit: for the few objects that entering a handler may need.
+    Urgent,
     /// Old, and never moved.
     Pinned,
     /// Pinned, and a root for as long as the heap exists.
@@ -61,7 +64,7 @@ impl Heap {
     ) -> Option<usize> {
         let size = instance_size(method_table, || length);
         let cursor = context.cursor.load(Relaxed);
-        let object = if placement == Placement::Movable && cursor + size <= context.limit.load(Relaxed) {
+        let object = if matches!(placement, Placement::Movable | Placement::Urgent) && cursor + size <= context.limit.load(Relaxed) {
             context.cursor.store(cursor + size, Relaxed);
             // SAFETY: the buffer is zeroed and the thread's own.
             unsafe { Object::initialize(cursor, method_table, length) }
@@ -92,6 +95,11 @@ impl Heap {
         bytes <= room
     }
 
+    pub fn are_collections_postponed(&self) -> bool {
+        let state = self.state();
+        state.handed_out_bytes < state.postponed_until
+    }
+
     #[inline(never)]
     fn allocate_slowly(
         &self,
@@ -101,7 +109,8 @@ impl Heap {
         placement: Placement,
     ) -> Option<Object> {
         let size = instance_size(method_table, || length);
-        let is_young = placement == Placement::Movable && size < LARGE_OBJECT_SIZE;
+        let is_movable = matches!(placement, Placement::Movable | Placement::Urgent);
+        let is_young = is_movable && size < LARGE_OBJECT_SIZE;
         // SAFETY: every use below passes zeroed memory of `size` bytes that was just handed to this thread.
         let initialize = |start| unsafe { Object::initialize(start, method_table, length) };
 
@@ -109,6 +118,7 @@ impl Heap {
         let mut state = self.state();
         let earlier = refusal.take().filter(|refusal| refusal.remedy.is_some());
         *refusal = state.refuse(size, is_young, earlier);
+        refusal.take_if(|refusal| placement == Placement::Urgent && refusal.cause == Cause::Limit);
         if refusal.is_some() {
             return None;
         }
@@ -139,13 +149,20 @@ impl Heap {
             return Some(initialize(start));
         }
         // A young object comes here too if eden is full of pinned ones, or collections have been postponed.
-        let mobility = if placement == Placement::Movable { Mobility::Movable } else { Mobility::Pinned };
+        let mobility = if is_movable { Mobility::Movable } else { Mobility::Pinned };
         let Some(start) = state.old.allocate(size, mobility) else {
             *refusal = Some(state.at_limit(earlier));
             return None;
         };
         mutator.count(&mut state, size as i64);
+        state.direct_bytes += size;
         let object = initialize(start);
+        if let Some(keeper) = object.keeper_slot().filter(|_| state.cycle.watches_stores()) {
+            // No marker will look at the object.
+            let mut marker = crate::concurrent::Marker::new(&self.marking, self.layout, None);
+            marker.note_stores(&[keeper.address()]);
+            marker.finish();
+        }
         if placement == Placement::Immortal {
             state.immortals.push(object);
         } else if is_young {
@@ -165,12 +182,17 @@ impl State {
         if self.old.used_bytes() + old_growth > self.policy.old_limit() || self.old.spare_room().is_none() {
             return Some(self.at_limit(earlier));
         }
+        self.expected_bytes = 0;
         if earlier.is_some() || self.handed_out_bytes < self.postponed_until {
             return None;
         }
+        self.expected_bytes = old_growth;
         let old_bytes = self.old.object_bytes();
-        let kind = if old_bytes + old_growth + self.pressure > self.policy.full_threshold {
-            CollectionKind::Full
+        let kind = if self.cycle.phase == Phase::Resting && old_bytes + old_growth + self.pressure > self.policy.trigger() {
+            self.policy.old_collection()
+        } else if self.cycle.phase != Phase::Resting && self.direct_bytes + old_growth > self.policy.nursery_size {
+            // Pauses are where a cycle keeps up with allocation.
+            CollectionKind::Nursery
         } else if is_young && self.eden_bytes + self.logged_bytes + size.max(BUFFER_SIZE) > self.policy.nursery_size {
             CollectionKind::Nursery
         } else {
@@ -182,9 +204,9 @@ impl State {
     /// A full collection comes first, and measures the blocks, which tells the compacting one what to move.
     fn at_limit(&self, earlier: Option<Refusal>) -> Refusal {
         let remedy = match earlier.filter(|refusal| refusal.cause == Cause::Limit).and_then(|refusal| refusal.remedy) {
-            None | Some(CollectionKind::Nursery) => Some(CollectionKind::Full),
+            None | Some(CollectionKind::Nursery | CollectionKind::Concurrent) => Some(CollectionKind::Full),
             Some(CollectionKind::Full) => Some(CollectionKind::Compacting),
-            Some(CollectionKind::Compacting) => None,
+            Some(CollectionKind::Compacting) => self.can_compact_further.then_some(CollectionKind::Compacting),
         };
         self.refusal(Cause::Limit, remedy)
     }

@@ -1,18 +1,21 @@
 //! The write barrier: it logs the old slots that come to hold young references, so that a nursery
-//! collection need not look at the rest of the old generation. `HeapContext` gives the protocol.
+//! collection need not look at the rest of the old generation. During a concurrent cycle it also
+//! reports the slots that come to hold old ones. `HeapContext` gives the protocol.
 
 use std::sync::atomic::{AtomicUsize, Ordering, compiler_fence, fence};
 
-use cilica_abi::thread::HeapContext;
+use cilica_abi::thread::{HeapContext, LOGGED_OLD_VALUE};
 
+use crate::concurrent::Marker;
 use crate::heap::Heap;
 use crate::layout::WORD;
 use crate::mutator::Mutator;
 use crate::object::Slot;
 
-/// Set in a log entry for a word that looked like a young reference, and may be other data. The
+/// Set in a log entry for a word that looked like a reference, and may be other data. The
 /// collector asks the layout of the object around it.
 pub(crate) const UNTYPED: usize = 1;
+pub(crate) const TAGS: usize = UNTYPED | LOGGED_OLD_VALUE;
 /// Bulk copies move this many words at a time.
 const GROUP: usize = 8;
 
@@ -31,8 +34,8 @@ impl Heap {
     /// `context` is this thread's, attached to this heap, and no collection has run since the store.
     #[inline]
     pub unsafe fn write_barrier(&self, context: &HeapContext, slot: usize, value: usize) {
-        if self.layout.is_young(value) && self.layout.is_old(slot) {
-            self.log(context, slot, 0);
+        if self.is_watched(context, value) && self.layout.is_old(slot) {
+            self.log(context, slot, value, 0);
         }
     }
 
@@ -85,38 +88,57 @@ impl Heap {
         unsafe { (to as *mut [usize; COUNT]).write(values) };
         // Keeps the caller's loop from becoming a `memmove`, which may copy bytes.
         compiler_fence(Ordering::SeqCst);
-        // The top bit is set for a young value. Unlike a comparison, this is cheap on a vector.
-        let young_bit = |value: &usize| {
+        // The top bit is set for a watched value. Unlike a comparison, this is cheap on a vector.
+        let watched_size = context.watched_size.load(Ordering::Relaxed);
+        let watched_bit = |value: &usize| {
             let offset = value.wrapping_sub(self.layout.start);
-            !offset & offset.wrapping_sub(self.layout.young_size)
+            !offset & offset.wrapping_sub(watched_size)
         };
-        if self.layout.is_old(to) && (values.iter().map(young_bit).fold(0, |any, bit| any | bit) as isize) < 0 {
-            self.log_young_words(context, to, COUNT);
+        if self.layout.is_old(to) && (values.iter().map(watched_bit).fold(0, |any, bit| any | bit) as isize) < 0 {
+            self.log_watched_words(context, to, COUNT);
         }
     }
 
     /// A word that another thread has changed since it was copied is that thread's to log.
     #[inline(never)]
-    fn log_young_words(&self, context: &HeapContext, start: usize, count: usize) {
+    fn log_watched_words(&self, context: &HeapContext, start: usize, count: usize) {
         for slot in (0..count).map(|index| start + index * WORD) {
             // SAFETY: the caller has just written these words.
-            if self.layout.is_young(unsafe { word_at(slot) }.load(Ordering::Relaxed)) {
-                self.log(context, slot, UNTYPED);
+            let value = unsafe { word_at(slot) }.load(Ordering::Relaxed);
+            if self.is_watched(context, value) {
+                self.log(context, slot, value, UNTYPED);
             }
         }
     }
 
     /// Takes the entries of the thread's log buffer, which starts again empty. Never collects.
     pub fn flush_log(&self, context: &HeapContext) {
-        Mutator::of(context).drain_log(&mut self.state());
+        let mut state = self.state();
+        Mutator::of(context).drain_log(&mut state);
+        let stores = std::mem::take(&mut state.cycle.stores);
+        drop(state);
+        // No pause can start before this thread returns, so none misses these.
+        if !stores.is_empty() {
+            let mut marker = Marker::new(&self.marking, self.layout, None);
+            marker.note_stores(&stores);
+            marker.finish();
+        }
+    }
+
+    #[inline(always)]
+    fn is_watched(&self, context: &HeapContext, value: usize) -> bool {
+        value.wrapping_sub(self.layout.start) < context.watched_size.load(Ordering::Relaxed)
     }
 
     #[inline]
-    fn log(&self, context: &HeapContext, slot: usize, tag: usize) {
-        if self.layout.log_bits.get(slot) {
+    fn log(&self, context: &HeapContext, slot: usize, value: usize, mut tag: usize) {
+        if !self.layout.is_young(value) {
+            tag |= LOGGED_OLD_VALUE;
+        } else if self.layout.log_bits.get(slot) {
             return;
+        } else {
+            self.layout.log_bits.set(slot);
         }
-        self.layout.log_bits.set(slot);
         let cursor = context.log_cursor.load(Ordering::Relaxed);
         // SAFETY: the cursor of an attached context is inside its buffer, which is flushed as soon as it is full.
         unsafe { Slot::at(cursor) }.set(slot | tag);

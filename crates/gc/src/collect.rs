@@ -2,40 +2,54 @@
 
 use std::mem;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use crate::barrier::UNTYPED;
 use crate::blocks::BLOCK_SIZE;
+use crate::concurrent::{Phase, StackRoots, Step};
 use crate::handles::HandleKind;
 use crate::header::PINNED;
 use crate::heap::{Heap, State};
 use crate::object::{Object, Slot};
-use crate::os::prefetch;
+use crate::os::{self, prefetch};
 use crate::policy::NurseryReport;
 use crate::roots::Roots;
 use crate::statistics::{CollectionRecord, SpaceSizes};
-use crate::trace::Tracer;
+use crate::trace::{Liveness, Tracer};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum CollectionKind {
     /// Generations 0 and 1.
     Nursery,
+    /// A nursery collection that starts a concurrent cycle, unless one is running. In a record, the one that ended its marking.
+    Concurrent,
     Full,
     /// A full collection that empties every block that is worth it, and gives back all free memory.
     Compacting,
+}
+
+impl CollectionKind {
+    /// Whether the whole heap is traced in the pause.
+    pub fn is_blocking(self) -> bool {
+        self >= Self::Full
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
 pub struct Outcome {
     /// The finalizer thread has work.
     pub finalizers_pending: bool,
+    /// Old objects have been found dead, and their weak handles cleared.
+    pub has_judged_old: bool,
+    /// True at most once: a thread should now be started for [`Heap::work_in_background`].
+    pub wants_background_thread: bool,
 }
 
 struct Survival {
     copied_bytes: usize,
     aged_bytes: usize,
-    pinned_objects: usize,
     roots: usize,
+    stack_roots: StackRoots,
 }
 
 impl Heap {
@@ -47,6 +61,9 @@ impl Heap {
     pub unsafe fn collect(&self, kind: CollectionKind, report_roots: impl FnOnce(&mut Roots)) -> Outcome {
         let started = Instant::now();
         let mut roots = Roots::new(self.layout);
+        // With the world stopped, nothing gives idle markers new work.
+        let is_closing = self.marking.is_open.load(Relaxed) && self.marking.pool.is_idle();
+        roots.judges_old = kind.is_blocking() || is_closing;
         report_roots(&mut roots);
         self.run_collection(kind, roots, started)
     }
@@ -63,20 +80,36 @@ impl Heap {
         }
 
         let before = state.sizes();
-        let survival = match kind {
-            CollectionKind::Nursery => self.trace::<false>(state, kind, roots),
-            _ => self.trace::<true>(state, kind, roots),
-        };
-        if kind != CollectionKind::Nursery {
-            state.old.small_bytes = state.old.blocks.sweep(poisoning);
-            state.old.large.sweep(poisoning);
+        let mut step = if roots.judges_old { Step::Close } else { Step::Continue };
+        if kind.is_blocking() {
+            self.abandon_cycle(state);
+            state.idleness.note_start();
+        } else if kind == CollectionKind::Concurrent && state.cycle.phase == Phase::Resting {
+            self.begin_cycle(state);
+            step = Step::Open;
         }
+        let survival = match kind.is_blocking() {
+            false => self.trace::<false>(state, kind, roots),
+            true => self.trace::<true>(state, kind, roots),
+        };
+        let copying_time = started.elapsed();
+        let kind = match kind.is_blocking() {
+            true => kind,
+            false if self.advance_cycle(state, &survival.stack_roots, step) => CollectionKind::Concurrent,
+            false => CollectionKind::Nursery,
+        };
+        if kind.is_blocking() {
+            state.old.sweep(poisoning);
+            state.can_compact_further &= state.old.blocks.used_bytes() < before.old + before.pinned + before.fragmentation;
+        }
+        state.direct_bytes = 0;
         let report = NurseryReport {
             allocated: mem::take(&mut state.eden_bytes) + mem::take(&mut state.logged_bytes),
             copied: survival.copied_bytes,
             aged: before.survivors,
             aged_copied: survival.aged_bytes,
-            roots: if kind == CollectionKind::Nursery { survival.roots } else { 0 },
+            roots: if kind.is_blocking() { 0 } else { survival.roots },
+            time: if kind.is_blocking() { Duration::ZERO } else { copying_time },
             allocating_threads,
             since_last_collection: started.saturating_duration_since(state.last_collection_end),
         };
@@ -92,19 +125,30 @@ impl Heap {
             before,
             after,
             survived_bytes: if kind == CollectionKind::Nursery { survival.copied_bytes } else { after.total() },
-            pinned_objects: survival.pinned_objects,
+            pinned_objects: survival.stack_roots.pinned.len(),
             pending_finalizers,
             pause: ended - started,
             period: ended - mem::replace(&mut state.last_collection_end, ended),
         });
-        Outcome { finalizers_pending: pending_finalizers != 0 }
+        state.is_promoting = !kind.is_blocking() && after.old > before.old + BLOCK_SIZE && !state.idleness.is_collecting();
+        self.wants_blocks.store(state.lacks_ready_blocks(), Relaxed);
+        let has_background_work = step == Step::Open || state.lacks_ready_blocks() || self.marks_constantly || kind.is_blocking() && state.is_worth_shrinking();
+        self.pausing_processor.store(os::current_processor(), Relaxed);
+        if has_background_work && state.idleness.is_asleep {
+            self.background_has_work.notify_one();
+        }
+        Outcome {
+            finalizers_pending: pending_finalizers != 0,
+            has_judged_old: kind != CollectionKind::Nursery,
+            wants_background_thread: (has_background_work || state.is_worth_shrinking()) && !mem::replace(&mut state.has_asked_for_thread, true),
+        }
     }
 
     fn trace<const FULL: bool>(&self, state: &mut State, kind: CollectionKind, mut roots: Roots) -> Survival {
         let (mut finalization, mut handles) = (self.finalization(), self.handles());
         handles.report_roots(&mut roots, FULL);
         // These two need the objects where they are, and the bits that marking is about to clear.
-        let (pinned, interiors) = roots.resolve(state, FULL);
+        let (pinned, interiors) = roots.resolve(state, FULL || state.cycle.watches_stores());
         let root_count = roots.references.len() + pinned.len() + interiors.len();
         let logged = self.take_log(state, FULL);
         if FULL {
@@ -114,6 +158,7 @@ impl Heap {
         let survivors = state.young.empty_survivor_area(state.policy.survivor_capacity(state.eden_bytes));
         let (work, eden_end) = (mem::take(&mut state.work), state.young.eden().end);
         let mut tracer = Tracer::<FULL>::new(self.layout, &mut state.old, &mut state.log, work, eden_end, survivors);
+        tracer.stores = state.cycle.watches_stores().then_some(&mut state.cycle.stores);
         pinned.iter().for_each(|&object| tracer.pin(object));
         tracer.drain();
         if FULL {
@@ -124,7 +169,7 @@ impl Heap {
         }
         trace_slots(&mut tracer, &logged);
         trace_slots(&mut tracer, &roots.references);
-        for interior in interiors {
+        for interior in &interiors {
             interior.slot.set(tracer.keep(interior.object).reference() + interior.offset);
             tracer.drain();
         }
@@ -134,9 +179,7 @@ impl Heap {
         handles.clear_dead(HandleKind::Weak, &tracer);
         finalization.queue_dead(&mut tracer, &mut handles);
         handles.trace_dependents(&mut tracer);
-        handles.clear_dead(HandleKind::WeakTrackingResurrection, &tracer);
-        handles.clear_dead(HandleKind::Counted, &tracer);
-        handles.clear_dead(HandleKind::Dependent, &tracer);
+        handles.clear_dead_for_good(&tracer);
         handles.end_collection(&self.layout, FULL);
 
         let (copied_bytes, aged_bytes) = (tracer.copied_bytes, tracer.aged_bytes);
@@ -149,7 +192,7 @@ impl Heap {
         islands.iter().for_each(|object| object.header_word().set(object.header_word().get() & !PINNED));
         let islands = islands.iter().map(|object| object.extent()).collect();
         state.young.reset(survivors, islands, self.poisoning.load(Relaxed));
-        Survival { copied_bytes, aged_bytes, pinned_objects: pinned.len(), roots: root_count }
+        Survival { copied_bytes, aged_bytes, roots: root_count, stack_roots: StackRoots { pinned, interiors } }
     }
 
     /// Empties the log. Returns the slots to trace from, which a full collection finds by itself.
@@ -172,10 +215,10 @@ impl Heap {
         // Under stress all blocks are evacuated, so that stale references to old objects show too.
         let (occupancy, budget) = match self.stressed {
             true => (BLOCK_SIZE, usize::MAX),
-            false => state.policy.evacuation(kind, state.old.small_bytes),
+            false => state.policy.evacuation(kind, state.old.small_bytes, state.old.used_bytes()),
         };
         let room = state.old.spare_room().unwrap_or(0) / 2;
-        state.old.blocks.begin_marking(occupancy, budget.min(room));
+        state.can_compact_further = !state.old.blocks.begin_marking(occupancy, budget.min(room));
         state.old.large.begin_marking();
     }
 }
@@ -197,23 +240,29 @@ impl State {
     fn resize(&mut self, kind: CollectionKind, report: &NurseryReport, before: &SpaceSizes) {
         let alive = self.old.object_bytes();
         self.policy.after_nursery(report, alive);
-        if kind == CollectionKind::Compacting {
+        let keeps_nothing = kind == CollectionKind::Compacting || self.idleness.is_collecting();
+        if keeps_nothing {
             self.young.trim(0, 0);
         } else if self.stress.is_none() {
             self.young.trim(self.policy.nursery_size + self.policy.nursery_size / 8, self.policy.nursery_size / 2);
         }
-        if kind == CollectionKind::Nursery {
-            return;
+        if kind.is_blocking() {
+            self.pressure = 0;
+            self.policy.after_cycle(alive, 0, self.old.small_bytes + self.old.large.take_tally().traced_bytes);
+            self.plan_trimming(before, keeps_nothing);
+            while !self.old.trim_some() {}
+            self.note_end_of_old_collection();
         }
-        self.pressure = 0;
-        self.policy.after_full(alive);
-        // What will be filled before the next full collection is kept, shared as the garbage just found was.
-        let kept = if kind == CollectionKind::Compacting { 0 } else { self.policy.full_threshold - alive };
+    }
+
+    /// What will be filled before the next full collection is kept, shared as the garbage just found was.
+    pub(crate) fn plan_trimming(&mut self, before: &SpaceSizes, keeps_nothing: bool) {
+        let kept = if keeps_nothing { 0 } else { self.policy.full_threshold.saturating_sub(self.old.object_bytes()) };
         let large_garbage = before.large.saturating_sub(self.old.large.used_bytes);
         let small_garbage = (before.old + before.pinned).saturating_sub(self.old.small_bytes);
         let kept_large = kept / 64 * (64 * large_garbage / (large_garbage + small_garbage).max(1));
-        self.old.large.trim(kept_large);
-        self.old.blocks.trim(kept - kept_large);
+        let ready = if keeps_nothing { 0 } else { self.policy.ready_bytes(self.old.used_bytes()) };
+        self.old.begin_trimming((kept - kept_large).max(ready), kept_large);
     }
 }
 

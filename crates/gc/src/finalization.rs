@@ -9,7 +9,7 @@ use crate::handles::{Handle, HandleTable};
 use crate::heap::Heap;
 use crate::layout::Layout;
 use crate::object::Object;
-use crate::trace::Tracer;
+use crate::trace::Liveness;
 
 #[derive(Default)]
 pub(crate) struct Finalization {
@@ -39,16 +39,21 @@ impl Finalization {
         self.young.iter().chain(&self.old).chain(self.queues.iter().flat_map(|queue| &queue.objects)).copied()
     }
 
+    pub fn update(&mut self, moved: impl Fn(Object) -> Object) {
+        let queued = self.queues.iter_mut().flat_map(|queue| &mut queue.objects);
+        self.old.iter_mut().chain(queued).for_each(|object| *object = moved(*object));
+    }
+
     /// The objects that wait for their finalizers are roots.
-    pub fn trace_queues<const FULL: bool>(&mut self, tracer: &mut Tracer<'_, FULL>) {
+    pub fn trace_queues<L: Liveness>(&mut self, tracer: &mut L) {
         for queue in &mut self.queues {
             let length = queue.objects.len();
-            let first = if FULL { 0 } else { length.saturating_sub(queue.recent) };
+            let first = if L::JUDGES_OLD { 0 } else { length.saturating_sub(queue.recent) };
             queue.recent = 0;
             for (index, object) in (first..).zip(queue.objects.range_mut(first..)) {
                 *object = tracer.keep(*object);
                 tracer.drain();
-                if tracer.layout.is_young(object.reference()) {
+                if tracer.layout().is_young(object.reference()) {
                     queue.recent = queue.recent.max(length - index);
                 }
             }
@@ -56,15 +61,15 @@ impl Finalization {
     }
 
     /// Queues the registered objects that were not found alive, which resurrects all that they reach.
-    pub fn queue_dead<const FULL: bool>(&mut self, tracer: &mut Tracer<'_, FULL>, handles: &mut HandleTable) {
+    pub fn queue_dead<L: Liveness>(&mut self, tracer: &mut L, handles: &mut HandleTable) {
         let mut condemned = std::mem::take(&mut self.young);
-        if FULL {
+        if L::JUDGES_OLD {
             condemned.splice(..0, self.old.drain(..));
         }
         // All are judged before any is resurrected, so that objects which die together are finalized together.
         condemned.retain(|&object| match tracer.survivor(object) {
             Some(survivor) => {
-                self.register(&tracer.layout, survivor);
+                self.register(tracer.layout(), survivor);
                 false
             }
             None if has_collector_flag(object, collector_flags::WEAK_REFERENCE) => {

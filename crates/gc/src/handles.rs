@@ -12,7 +12,7 @@ use crate::heap::Heap;
 use crate::layout::Layout;
 use crate::object::{Object, Slot};
 use crate::roots::Roots;
-use crate::trace::Tracer;
+use crate::trace::Liveness;
 
 const RECORDS_PER_CHUNK: usize = 128;
 
@@ -162,8 +162,12 @@ impl HandleTable {
         self.condemned(HandleKind::Pinned).for_each(|handle| roots.pin(handle.target()));
     }
 
+    pub fn report_pinned(&self, roots: &mut Roots) {
+        self.in_use().filter(|handle| handle.kind() == Some(HandleKind::Pinned)).for_each(|handle| roots.pin(handle.target()));
+    }
+
     /// Keeps alive the dependents of live targets, which may make more targets live.
-    pub fn trace_dependents<const FULL: bool>(&self, tracer: &mut Tracer<'_, FULL>) {
+    pub fn trace_dependents<L: Liveness>(&self, tracer: &mut L) {
         let mut waiting: Vec<_> = self.condemned(HandleKind::Dependent).collect();
         loop {
             let before = waiting.len();
@@ -183,12 +187,19 @@ impl HandleTable {
     }
 
     /// Updates the handles of one kind whose targets have survived, and clears the others.
-    pub fn clear_dead<const FULL: bool>(&self, kind: HandleKind, tracer: &Tracer<'_, FULL>) {
+    pub fn clear_dead<L: Liveness>(&self, kind: HandleKind, tracer: &L) {
         for handle in self.condemned(kind) {
             match handle.target_object().and_then(|target| tracer.survivor(target)) {
                 Some(target) => handle.slots()[0].set(target.reference()),
                 None => handle.slots().iter().for_each(|slot| slot.set(0)),
             }
+        }
+    }
+
+    /// Clears the handles that outlast finalization.
+    pub fn clear_dead_for_good(&self, tracer: &impl Liveness) {
+        for kind in [HandleKind::WeakTrackingResurrection, HandleKind::Counted, HandleKind::Dependent] {
+            self.clear_dead(kind, tracer);
         }
     }
 
@@ -208,7 +219,7 @@ impl HandleTable {
         }
     }
 
-    /// For the verifier: every word that holds a reference, and whether a nursery collection would see it.
+    /// Every word that holds a reference, and whether a nursery collection would see it.
     pub fn slots(&self) -> impl Iterator<Item = (Slot, bool)> {
         self.in_use()
             .flat_map(|handle| handle.slots().map(|slot| (slot, handle.record().listed.load(Ordering::Relaxed))))

@@ -4,11 +4,13 @@
 //! without telling the runtime that it blocks. The order is state, finalization, handles.
 
 use std::io;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::atomic::{AtomicBool, AtomicI32, Ordering::Relaxed};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, TryLockError};
 use std::time::Instant;
 
-use crate::config::Config;
+use crate::collect::CollectionKind;
+use crate::concurrent::{Cycle, Idleness, Marking};
+use crate::config::{Config, Latency};
 use crate::finalization::Finalization;
 use crate::handles::HandleTable;
 use crate::layout::Layout;
@@ -28,6 +30,15 @@ pub struct Heap {
     pub(crate) stressed: bool,
     pub(crate) verifying: AtomicBool,
     pub(crate) poisoning: AtomicBool,
+    pub(crate) marks_constantly: bool,
+    pub(crate) markers: Option<usize>,
+    pub(crate) marking: Marking,
+    /// Tells a background thread that is marking, and so does not look at the state, to prepare blocks.
+    pub(crate) wants_blocks: AtomicBool,
+    /// Where the last pause ran, which is where the program is likely to be running.
+    pub(crate) pausing_processor: AtomicI32,
+    /// Goes with the lock on the state.
+    pub(crate) background_has_work: Condvar,
     state: Mutex<State>,
     finalization: Mutex<Finalization>,
     handles: Mutex<HandleTable>,
@@ -38,6 +49,15 @@ pub(crate) struct State {
     pub young: Young,
     pub old: Old,
     pub policy: Policy,
+    pub cycle: Cycle,
+    pub idleness: Idleness,
+    /// The size of the old object whose allocation called for the coming collection.
+    pub expected_bytes: usize,
+    /// Whether the last collection was a nursery one that promoted much.
+    pub is_promoting: bool,
+    /// Whether the last compacting collection freed some blocks, and left more that it could have emptied.
+    pub can_compact_further: bool,
+    pub has_asked_for_thread: bool,
     pub stress: Option<Schedule>,
     pub mutators: Vec<Arc<Mutator>>,
     /// Old slots that may hold young references, but for those still in the threads' buffers.
@@ -52,6 +72,8 @@ pub(crate) struct State {
     pub postponed_until: u64,
     /// What the stores logged since the last collection count for against the nursery's size.
     pub logged_bytes: usize,
+    /// The bytes allocated straight in the old generation since the last collection.
+    pub direct_bytes: usize,
     /// Native memory that objects have taken charge of since the last full collection.
     pub pressure: usize,
     pub history: History,
@@ -67,6 +89,12 @@ impl Heap {
             young: Young::new(&layout),
             old: Old::new(layout),
             policy: Policy::new(&config, &layout),
+            cycle: Cycle::default(),
+            idleness: Idleness::default(),
+            expected_bytes: 0,
+            is_promoting: false,
+            can_compact_further: false,
+            has_asked_for_thread: false,
             stress: config.stress.map(Schedule::new),
             mutators: Vec::new(),
             log: Vec::new(),
@@ -76,6 +104,7 @@ impl Heap {
             handed_out_bytes: 0,
             postponed_until: 0,
             logged_bytes: 0,
+            direct_bytes: 0,
             pressure: 0,
             history: History::default(),
             last_collection_end: created,
@@ -86,6 +115,12 @@ impl Heap {
             stressed: config.stress.is_some(),
             verifying: config.verify.into(),
             poisoning: config.poison.into(),
+            marks_constantly: config.marks_constantly,
+            markers: config.markers,
+            marking: Marking::default(),
+            wants_blocks: false.into(),
+            pausing_processor: (-1).into(),
+            background_has_work: Condvar::new(),
             state: state.into(),
             finalization: Mutex::default(),
             handles: Mutex::default(),
@@ -112,6 +147,16 @@ impl Heap {
         state.policy.set_limit(limit, used)
     }
 
+    pub fn set_latency(&self, latency: Latency) {
+        self.state().policy.latency = latency;
+        self.background_has_work.notify_one();
+    }
+
+    /// How the heap would collect its old generation now, if left to itself.
+    pub fn old_collection(&self) -> CollectionKind {
+        self.state().policy.old_collection()
+    }
+
     /// Whether `address` lies in the heap's address space.
     pub fn contains(&self, address: usize) -> bool {
         self.layout.contains(address)
@@ -129,7 +174,7 @@ impl Heap {
         state.pressure = state.pressure.saturating_add(bytes).min(self.layout.limit);
         let has_rested =
             state.history.last_full.is_none_or(|full| state.last_collection_end.elapsed() > 4 * full.pause);
-        has_rested && state.policy.is_too_much_pressure(state.pressure, state.old.object_bytes())
+        has_rested && !state.cycle.watches_stores() && state.policy.is_too_much_pressure(state.pressure, state.old.object_bytes())
     }
 
     pub fn remove_memory_pressure(&self, bytes: usize) {
@@ -139,6 +184,13 @@ impl Heap {
 
     pub(crate) fn state(&self) -> MutexGuard<'_, State> {
         lock(&self.state)
+    }
+
+    pub(crate) fn try_state(&self) -> Option<MutexGuard<'_, State>> {
+        match self.state.try_lock() {
+            Err(TryLockError::Poisoned(poisoned)) => Some(poisoned.into_inner()),
+            result => result.ok(),
+        }
     }
 
     pub(crate) fn finalization(&self) -> MutexGuard<'_, Finalization> {

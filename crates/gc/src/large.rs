@@ -1,46 +1,85 @@
-//! The old space for large objects: each has a run of pages and never moves. The space grows down
+//! The old space for large objects: each has a run of lines and never moves. The space grows down
 //! from the top of the heap, towards the blocks.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
+use cilica_abi::method_table::flags;
 use cilica_abi::object::VECTOR_ELEMENTS;
 
-use crate::layout::{Layout, POISON};
+use crate::layout::{LINE_SIZE, Layout, POISON};
 use crate::object::{HEADER, Object};
+use crate::old::Marks;
 use crate::os::{self, HUGE_PAGE_SIZE, PAGE_SIZE};
 
-/// Where in its first page an object starts, so that an array's elements start a cache line.
+/// Where in its run an object starts, so that an array's elements start a cache line.
 const OFFSET: usize = 64 - HEADER - VECTOR_ELEMENTS as usize;
 /// A space smaller than this does not get huge pages, which would round up its footprint.
 const SMALL_PAGES_UP_TO: usize = HUGE_PAGE_SIZE;
+/// Zeroing more than this would hold up a pause, so the system does it as the pages are touched.
+const MOST_ZEROED: usize = 16 << 20;
+/// Sweeping holds the lock for this many objects at a time.
+const SWEEP_SLICE: usize = 64;
 
 pub(crate) struct Large {
     layout: Layout,
     /// No large object lies below this.
-    pub floor: usize,
-    /// The start and the end of each object's pages.
+    floor: usize,
+    /// The start and the end of each object's run.
     runs: BTreeMap<usize, usize>,
-    /// The size and the start of each free run above the floor.
+    /// The size and the start of each gap between the runs, and above the highest.
     free: BTreeSet<(usize, usize)>,
     /// For each page from the top down, whether it may hold anything but zeros.
     dirty: Vec<bool>,
+    dirty_pages: usize,
     pub used_bytes: usize,
+    marks: Marks,
+    /// The sweep, and then trimming, have yet to look below this.
+    cursor: usize,
+    /// The free memory that trimming has yet to leave.
+    kept_bytes: usize,
+    tally: Tally,
+}
+
+/// What a collection found of the large objects.
+#[derive(Default)]
+pub(crate) struct Tally {
+    /// Those that were there before it, and have survived.
+    pub old_bytes: usize,
+    /// Those that were made while it marked.
+    pub new_bytes: usize,
+    /// The survivors that hold references.
+    pub traced_bytes: usize,
 }
 
 impl Large {
     pub fn new(layout: Layout) -> Self {
-        let floor = layout.old().end;
-        Self { layout, floor, runs: BTreeMap::new(), free: BTreeSet::new(), dirty: Vec::new(), used_bytes: 0 }
+        Self {
+            layout,
+            floor: layout.old().end,
+            runs: BTreeMap::new(),
+            free: BTreeSet::new(),
+            dirty: Vec::new(),
+            dirty_pages: 0,
+            used_bytes: 0,
+            marks: Marks::None,
+            cursor: 0,
+            kept_bytes: 0,
+            tally: Tally::default(),
+        }
+    }
+
+    fn top(&self) -> usize {
+        self.layout.old().end
     }
 
     pub fn committed_bytes(&self) -> usize {
-        self.dirty.iter().filter(|&&dirty| dirty).count() * PAGE_SIZE
+        self.dirty_pages * PAGE_SIZE
     }
 
     /// Memory for an object, if there is some at or above `lowest`.
     pub fn allocate(&mut self, size: usize, lowest: usize, zeroed: bool) -> Option<usize> {
-        let size = (OFFSET + size).next_multiple_of(PAGE_SIZE);
+        let size = (OFFSET + size).next_multiple_of(LINE_SIZE);
         let start = match self.free.range((size, 0)..).next().copied() {
             Some((free_size, free_start)) => {
                 self.free.remove(&(free_size, free_start));
@@ -51,21 +90,26 @@ impl Large {
             }
             None => self.lower_floor(size, lowest)?,
         };
-        self.set_dirty(start..start + size, true, |pages| {
+        let end = start + size;
+        self.set_dirty(start / PAGE_SIZE * PAGE_SIZE..end.next_multiple_of(PAGE_SIZE), true, |pages| {
             if zeroed {
-                // SAFETY: the pages are free, and now the caller's.
-                unsafe { os::fill(pages, 0) };
+                // SAFETY: the memory is free, and now the caller's.
+                unsafe { zero(pages.start.max(start)..pages.end.min(end)) };
             }
         });
-        self.runs.insert(start, start + size);
+        self.runs.insert(start, end);
         self.used_bytes += size;
+        if self.marks.covers_new_objects() || self.awaits_sweep(start) {
+            self.layout.mark_bits.claim(start + OFFSET + HEADER);
+            self.tally.new_bytes += size;
+        }
         Some(start + OFFSET)
     }
 
     fn lower_floor(&mut self, size: usize, lowest: usize) -> Option<usize> {
         self.floor = self.floor.checked_sub(size).filter(|&floor| floor >= lowest)?;
         let old = self.layout.old();
-        let pages = (old.end - self.floor) / PAGE_SIZE;
+        let pages = (old.end - self.floor).div_ceil(PAGE_SIZE);
         if self.dirty.len() * PAGE_SIZE <= SMALL_PAGES_UP_TO && pages * PAGE_SIZE > SMALL_PAGES_UP_TO {
             let middle = old.start + (old.len() / 2).next_multiple_of(HUGE_PAGE_SIZE);
             os::prefer_huge_pages(middle..old.end - SMALL_PAGES_UP_TO);
@@ -76,16 +120,18 @@ impl Large {
 
     /// Sets the state of some pages, first handing `was_dirty` each run of them that is dirty.
     fn set_dirty(&mut self, pages: Range<usize>, dirty: bool, mut was_dirty: impl FnMut(Range<usize>)) {
-        let top = self.layout.old().end;
+        let top = self.top();
         let states = &mut self.dirty[(top - pages.end) / PAGE_SIZE..(top - pages.start) / PAGE_SIZE];
         let mut end = pages.end;
         for run in states.chunk_by(|a, b| a == b) {
             let start = end - run.len() * PAGE_SIZE;
             if run[0] {
+                self.dirty_pages -= run.len();
                 was_dirty(start..end);
             }
             end = start;
         }
+        self.dirty_pages += if dirty { states.len() } else { 0 };
         states.fill(dirty);
     }
 
@@ -95,55 +141,147 @@ impl Large {
         Some(object_in_run(start)).filter(|object| object.spans(pointer))
     }
 
+    /// Without those that have been found dead.
     pub fn objects(&self) -> impl Iterator<Item = Object> {
-        self.runs.keys().copied().map(object_in_run)
+        let is_alive = |object: &Object| !self.awaits_sweep(object.start()) || self.layout.mark_bits.get(object.reference());
+        self.runs.keys().copied().map(object_in_run).filter(is_alive)
     }
 
-    pub fn begin_marking(&self) {
+    /// Whether the mark bits tell the living from the dead around `address`.
+    pub fn awaits_sweep(&self, address: usize) -> bool {
+        self.marks == Marks::Final || self.marks == Marks::Sweeping && address < self.cursor
+    }
+
+    /// Starts a blocking collection.
+    pub fn begin_marking(&mut self) {
+        self.tally = Tally::default();
         self.objects().for_each(|object| self.layout.object_bits.clear(object.reference()));
     }
 
-    /// Frees what was not marked.
-    pub fn sweep(&mut self, poison: bool) {
-        self.runs.retain(|&start, &mut end| {
-            let alive = self.layout.object_bits.get(object_in_run(start).reference());
-            if !alive {
-                self.used_bytes -= end - start;
-                if poison {
-                    // The first page is enough to ruin a stale reference, and the rest may never have been touched.
-                    // SAFETY: the object is dead.
-                    unsafe { os::fill(start..start + PAGE_SIZE, POISON) };
-                }
-            }
-            alive
-        });
-        self.floor = self.runs.keys().next().copied().unwrap_or(self.layout.old().end);
-        self.free = self.gaps(self.floor).map(|gap| (gap.len(), gap.start)).collect();
+    pub fn begin_concurrent_marking(&mut self) {
+        (self.marks, self.tally) = (Marks::Growing, Tally::default());
     }
 
-    /// After a sweep, gives back all but the highest `kept_bytes` of the free pages.
-    pub fn trim(&mut self, mut kept_bytes: usize) {
-        let top = self.layout.old().end;
-        for gap in self.gaps(top - self.dirty.len() * PAGE_SIZE).collect::<Vec<_>>() {
-            let kept = gap.len().min(kept_bytes - kept_bytes % PAGE_SIZE);
-            kept_bytes -= kept;
-            // SAFETY: the pages are free.
-            self.set_dirty(gap.start..gap.end - kept, false, |pages| unsafe { os::discard(pages) });
+    pub fn end_concurrent_marking(&mut self) {
+        self.marks = Marks::Final;
+    }
+
+    pub fn abandon_concurrent_marking(&mut self) {
+        self.marks = Marks::None;
+        self.objects().for_each(|object| self.layout.mark_bits.clear(object.reference()));
+    }
+
+    pub fn begin_sweeping(&mut self) {
+        if self.marks == Marks::Final {
+            self.marks = Marks::Sweeping;
         }
-        let lowest_dirty = self.dirty.iter().rposition(|&dirty| dirty);
-        self.dirty.truncate(lowest_dirty.map_or(0, |page| page + 1));
+        self.cursor = self.top();
+    }
+
+    /// Frees what was not marked. Returns whether all objects have been swept.
+    pub fn sweep_some(&mut self, poison: bool) -> bool {
+        let marks = if self.marks == Marks::Sweeping { self.layout.mark_bits } else { self.layout.object_bits };
+        for _ in 0..SWEEP_SLICE {
+            let Some((&start, &end)) = self.runs.range(..self.cursor).next_back() else {
+                self.marks = Marks::None;
+                return true;
+            };
+            let object = object_in_run(start);
+            if marks.get(object.reference()) {
+                // A freed run may be handed out again across its start, so only a living one moves the cursor.
+                self.cursor = start;
+                self.tally.old_bytes += end - start;
+                self.tally.traced_bytes += if object.has_flag(flags::CONTAINS_REFERENCES) { end - start } else { 0 };
+                if self.marks == Marks::Sweeping {
+                    marks.clear(object.reference());
+                }
+            } else {
+                self.layout.object_bits.clear(object.reference());
+                self.release(start..end, poison);
+            }
+        }
+        false
+    }
+
+    fn release(&mut self, run: Range<usize>, poison: bool) {
+        if poison {
+            // The start is enough to ruin a stale reference, and the rest may never have been touched.
+            // SAFETY: the object is dead.
+            unsafe { os::fill(run.start..run.start + PAGE_SIZE, POISON) };
+        }
+        self.runs.remove(&run.start);
+        self.used_bytes -= run.len();
+        let above = self.runs.range(run.start..).next().map_or(self.top(), |(&start, _)| start);
+        self.free.remove(&(above - run.end, run.end));
+        match self.runs.range(..run.start).next_back() {
+            Some((_, &below)) => {
+                self.free.remove(&(run.start - below, below));
+                self.free.insert((above - below, below));
+            }
+            None => self.floor = above,
+        }
+    }
+
+    pub fn take_tally(&mut self) -> Tally {
+        let tally = std::mem::take(&mut self.tally);
+        Tally { old_bytes: tally.old_bytes.saturating_sub(tally.new_bytes), ..tally }
+    }
+
+    /// The highest `kept_bytes` of the free pages will stay.
+    pub fn begin_trimming(&mut self, kept_bytes: usize) {
+        (self.cursor, self.kept_bytes) = (self.top(), kept_bytes);
+    }
+
+    /// Gives back the free pages among the next few. Returns whether it has reached the last.
+    pub fn trim_some(&mut self) -> bool {
+        let window = self.cursor.saturating_sub(2 * HUGE_PAGE_SIZE).max(self.lowest_touched())..self.cursor;
+        if window.is_empty() {
+            let lowest_dirty = self.dirty.iter().rposition(|&dirty| dirty);
+            self.dirty.truncate(lowest_dirty.map_or(0, |page| page + 1));
+            return true;
+        }
+        self.cursor = window.start;
+        for gap in self.gaps(window) {
+            let kept = gap.len().min(self.kept_bytes);
+            self.kept_bytes -= kept;
+            let (layout, pages) = (self.layout, gap.start.next_multiple_of(PAGE_SIZE)..(gap.end - kept) / PAGE_SIZE * PAGE_SIZE);
+            if !pages.is_empty() {
+                // SAFETY: the pages are free.
+                self.set_dirty(pages, false, |pages| unsafe {
+                    os::discard(pages.clone());
+                    layout.discard_tables(pages);
+                });
+            }
+        }
+        false
     }
 
     /// No page below this holds anything, even garbage.
     pub fn lowest_touched(&self) -> usize {
-        self.layout.old().end - self.dirty.len() * PAGE_SIZE
+        self.top() - self.dirty.len() * PAGE_SIZE
     }
 
-    /// The free runs above `bottom`, highest first.
-    fn gaps(&self, bottom: usize) -> impl Iterator<Item = Range<usize>> {
-        let ends = [self.layout.old().end].into_iter().chain(self.runs.keys().rev().copied());
-        let starts = self.runs.values().rev().copied().chain([bottom]);
-        starts.zip(ends).map(|(start, end)| start..end).filter(|gap| !gap.is_empty())
+    /// The free parts of `window`, highest first.
+    fn gaps(&self, window: Range<usize>) -> Vec<Range<usize>> {
+        let inside = self.runs.range(..window.end).rev().take_while(|run| *run.1 > window.start);
+        let ends = [window.end].into_iter().chain(inside.clone().map(|run| *run.0));
+        let starts = inside.map(|run| *run.1).chain([window.start]);
+        starts.zip(ends).map(|(start, end)| start..end).filter(|gap| !gap.is_empty()).collect()
+    }
+}
+
+/// # Safety
+/// The memory is the caller's alone.
+unsafe fn zero(memory: Range<usize>) {
+    // SAFETY: as the caller promises.
+    unsafe {
+        if memory.len() <= MOST_ZEROED {
+            return os::fill(memory, 0);
+        }
+        let pages = memory.start.next_multiple_of(PAGE_SIZE)..memory.end / PAGE_SIZE * PAGE_SIZE;
+        os::fill(memory.start..pages.start, 0);
+        os::fill(pages.end..memory.end, 0);
+        os::discard(pages);
     }
 }
 

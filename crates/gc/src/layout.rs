@@ -1,15 +1,16 @@
 //! The heap's address space, and the side tables that describe it.
 //!
 //! ```text
-//! | eden | survivor areas | blocks ->      <- large objects | log bits | object bits | line marks |
+//! | eden | survivor areas | blocks ->      <- large objects | log, object and mark bits | line and block marks |
 //! |         young         |              old                |
 //! ```
 
 use std::io;
 use std::ops::Range;
-use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU8, AtomicU32, Ordering::Relaxed};
 
-use crate::os::{self, HUGE_PAGE_SIZE, Reservation};
+use crate::blocks::BLOCK_SIZE;
+use crate::os::{self, HUGE_PAGE_SIZE, PAGE_SIZE, Reservation};
 
 pub(crate) const WORD: usize = size_of::<usize>();
 pub(crate) const LINE_SIZE: usize = 256;
@@ -28,9 +29,20 @@ pub(crate) struct Layout {
     pub limit: usize,
     /// Set for each old slot that is in the log.
     pub log_bits: Bitmap,
-    /// Set at the reference of each old object. A full collection clears them and uses them as its marks.
+    /// Set at the reference of each old object. A blocking collection clears them and uses them as its marks.
     pub object_bits: Bitmap,
+    /// The marks of a concurrent cycle, until its sweep. Memory handed out during the cycle has all of them set.
+    pub mark_bits: Bitmap,
     line_marks: usize,
+    block_marks: usize,
+}
+
+/// What markers read and write of a block.
+pub(crate) struct BlockMarks {
+    /// The bytes found alive. Markers that race may lose some.
+    pub bytes: AtomicU32,
+    /// The batch in which the block is to be evacuated, or zero.
+    pub batch: AtomicU8,
 }
 
 impl Layout {
@@ -43,16 +55,17 @@ impl Layout {
             // Twice the limit, since blocks and large objects fragment it, and collections copy.
             let size = (3 * young_size + 2 * limit).next_multiple_of(HUGE_PAGE_SIZE);
             let bitmap_size = size / BYTES_PER_BITMAP_BYTE;
-            let total = HUGE_PAGE_SIZE + size + 2 * bitmap_size + size / LINE_SIZE;
+            let total = HUGE_PAGE_SIZE + size + 3 * bitmap_size + size / LINE_SIZE + size / BLOCK_SIZE * size_of::<BlockMarks>();
             let reserved =
                 if total <= allowed { Reservation::new(total) } else { Err(io::ErrorKind::OutOfMemory.into()) };
             match reserved {
                 Ok(reservation) => {
                     let start = reservation.start().next_multiple_of(HUGE_PAGE_SIZE);
                     let bitmap = |index| Bitmap { heap_start: start, bits: start + size + index * bitmap_size };
-                    let (log_bits, object_bits, line_marks) = (bitmap(0), bitmap(1), bitmap(2).bits);
+                    let (log_bits, object_bits, mark_bits, line_marks) = (bitmap(0), bitmap(1), bitmap(2), bitmap(3).bits);
+let block_marks = line_marks + size / LINE_SIZE;
                     return Ok((
-                        Self { start, young_size, size, limit, log_bits, object_bits, line_marks },
+                        Self { start, young_size, size, limit, log_bits, object_bits, mark_bits, line_marks, block_marks },
                         reservation,
                     ));
                 }
@@ -74,7 +87,7 @@ impl Layout {
 
     #[inline(always)]
     pub fn is_old(&self, address: usize) -> bool {
-        self.contains(address) && !self.is_young(address)
+        address.wrapping_sub(self.start + self.young_size) < self.size - self.young_size
     }
 
     pub fn old(&self) -> Range<usize> {
@@ -87,10 +100,44 @@ impl Layout {
         debug_assert!(self.contains(address));
         (self.line_marks + (address - self.start) / LINE_SIZE) as *mut u8
     }
+
+    #[inline(always)]
+    pub fn block_marks(&self, address: usize) -> &BlockMarks {
+        debug_assert!(self.contains(address));
+        // SAFETY: the table covers the heap, and is mapped as long as the heap is.
+        unsafe { &*(self.block_marks as *const BlockMarks).add((address - self.start) / BLOCK_SIZE) }
+    }
+
+    /// Notes that some bytes of a block are alive.
+    #[inline(always)]
+    pub fn mark_lines(&self, start: usize, size: usize) {
+        let bytes = &self.block_marks(start).bytes;
+        bytes.store(bytes.load(Relaxed) + size as u32, Relaxed);
+        // SAFETY: the table covers the heap, and is mapped as long as the heap is.
+        let mark = |address| unsafe { AtomicU8::from_ptr(self.line_mark(address)) }.store(1, Relaxed);
+        mark(start);
+        mark(start + size - 1);
+        if size > LINE_SIZE {
+            (start + LINE_SIZE..start + size).step_by(LINE_SIZE).for_each(mark);
+        }
+    }
+
+    /// Gives back the pages of the side tables that describe nothing but `free`.
+    ///
+    /// # Safety
+    /// No object lies in the range, and none is put there before this returns.
+    pub unsafe fn discard_tables(&self, free: Range<usize>) {
+        let bitmaps = [self.log_bits, self.object_bits, self.mark_bits].map(|bitmap| (bitmap.bits, BYTES_PER_BITMAP_BYTE));
+        for (table, scale) in bitmaps.into_iter().chain([(self.line_marks, LINE_SIZE)]) {
+            let first = (table + (free.start - self.start).div_ceil(scale)).next_multiple_of(PAGE_SIZE);
+            // SAFETY: the entries of free memory are zero.
+            unsafe { os::discard(first..(table + (free.end - self.start) / scale) / PAGE_SIZE * PAGE_SIZE) };
+        }
+    }
 }
 
-/// A bit for each word of the heap. Every address given to it lies in the heap. Updates are not
-/// atomic: threads that race on one byte may lose a bit.
+/// A bit for each word of the heap. Every address given to it lies in the heap. But for `claim`, updates
+/// are not atomic: threads that race on one byte may lose a bit.
 #[derive(Clone, Copy)]
 pub(crate) struct Bitmap {
     heap_start: usize,
@@ -123,11 +170,30 @@ impl Bitmap {
         byte.store(byte.load(Relaxed) & !bit, Relaxed);
     }
 
-    /// The range covers whole bytes of the table. Only during a pause.
-    pub fn clear_range(&self, range: Range<usize>) {
-        let first = self.locate(range.start).0.as_ptr() as usize;
-        // SAFETY: the bytes are the table's, and no other thread runs.
-        unsafe { os::fill(first..first + range.len() / BYTES_PER_BITMAP_BYTE, 0) };
+    /// Sets the bit atomically. Returns whether this call did.
+    #[inline(always)]
+    pub fn claim(&self, address: usize) -> bool {
+        let (byte, bit) = self.locate(address);
+        byte.load(Relaxed) & bit == 0 && byte.fetch_or(bit, Relaxed) & bit == 0
+    }
+
+    #[inline(always)]
+    pub fn prefetch(&self, address: usize) {
+        os::prefetch(self.locate(address).0.as_ptr() as usize);
+    }
+
+    /// The bits of whole lines, 32 to a word.
+    pub fn words(&self, lines: Range<usize>) -> &[AtomicU32] {
+        debug_assert!(lines.start.is_multiple_of(LINE_SIZE) && lines.end.is_multiple_of(LINE_SIZE));
+        // SAFETY: the table covers the heap, and is mapped as long as the heap is.
+        unsafe { std::slice::from_raw_parts(self.locate(lines.start).0.as_ptr().cast(), lines.len() / LINE_SIZE) }
+    }
+
+    /// No other thread changes the bits of these lines, or has a reason to read them.
+    pub fn fill(&self, lines: Range<usize>, is_set: bool) {
+        let words = self.words(lines).as_ptr_range();
+        // SAFETY: the bytes are the table's, and the caller's alone.
+        unsafe { os::fill(words.start as usize..words.end as usize, if is_set { u8::MAX } else { 0 }) };
     }
 
     /// The greatest address in `floor..=address` whose bit is set. `floor` starts a byte of the table.

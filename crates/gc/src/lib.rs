@@ -1,5 +1,5 @@
-//! The garbage collector: precise, generational and moving, run by one thread while the others are
-//! stopped. It knows objects only through the layouts in `cilica-abi`; the runtime stops the threads
+//! The garbage collector: precise, generational and moving, with a large old generation collected
+//! while the program runs. It knows objects only through the layouts in `cilica-abi`; the runtime stops the threads
 //! and reports the roots. `docs/collector.md` explains the design.
 //!
 //! A thread allocates like this:
@@ -18,6 +18,7 @@ mod allocate;
 mod barrier;
 mod blocks;
 mod collect;
+mod concurrent;
 mod config;
 mod finalization;
 mod handles;
@@ -39,7 +40,7 @@ mod young;
 
 pub use allocate::Placement;
 pub use collect::{CollectionKind, Outcome};
-pub use config::Config;
+pub use config::{Config, Latency};
 pub use handles::{Handle, HandleKind};
 pub use heap::Heap;
 pub use object::object_size;

@@ -6,7 +6,7 @@ use std::ptr::{self, NonNull};
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
-use cilica_abi::thread::HeapContext;
+use cilica_abi::thread::{HeapContext, LOGGED_OLD_VALUE};
 
 use crate::allocate::Refusal;
 use crate::heap::{Heap, State};
@@ -66,9 +66,16 @@ impl Mutator {
     pub fn drain_log(&self, state: &mut State) {
         let start = self.log.as_ptr() as usize;
         let entries = (self.context().log_cursor.load(Relaxed) - start) / WORD;
-        // SAFETY: the barrier has written every entry below the cursor.
-        state.log.extend(self.log[..entries].iter().map(|entry| unsafe { entry.assume_init_ref() }.load(Relaxed)));
-        state.logged_bytes += entries * LOG_ENTRY_WEIGHT;
+        for entry in &self.log[..entries] {
+            // SAFETY: the barrier has written every entry below the cursor.
+            let entry = unsafe { entry.assume_init_ref() }.load(Relaxed);
+            if entry & LOGGED_OLD_VALUE == 0 {
+                state.log.push(entry);
+                state.logged_bytes += LOG_ENTRY_WEIGHT;
+            } else {
+                state.cycle.stores.push(entry);
+            }
+        }
         self.context().log_cursor.store(start, Relaxed);
     }
 }
@@ -87,12 +94,14 @@ impl Heap {
             refusal: Mutex::new(None),
             log: Box::new_uninit_slice(LOG_BUFFER_ENTRIES),
         });
+        let mut state = self.state();
         let log = mutator.log.as_ptr_range();
         for (word, value) in [
             (&context.cursor, 0),
             (&context.limit, 0),
             (&context.young_start, self.layout.start),
             (&context.young_size, self.layout.young_size),
+            (&context.watched_size, self.watched_size(&state)),
             (&context.heap_start, self.layout.start),
             (&context.heap_size, self.layout.size),
             (&context.log_bits, self.layout.log_bits.bits),
@@ -102,7 +111,7 @@ impl Heap {
         ] {
             word.store(value, Relaxed);
         }
-        self.state().mutators.push(mutator);
+        state.mutators.push(mutator);
     }
 
     /// May be called during a collection, which it then waits for.

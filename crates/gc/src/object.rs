@@ -4,7 +4,8 @@
 //! there, and uses the value only while it is.
 
 use std::ops::Range;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::{ptr, slice};
 
 use cilica_abi::method_table::{MethodTable, flags};
@@ -41,7 +42,8 @@ pub(crate) struct Slot(usize);
 
 impl Slot {
     /// # Safety
-    /// `address` is an aligned word that stays valid, and that no other thread writes, while the result is in use.
+    /// `address` is an aligned word that stays valid while the result is in use. If other threads write it, only
+    /// [`Self::load`] is used.
     #[inline(always)]
     pub unsafe fn at(address: usize) -> Self {
         Self(address)
@@ -56,6 +58,13 @@ impl Slot {
     pub fn get(self) -> usize {
         // SAFETY: promised when the slot was made.
         unsafe { (self.0 as *const usize).read() }
+    }
+
+    /// For a slot that other threads may be writing.
+    #[inline(always)]
+    pub fn load(self) -> usize {
+        // SAFETY: promised when the slot was made.
+        unsafe { AtomicUsize::from_ptr(self.0 as *mut usize) }.load(Acquire)
     }
 
     #[inline(always)]

@@ -2,9 +2,27 @@
 
 use crate::blocks::{Blocks, MAX_SMALL_SIZE, Mobility};
 use crate::large::Large;
-use crate::layout::Layout;
+use crate::layout::{Layout, WORD};
 use crate::object::{HEADER, Object};
 use crate::os;
+
+/// What the mark bits mean.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Marks {
+    /// They are all clear.
+    None,
+    Growing,
+    /// What is not marked is dead.
+    Final,
+    /// The same, where the sweep has not been.
+    Sweeping,
+}
+
+impl Marks {
+    pub fn covers_new_objects(self) -> bool {
+        matches!(self, Self::Growing | Self::Final)
+    }
+}
 
 pub(crate) struct Old {
     layout: Layout,
@@ -67,12 +85,65 @@ impl Old {
         start
     }
 
-    /// The object that `pointer`, which may be any bits, lies in or just past. Not while marking.
+    /// The object that `pointer`, which may be any bits, lies in or just past. Not while a blocking collection marks.
     pub fn find(&self, pointer: usize) -> Option<Object> {
         if pointer <= self.blocks.end() { self.blocks.find(pointer) } else { self.large.find(pointer) }
     }
 
     pub fn objects(&self) -> impl Iterator<Item = Object> {
         self.blocks.objects().chain(self.large.objects())
+    }
+
+    /// Whether `address`, which is old, is an object that has not been found dead.
+    pub fn is_object(&self, address: usize) -> bool {
+        let awaits_sweep = if address < self.blocks.end() { self.blocks.awaits_sweep(address) } else { self.large.awaits_sweep(address) };
+        address.is_multiple_of(WORD) && self.layout.object_bits.get(address) && (!awaits_sweep || self.layout.mark_bits.get(address))
+    }
+
+    pub fn holds_reference_at(&self, address: usize) -> bool {
+        self.find(address).is_some_and(|object| object.has_reference_at(address))
+    }
+
+    pub fn begin_concurrent_marking(&mut self) {
+        self.blocks.begin_concurrent_marking();
+        self.large.begin_concurrent_marking();
+    }
+
+    pub fn end_concurrent_marking(&mut self) {
+        self.blocks.end_concurrent_marking();
+        self.large.end_concurrent_marking();
+    }
+
+    pub fn abandon_concurrent_marking(&mut self) {
+        self.blocks.abandon_concurrent_marking();
+        self.large.abandon_concurrent_marking();
+    }
+
+    pub fn begin_sweeping(&mut self) {
+        self.blocks.begin_sweeping();
+        self.large.begin_sweeping();
+    }
+
+    /// Returns whether the sweep has ended.
+    pub fn sweep_some(&mut self, poison: bool) -> bool {
+        self.blocks.sweep_some(poison) && self.large.sweep_some(poison)
+    }
+
+    /// Ends a blocking collection.
+    pub fn sweep(&mut self, poison: bool) {
+        self.begin_sweeping();
+        while !self.sweep_some(poison) {}
+        self.small_bytes = self.blocks.swept_bytes;
+    }
+
+    /// After a sweep: all free memory is to be given back, but for so many bytes in each space.
+    pub fn begin_trimming(&mut self, kept_in_blocks: usize, kept_large: usize) {
+        self.blocks.kept_bytes = kept_in_blocks;
+        self.large.begin_trimming(kept_large);
+    }
+
+    /// Returns whether nothing is left to give back.
+    pub fn trim_some(&mut self) -> bool {
+        self.blocks.trim_some() && self.large.trim_some()
     }
 }

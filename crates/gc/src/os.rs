@@ -1,6 +1,7 @@
 //! What the collector asks of the operating system: address space, pages, and how much memory there is.
 
 use std::ops::Range;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::{fs, io, ptr};
 
 pub(crate) const PAGE_SIZE: usize = 4096;
@@ -53,6 +54,17 @@ pub(crate) unsafe fn fill(range: Range<usize>, byte: u8) {
     unsafe { ptr::write_bytes(range.start as *mut u8, byte, range.len()) };
 }
 
+/// Has the system supply the range's memory now, and changes none of it.
+///
+/// # Safety
+/// The range is whole pages of a [`Reservation`].
+pub(crate) unsafe fn touch(range: Range<usize>) {
+    for page in range.step_by(PAGE_SIZE) {
+        // SAFETY: as the caller promises. Other threads may write the word, but this exchange never alters it.
+        let _ = unsafe { AtomicUsize::from_ptr(page as *mut usize) }.compare_exchange(0, 0, Relaxed, Relaxed);
+    }
+}
+
 /// Asks for huge pages where the range is touched from now on. Only a hint.
 pub(crate) fn prefer_huge_pages(range: Range<usize>) {
     // SAFETY: this advice changes no contents.
@@ -68,6 +80,38 @@ pub(crate) fn prefetch(address: usize) {
     }
     #[cfg(not(target_arch = "x86_64"))]
     let _ = address;
+}
+
+pub(crate) fn processors() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
+}
+
+/// Keeps this thread, and those that it starts, from taking a processor away from the thread that wakes it.
+pub(crate) fn run_as_batch_thread() {
+    // SAFETY: the parameters are valid for the call, and a refusal changes nothing.
+    unsafe { libc::sched_setscheduler(0, libc::SCHED_BATCH, &std::mem::zeroed()) };
+}
+
+pub(crate) fn current_processor() -> i32 {
+    // SAFETY: the call only reads.
+    unsafe { libc::sched_getcpu() }
+}
+
+/// Moves this thread elsewhere if it is running on `processor`, and leaves it free to run where it could before.
+pub(crate) fn leave_processor(processor: i32) {
+    if processor != current_processor() || !(0..libc::CPU_SETSIZE).contains(&processor) {
+        return;
+    }
+    // SAFETY: the sets are valid for the calls. An empty one is refused, which changes nothing.
+    unsafe {
+        let (mut allowed, size) = (std::mem::zeroed(), size_of::<libc::cpu_set_t>());
+        if libc::sched_getaffinity(0, size, &mut allowed) == 0 {
+            let mut others = allowed;
+            libc::CPU_CLR(processor as usize, &mut others);
+            libc::sched_setaffinity(0, size, &others);
+            libc::sched_setaffinity(0, size, &allowed);
+        }
+    }
 }
 
 fn physical_memory() -> usize {

@@ -19,6 +19,7 @@ pub enum RootKind {
 /// Gathers the roots of one collection. A slot may be reported more than once.
 pub struct Roots {
     layout: Layout,
+    pub(crate) judges_old: bool,
     pub(crate) references: Vec<Slot>,
     /// Each pointer, with the slot to update; one with no slot pins its object.
     pointers: Vec<(usize, Option<Slot>)>,
@@ -33,7 +34,12 @@ pub(crate) struct Interior {
 
 impl Roots {
     pub(crate) fn new(layout: Layout) -> Self {
-        Self { layout, references: Vec::with_capacity(128), pointers: Vec::with_capacity(32) }
+        Self { layout, judges_old: false, references: Vec::with_capacity(128), pointers: Vec::with_capacity(32) }
+    }
+
+    /// Whether this collection may find old objects dead.
+    pub fn judges_old(&self) -> bool {
+        self.judges_old
     }
 
     /// # Safety
@@ -66,15 +72,15 @@ impl Roots {
         }
     }
 
-    /// The pinned objects, ascending, and the byrefs. Old objects count only in a full collection.
-    pub(crate) fn resolve(&mut self, state: &State, is_full: bool) -> (Vec<Object>, Vec<Interior>) {
+    /// The pinned objects, ascending, and the byrefs. Old objects count only with `includes_old`.
+    pub(crate) fn resolve(&mut self, state: &State, includes_old: bool) -> (Vec<Object>, Vec<Interior>) {
         self.pointers.sort_unstable_by_key(|&(pointer, _)| pointer);
         let mut finder = state.young.finder();
         let (mut pinned, mut interiors) = (Vec::new(), Vec::new());
         for &(pointer, slot) in &self.pointers {
             let object = match self.layout.is_young(pointer - 1) {
                 true => finder.find(pointer),
-                false if is_full => state.old.find(pointer),
+                false if includes_old => state.old.find(pointer),
                 false => break,
             };
             match (object, slot) {

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use crate::collect::CollectionKind;
+use crate::config::Latency;
 use crate::heap::{Heap, State};
 
 /// Bytes of objects, dead or alive.
@@ -43,12 +44,15 @@ pub struct CollectionRecord {
 pub struct History {
     /// Of every kind.
     pub collections: u64,
-    /// The compacting ones included.
+    /// The compacting and the concurrent ones included.
     pub full_collections: u64,
+    pub blocking_collections: u64,
     pub compacting_collections: u64,
     pub total_pause: Duration,
     pub last: Option<CollectionRecord>,
     pub last_nursery: Option<CollectionRecord>,
+    pub last_concurrent: Option<CollectionRecord>,
+    /// The last blocking one.
     pub last_full: Option<CollectionRecord>,
 }
 
@@ -56,8 +60,8 @@ impl History {
     /// The collections that did at least what `kind` does.
     pub fn count(&self, kind: CollectionKind) -> u64 {
         match kind {
-            CollectionKind::Nursery => self.collections,
-            CollectionKind::Full => self.full_collections,
+            CollectionKind::Nursery | CollectionKind::Concurrent => self.collections,
+            CollectionKind::Full => self.blocking_collections,
             CollectionKind::Compacting => self.compacting_collections,
         }
     }
@@ -65,11 +69,13 @@ impl History {
     pub(crate) fn add(&mut self, record: CollectionRecord) {
         self.collections += 1;
         self.full_collections += u64::from(record.kind != CollectionKind::Nursery);
+        self.blocking_collections += u64::from(record.kind.is_blocking());
         self.compacting_collections += u64::from(record.kind == CollectionKind::Compacting);
         self.total_pause += record.pause;
         self.last = Some(record);
         match record.kind {
             CollectionKind::Nursery => self.last_nursery = Some(record),
+            CollectionKind::Concurrent => self.last_concurrent = Some(record),
             _ => self.last_full = Some(record),
         }
     }
@@ -85,12 +91,13 @@ pub struct Statistics {
     /// The size of the old generation at which a full collection is due.
     pub full_threshold: usize,
     pub heap_limit: usize,
+    pub latency: Latency,
     pub age: Duration,
 }
 
 impl State {
     pub(crate) fn sizes(&self) -> SpaceSizes {
-        let pinned = self.old.blocks.pinned_bytes;
+        let pinned = self.old.blocks.pinned_bytes.min(self.old.small_bytes);
         SpaceSizes {
             eden: self.eden_bytes - self.unused_buffer_bytes(),
             survivors: self.young.aged_bytes(),
@@ -99,6 +106,10 @@ impl State {
             pinned,
             fragmentation: self.old.blocks.used_bytes() - self.old.small_bytes,
         }
+    }
+
+    pub(crate) fn committed_bytes(&self) -> usize {
+        self.young.committed_bytes() + self.old.blocks.committed_bytes() + self.old.large.committed_bytes()
     }
 
     fn unused_buffer_bytes(&self) -> usize {
@@ -116,13 +127,13 @@ impl Heap {
             nursery_size: state.policy.nursery_size,
             full_threshold: state.policy.full_threshold,
             heap_limit: state.policy.limit,
+            latency: state.policy.latency,
             age: self.created.elapsed(),
         }
     }
 
     /// The memory that the spaces have touched and not given back.
     pub fn committed_bytes(&self) -> usize {
-        let state = self.state();
-        state.young.committed_bytes() + state.old.blocks.committed_bytes() + state.old.large.committed_bytes()
+        self.state().committed_bytes()
     }
 }

@@ -18,11 +18,12 @@ pub(crate) struct Schedule {
     allocations: u64,
     next_collection: u64,
     nursery_collections: usize,
+    old_collections: usize,
 }
 
 impl Schedule {
     pub fn new(stress: Stress) -> Self {
-        let mut schedule = Self { stress, allocations: 0, next_collection: 0, nursery_collections: 0 };
+        let mut schedule = Self { stress, allocations: 0, next_collection: 0, nursery_collections: 0, old_collections: 0 };
         schedule.next_collection = schedule.interval();
         schedule
     }
@@ -40,7 +41,9 @@ impl Schedule {
             return Some(CollectionKind::Nursery);
         }
         self.nursery_collections = 0;
-        Some(CollectionKind::Full)
+        self.old_collections += 1;
+        // Two turns in four leave a concurrent cycle time to end; otherwise a blocking collection may cut it short.
+        Some(if self.old_collections % 4 < 2 { CollectionKind::Full } else { CollectionKind::Concurrent })
     }
 
     fn interval(&self) -> u64 {

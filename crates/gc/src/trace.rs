@@ -15,7 +15,26 @@ use crate::os::prefetch;
 use crate::young::{BUFFER_SIZE, Survivors};
 
 /// Arrays are scanned this many elements at a time, which keeps the work list short.
-const ARRAY_STEP: usize = 128;
+pub(crate) const ARRAY_STEP: usize = 128;
+
+/// What the tables of handles and finalizers ask of a collection.
+pub(crate) trait Liveness {
+    /// Otherwise every old object counts as alive.
+    const JUDGES_OLD: bool;
+
+    fn layout(&self) -> &Layout;
+
+    /// Where `object` is now, if it has been found alive.
+    fn survivor(&self, object: Object) -> Option<Object>;
+
+    /// Keeps `object` alive, and returns where it is now. What it refers to waits for [`Self::drain`].
+    fn keep(&mut self, object: Object) -> Object;
+
+    /// Keeps alive what a slot refers to, and all that is reachable from it.
+    fn trace(&mut self, slot: Slot);
+
+    fn drain(&mut self);
+}
 
 /// Kept between collections for their capacity.
 #[derive(Default)]
@@ -28,7 +47,9 @@ pub(crate) struct WorkLists {
 
 /// With `FULL`, it marks the old generation too; otherwise every old object counts as alive.
 pub(crate) struct Tracer<'heap, const FULL: bool> {
-    pub layout: Layout,
+    layout: Layout,
+    /// During a concurrent cycle, gets each slot that holds an old reference.
+    pub stores: Option<&'heap mut Vec<usize>>,
     old: &'heap mut Old,
     log: &'heap mut Vec<usize>,
     work: WorkLists,
@@ -52,7 +73,7 @@ impl<'heap, const FULL: bool> Tracer<'heap, FULL> {
         survivors: Survivors,
     ) -> Self {
         let survivor_room = survivors.room.start..survivors.room.start;
-        Self { layout, old, log, work, eden_end, survivors, survivor_room, copied_bytes: 0, aged_bytes: 0 }
+        Self { layout, stores: None, old, log, work, eden_end, survivors, survivor_room, copied_bytes: 0, aged_bytes: 0 }
     }
 
     pub fn finish(mut self) -> (WorkLists, Survivors) {
@@ -71,47 +92,8 @@ impl<'heap, const FULL: bool> Tracer<'heap, FULL> {
         if self.layout.is_young(object.reference()) {
             object.header_word().set(object.header_word().get() | PINNED);
             self.scan(object, object);
-        } else {
+        } else if FULL {
             self.mark(object);
-        }
-    }
-
-    /// Keeps alive what a slot refers to, and all that is reachable from it.
-    #[inline]
-    pub fn trace(&mut self, slot: Slot) {
-        self.push(slot, slot.get());
-        self.drain();
-    }
-
-    /// Keeps `object` alive, and returns where it is now. What it refers to waits for [`Self::drain`].
-    pub fn keep(&mut self, object: Object) -> Object {
-        if self.is_condemned(object.reference()) { self.visit(object) } else { object }
-    }
-
-    /// Where `object` is now, if it has been found alive.
-    pub fn survivor(&self, object: Object) -> Option<Object> {
-        let reference = object.reference();
-        if !self.is_condemned(reference) {
-            return Some(object);
-        }
-        let header = object.header_word().get();
-        let stays = match self.layout.is_young(reference) {
-            true => header & PINNED != 0 || self.survivors.room.contains(&reference),
-            false => self.layout.object_bits.get(reference),
-        };
-        forwarding(header).or(stays.then_some(object))
-    }
-
-    pub fn drain(&mut self) {
-        loop {
-            if FULL {
-                self.update_with_lookahead();
-            }
-            while let Some((slot, object)) = self.work.slots.pop() {
-                self.update(slot, object);
-            }
-            let Some((array, first)) = self.work.arrays.pop() else { return };
-            self.scan_elements(array, first);
         }
     }
 
@@ -143,6 +125,8 @@ impl<'heap, const FULL: bool> Tracer<'heap, FULL> {
             }
             // SAFETY: a reference slot that points into the heap points at an object.
             self.work.slots.push((slot, unsafe { Object::at(value) }));
+        } else if !FULL && let Some(stores) = &mut self.stores && self.layout.contains(value) {
+            stores.push(slot.address());
         }
     }
 
@@ -203,8 +187,15 @@ impl<'heap, const FULL: bool> Tracer<'heap, FULL> {
     #[inline(always)]
     fn mark(&mut self, object: Object) {
         self.layout.object_bits.set(object.reference());
-        self.old.blocks.mark(object, object.size());
+        self.mark_lines(object, object.size());
         self.scan(object, object);
+    }
+
+    #[inline(always)]
+    fn mark_lines(&self, object: Object, size: usize) {
+        if size <= MAX_SMALL_SIZE {
+            self.layout.mark_lines(object.start(), size);
+        }
     }
 
     #[inline(always)]
@@ -212,7 +203,7 @@ impl<'heap, const FULL: bool> Tracer<'heap, FULL> {
         let start = self.old.allocate_copy(size);
         let copy = self.relocate(object, start, size);
         if FULL {
-            self.old.blocks.mark(copy, size);
+            self.mark_lines(copy, size);
         }
         copy
     }
@@ -252,8 +243,8 @@ impl<'heap, const FULL: bool> Tracer<'heap, FULL> {
     /// `copy` is where `object` is from now on, which may be where it was.
     #[inline(always)]
     fn scan(&mut self, object: Object, copy: Object) {
-        // Keepers are old, so only a full collection can find one dead.
-        if FULL && let Some(keeper) = object.keeper_slot() {
+        // Keepers are old, so only a collection of the old generation can find one dead.
+        if (FULL || self.stores.is_some()) && let Some(keeper) = object.keeper_slot() {
             self.push(keeper, keeper.get());
         }
         if !object.has_flag(flags::CONTAINS_REFERENCES) {
@@ -275,8 +266,53 @@ impl<'heap, const FULL: bool> Tracer<'heap, FULL> {
     }
 }
 
+impl<const FULL: bool> Liveness for Tracer<'_, FULL> {
+    const JUDGES_OLD: bool = FULL;
+
+    fn layout(&self) -> &Layout {
+        &self.layout
+    }
+
+    #[inline]
+    fn trace(&mut self, slot: Slot) {
+        self.push(slot, slot.get());
+        self.drain();
+    }
+
+    fn keep(&mut self, object: Object) -> Object {
+        if self.is_condemned(object.reference()) { self.visit(object) } else { object }
+    }
+
+    fn survivor(&self, object: Object) -> Option<Object> {
+        let reference = object.reference();
+        if !self.is_condemned(reference) {
+            return Some(object);
+        }
+        let header = object.header_word().get();
+        let stays = match self.layout.is_young(reference) {
+            true => header & PINNED != 0 || self.survivors.room.contains(&reference),
+            false => self.layout.object_bits.get(reference),
+        };
+        forwarding(header).or(stays.then_some(object))
+    }
+
+    fn drain(&mut self) {
+        loop {
+            if FULL {
+                self.update_with_lookahead();
+            }
+            while let Some((slot, object)) = self.work.slots.pop() {
+                self.update(slot, object);
+            }
+            let Some((array, first)) = self.work.arrays.pop() else { return };
+            self.scan_elements(array, first);
+        }
+    }
+
+}
+
 #[inline(always)]
-fn forwarding(header: usize) -> Option<Object> {
+pub(crate) fn forwarding(header: usize) -> Option<Object> {
     // SAFETY: the header of a copied object holds the reference to its copy.
     (header & FORWARDED != 0).then(|| unsafe { Object::at(header & !FORWARDED) })
 }

@@ -2,7 +2,7 @@
 //!
 //! - No object is left forwarded or pinned, and old objects do not overlap.
 //! - Every reference in an object, a handle, a root or the finalization tables is null, lies outside
-//!   the heap, or is the address of an object.
+//!   the heap, or is the address of an object. Once a concurrent cycle has marked, only the marked are objects.
 //! - Every old slot that holds a young reference is in the log, and every such handle is listed.
 
 use std::collections::HashSet;
@@ -30,7 +30,7 @@ impl Heap {
         let mut finder = state.young.finder();
         let mut is_object = |value| match self.layout.is_young(value) {
             true => finder.find(value).is_some_and(|object| object.reference() == value),
-            false => self.is_old_object(value),
+            false => state.old.is_object(value),
         };
         match slots.into_iter().find(|slot| !is_object(slot.get())) {
             Some(slot) => Err(format!("the root at {:#x} holds {:#x}, which is no object", slot.address(), slot.get())),
@@ -38,16 +38,12 @@ impl Heap {
         }
     }
 
-    fn is_old_object(&self, value: usize) -> bool {
-        value.is_multiple_of(size_of::<usize>()) && self.layout.object_bits.get(value)
-    }
-
     pub(crate) fn verify_state(&self, state: &State) -> Result<(), String> {
         let young: HashSet<usize> = state.young.objects().map(Object::reference).collect();
         let logged: HashSet<usize> = state.log.iter().map(|entry| entry & !UNTYPED).collect();
         let is_valid = |value: usize| match self.layout.is_young(value) {
             true => young.contains(&value),
-            false if self.layout.contains(value) => self.is_old_object(value),
+            false if self.layout.contains(value) => state.old.is_object(value),
             false => value == 0 || value.is_multiple_of(size_of::<usize>()) && value < 1 << 56,
         };
         let fault_in = |slot: Slot, is_remembered: bool| match slot.get() {

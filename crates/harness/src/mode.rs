@@ -29,12 +29,13 @@ impl Mode {
     pub const OPTIMIZER: Mode = Mode::switched("optimizer", "DOTNET_TieredCompilation", "0");
     pub const DEBUG: Mode = Mode { name: "debug", build: Build::Debug, ..Mode::DEFAULT };
 
-    pub const ALL: [Mode; 11] = [
+    pub const ALL: [Mode; 12] = [
         Mode::DEFAULT,
         Mode::BASELINE,
         Mode::OPTIMIZER,
         Mode::DEBUG,
         Mode::switched("stress-gc", "CILICA_STRESS", "gc"),
+        Mode::switched("stress-mark", "CILICA_STRESS", "mark"),
         Mode::switched("stress-tier", "CILICA_STRESS", "tier"),
         Mode::switched("stress-deopt", "CILICA_STRESS", "deopt"),
         Mode::switched("stress-all", "CILICA_STRESS", "gc,tier,deopt"),

@@ -37,7 +37,22 @@ pub fn runtime_command(binary: &Path) -> Command {
     command
 }
 
+/// A child would inherit what `nohup` or a shell's `&` has us ignore. A handler that does nothing is not inherited.
+fn stop_ignoring_signals() {
+    extern "C" fn ignore(_: libc::c_int) {}
+    for signal in [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT] {
+        // SAFETY: the structures are valid for the calls, and the handler does nothing.
+        unsafe {
+            let mut action: libc::sigaction = std::mem::zeroed();
+            if libc::sigaction(signal, std::ptr::null(), &mut action) == 0 && action.sa_sigaction == libc::SIG_IGN {
+                libc::signal(signal, ignore as *const () as usize);
+            }
+        }
+    }
+}
+
 pub fn run(command: &mut Command, limit: Duration) -> Result<Outcome> {
+    stop_ignoring_signals();
     // Files, unlike pipes, need no reader and are not held open by a server that the process leaves behind.
     let (stdout, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
     command.stdin(Stdio::null()).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);

@@ -87,8 +87,8 @@ impl Emitter<'_> {
 
     /// Leaves the test of the place to the stub, which is shorter than the assembler's full barrier.
     fn write_barrier(&mut self, place: Mem, value: Register) {
-        let young = self.asm.test_young(value);
-        let done = self.asm.skip_if(young.negated());
+        let watched = self.asm.test_watched(value);
+        let done = self.asm.skip_if(watched.negated());
         self.asm.lea(W64, SCRATCH, place);
         self.asm.call_stub(Stub::WriteBarrier);
         self.asm.land(done);

@@ -50,13 +50,14 @@ pub fn register_name(register: crate::Register) -> String {
 }
 
 fn thread_word(instruction: &Instruction) -> Option<String> {
-    const FIELDS: [(u32, &str); 7] = [
+    const FIELDS: [(u32, &str); 8] = [
         (thread::POLL, "poll"),
         (thread::MODE, "mode"),
         (thread::EXIT, "exit record"),
         (thread::ALLOCATION_CURSOR, "allocation cursor"),
         (thread::ALLOCATION_LIMIT, "allocation limit"),
         (thread::YOUNG_START, "young start"),
+        (thread::WATCHED_SIZE, "watched size"),
         (thread::YOUNG_SIZE, "young size"),
     ];
     if instruction.memory_base() != iced_x86::Register::R15 {

@@ -186,14 +186,23 @@ impl Assembler {
 
     /// Returns the flag that is set if `pointer` is into the young generation. Changes only `r10`.
     pub fn test_young(&mut self, pointer: Register) -> Flag {
+        self.test_heap_range(pointer, thread::YOUNG_SIZE)
+    }
+
+    /// The same, for a value whose store the collector may need to know of.
+    pub fn test_watched(&mut self, value: Register) -> Flag {
+        self.test_heap_range(value, thread::WATCHED_SIZE)
+    }
+
+    fn test_heap_range(&mut self, pointer: Register, size: u32) -> Flag {
         self.mov(W64, CELL, pointer);
         self.alu(Alu::Subtract, W64, CELL, Mem::thread(thread::YOUNG_START));
-        self.alu(Alu::Compare, W64, CELL, Mem::thread(thread::YOUNG_SIZE));
+        self.alu(Alu::Compare, W64, CELL, Mem::thread(size));
         Flag::Below
     }
 
-    /// The rest of the write barrier, once the value stored at `place` is known to be young.
-    pub fn log_young_store(&mut self, place: Mem) {
+    /// The rest of the write barrier, once the value stored at `place` is known to be watched.
+    pub fn log_watched_store(&mut self, place: Mem) {
         self.lea(W64, SCRATCH, place);
         let young = self.test_young(SCRATCH);
         let done = self.skip_if(young);
@@ -203,9 +212,9 @@ impl Assembler {
 
     /// Follows a store of the reference `value` at `place`.
     pub fn write_barrier(&mut self, place: Mem, value: Register) {
-        let young = self.test_young(value);
-        let done = self.skip_if(young.negated());
-        self.log_young_store(place);
+        let watched = self.test_watched(value);
+        let done = self.skip_if(watched.negated());
+        self.log_watched_store(place);
         self.land(done);
     }
 

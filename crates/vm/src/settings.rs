@@ -20,6 +20,8 @@ pub struct Settings {
     pub tiers: Tiers,
     pub no_profiles: bool,
     pub collector_stress: Option<CollectorStress>,
+    /// Run concurrent cycles back to back, on more threads than there are processors.
+    pub marking_stress: bool,
     /// Optimize and replace frames at once.
     pub tier_stress: bool,
     /// Fail guards at random.
@@ -73,9 +75,10 @@ impl Settings {
 
     fn add_stress_modes(&mut self, modes: &str) -> Result<(), String> {
         for mode in modes.split(',').map(str::trim) {
-            let unknown = || format!("CILICA_STRESS: unknown mode `{mode}`; expected gc, gc=N, tier, deopt or seed=N");
+            let unknown = || format!("CILICA_STRESS: unknown mode `{mode}`; expected gc, gc=N, mark, tier, deopt or seed=N");
             match mode.split_once('=') {
                 None if mode == "gc" => self.collector_stress = Some(CollectorStress::Seeded),
+                None if mode == "mark" => self.marking_stress = true,
                 None if mode == "tier" => self.tier_stress = true,
                 None if mode == "deopt" => self.guard_stress = true,
                 Some(("gc", interval)) => {

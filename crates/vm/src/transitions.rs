@@ -153,6 +153,8 @@ std::arch::global_asm!(
     cursor = const context::ALLOCATION_CURSOR,
     limit = const context::ALLOCATION_LIMIT,
     young_start = const context::YOUNG_START,
+    watched_size = const context::WATCHED_SIZE,
+    logged_old_value = const context::LOGGED_OLD_VALUE,
     young_size = const context::YOUNG_SIZE,
     heap_start = const offset_of!(ThreadContext, heap.heap_start),
     heap_size = const offset_of!(ThreadContext, heap.heap_size),

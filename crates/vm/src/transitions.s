@@ -457,6 +457,11 @@ function write_barrier
     jae 2f
     push rax
     push rcx
+    // If another thread has stored here since, its own barrier covers its value, and ours is gone.
+    mov rax, [r11]
+    sub rax, [r15 + {young_start}]
+    cmp rax, [r15 + {young_size}]
+    jae 5f
     mov rcx, r10
     shr rcx, 3
     shr r10, 6
@@ -466,8 +471,9 @@ function write_barrier
     bts eax, ecx
     jc 1f
     mov [r10], al
-    mov r10, [r15 + {log_cursor}]
-    mov [r10], r11
+    mov rcx, r11
+4:  mov r10, [r15 + {log_cursor}]
+    mov [r10], rcx
     add r10, 8
     mov [r15 + {log_cursor}], r10
     cmp r10, [r15 + {log_limit}]
@@ -475,6 +481,10 @@ function write_barrier
 1:  pop rcx
     pop rax
 2:  ret
+5:  lea rcx, [r11 + {logged_old_value}]
+    cmp rax, [r15 + {watched_size}]
+    jb 4b
+    jmp 1b
 3:  pop rcx
     pop rax
     save_all

@@ -55,7 +55,7 @@ static class Program
         GC.Collect();
         GCMemoryInfo info = GC.GetGCMemoryInfo(GCKind.FullBlocking);
         Try("last full", () => (info.Generation, info.Concurrent, info.Index > 0, info.GenerationInfo.Length, info.PauseDurations[0] > TimeSpan.Zero));
-        Try("background", () => GC.GetGCMemoryInfo(GCKind.Background).Index);
+        Try("background", () => GC.GetGCMemoryInfo(GCKind.Background) is { Index: 0, Concurrent: false } or { Index: > 0, Concurrent: true });
 
         string made = string.Join(' ', "made", "at", "run", "time");
         Try("interned", () => (string.IsInterned(made) == null, ReferenceEquals(string.Intern(made), made)));

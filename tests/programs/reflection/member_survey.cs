@@ -46,7 +46,7 @@ static class Program
         $"{p.Position} {p} {p.Attributes} ={Text(p.DefaultValue)} {Text(p.GetRequiredCustomModifiers())} {Notes(p)} {p.GetCustomAttribute<MarshalAsAttribute>()?.SizeConst}";
 
     static string Describe(MethodBody body) => body == null ? "no body"
-        : $"{Text(body.LocalVariables.ToArray())} {Text(body.ExceptionHandlingClauses.Select(clause => clause.Flags).ToArray())}";
+        : $"{Text(body.LocalVariables.Take(3).ToArray())} {Text(body.ExceptionHandlingClauses.Select(clause => clause.Flags).ToArray())}";
 
     static string Describe(MemberInfo member) => member switch
     {

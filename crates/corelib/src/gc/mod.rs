@@ -39,6 +39,7 @@ fn kind_that_collects(generation: i32) -> CollectionKind {
 }
 
 fn collect(thread: &mut Mutator, generation: i32, mode: u32) {
+    const NON_BLOCKING: u32 = 1;
     const ONLY_IF_WORTHWHILE: u32 = 4;
     const COMPACTING: u32 = 8;
     const AGGRESSIVE: u32 = 16;
@@ -55,12 +56,16 @@ fn collect(thread: &mut Mutator, generation: i32, mode: u32) {
     }
     let compacts = kind == CollectionKind::Full
         && (settings::take_compaction_request(thread) || mode & (COMPACTING | AGGRESSIVE) != 0);
-    thread.collect(if compacts { CollectionKind::Compacting } else { kind });
+    thread.collect(match kind {
+        _ if compacts => CollectionKind::Compacting,
+        CollectionKind::Full if mode & NON_BLOCKING != 0 => thread.runtime().heap.old_collection(),
+        _ => kind,
+    });
 }
 
 fn add_memory_pressure(thread: &mut Mutator, bytes: usize) {
     if thread.runtime().heap.add_memory_pressure(bytes) && !no_collection::is_in_region(thread.runtime()) {
-        thread.collect(CollectionKind::Full);
+        thread.collect(thread.runtime().heap.old_collection());
     }
 }
 
@@ -81,7 +86,11 @@ fn generation_of(thread: &Mutator, object: Obj<'_>) -> u32 {
 
 fn collection_count(thread: &Mutator, generation: i32) -> u64 {
     let history = thread.runtime().heap.statistics().history;
-    if generation > MAX_GENERATION { 0 } else { history.count(kind_that_collects(generation)) }
+    match generation {
+ 0..MAX_GENERATION => history.collections,
+ MAX_GENERATION => history.full_collections,
+ _ => 0,
+ }
 }
 
 /// `System.Runtime.GCFrameRegistration`: stack memory that reflection fills with references or byrefs.

@@ -1,7 +1,8 @@
 //! The calls that tune the collector: latency and compaction modes, and the heap's limit.
 
-use std::sync::atomic::{AtomicBool, AtomicI32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use cilica_gc::Latency;
 use cilica_vm::{Argument, Arguments, Mutator, RuntimeCall, runtime_calls};
 
 use super::no_collection::is_in_region;
@@ -16,19 +17,15 @@ pub(crate) const CALLS: &[RuntimeCall] = runtime_calls! {
     "GCInterface_EnumerateConfigurationValues" => enumerate_configuration,
 };
 
+const BATCH: i32 = 0;
 const INTERACTIVE: i32 = 1;
+const LOW_LATENCY: i32 = 2;
+const SUSTAINED_LOW_LATENCY: i32 = 3;
 const NO_GC_REGION: i32 = 4;
 
+#[derive(Default)]
 struct Settings {
-    /// Only remembered: the modes choose between kinds of background collection, and there are none.
-    latency_mode: AtomicI32,
     compact_once: AtomicBool,
-}
-
-impl Default for Settings {
-    fn default() -> Self {
-        Self { latency_mode: INTERACTIVE.into(), compact_once: false.into() }
-    }
 }
 
 fn settings(thread: &Mutator) -> &'static Settings {
@@ -41,14 +38,25 @@ pub(super) fn take_compaction_request(thread: &Mutator) -> bool {
 }
 
 fn latency_mode(thread: &Mutator) -> i32 {
-    if is_in_region(thread.runtime()) { NO_GC_REGION } else { settings(thread).latency_mode.load(Relaxed) }
+    match thread.runtime().heap.statistics().latency {
+        _ if is_in_region(thread.runtime()) => NO_GC_REGION,
+        Latency::Batch => BATCH,
+        Latency::Interactive => INTERACTIVE,
+        Latency::Low => LOW_LATENCY,
+        Latency::SustainedLow => SUSTAINED_LOW_LATENCY,
+    }
 }
 
 /// Returns a `SetLatencyModeStatus`.
 fn set_latency_mode(thread: &Mutator, mode: i32) -> i32 {
     let is_refused = is_in_region(thread.runtime());
     if !is_refused {
-        settings(thread).latency_mode.store(mode, Relaxed);
+        thread.runtime().heap.set_latency(match mode {
+            BATCH => Latency::Batch,
+            LOW_LATENCY => Latency::Low,
+            SUSTAINED_LOW_LATENCY => Latency::SustainedLow,
+            _ => Latency::Interactive,
+        });
     }
     i32::from(is_refused)
 }
@@ -88,7 +96,7 @@ fn enumerate_configuration(thread: &mut Mutator, dictionary: usize, callback: us
     let statistics = thread.runtime().heap.statistics();
     let values = [
         (c"ServerGC", BOOLEAN, 0),
-        (c"ConcurrentGC", BOOLEAN, 0),
+        (c"ConcurrentGC", BOOLEAN, usize::from(statistics.latency != Latency::Batch)),
         (c"GCHeapHardLimit", INTEGER, statistics.heap_limit),
         (c"Gen0Size", INTEGER, statistics.nursery_size),
     ];

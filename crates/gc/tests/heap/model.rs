@@ -2,9 +2,10 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use cilica_gc::header::Header;
-use cilica_gc::{CollectionKind, Config, Heap, Placement, RootKind, Stress};
+use cilica_gc::{CollectionKind, Config, Heap, History, Placement, RootKind, Stress};
 
 use crate::rig::{Shape, Thread, collect_for, read, write};
 
@@ -205,7 +206,15 @@ impl Program {
 
 /// Runs some threads side by side, stopping them all to collect. Returns the number of collections.
 fn run(config: Config, seed: u64, threads: u64, collections: usize) -> u64 {
-    let heap = Arc::new(Heap::new(config).unwrap());
+    let kind_of_round = |round: usize, due| match round % 23 {
+        7 | 15 => CollectionKind::Full,
+        16 => CollectionKind::Compacting,
+        _ => due,
+    };
+    run_on(&Arc::new(Heap::new(config).unwrap()), seed, threads, collections, kind_of_round).collections
+}
+
+fn run_on(heap: &Arc<Heap>, seed: u64, threads: u64, collections: usize, kind_of_round: fn(usize, CollectionKind) -> CollectionKind) -> History {
     let mut programs: Vec<_> =
         (0..threads).map(|index| Program::new(Thread::attached_to(heap.clone()), seed * 100 + index)).collect();
     for round in 0..collections {
@@ -214,15 +223,10 @@ fn run(config: Config, seed: u64, threads: u64, collections: usize) -> u64 {
             let running: Vec<_> = programs.iter_mut().map(|program| scope.spawn(|| until_refused(program))).collect();
             running.into_iter().map(|thread| thread.join().unwrap()).max().unwrap()
         });
-        let kind = match round % 23 {
-            7 | 15 => CollectionKind::Full,
-            16 => CollectionKind::Compacting,
-            _ => due,
-        };
-        collect_for(&heap, kind, programs.iter_mut().map(|program| &mut program.thread));
+        collect_for(heap, kind_of_round(round, due), programs.iter_mut().map(|program| &mut program.thread));
         programs.iter().for_each(Program::check);
     }
-    heap.statistics().history.collections
+    heap.statistics().history
 }
 
 fn small(checked: bool) -> Config {
@@ -244,4 +248,33 @@ fn several_threads_agree_with_the_model() {
 #[test]
 fn agrees_with_the_model_under_stress() {
     assert_eq!(run(Config { stress: Some(Stress::Every(5)), ..small(true) }, 6, 1, 1000), 1000);
+}
+
+/// Now and then a blocking collection cuts a cycle short, in whatever phase it is.
+fn mostly_concurrent(round: usize, _: CollectionKind) -> CollectionKind {
+    if round % 37 == 36 { CollectionKind::Full } else { CollectionKind::Concurrent }
+}
+
+#[test]
+fn cycles_that_only_the_pauses_advance_agree_with_the_model() {
+    for seed in 0..2 {
+        let heap = Arc::new(Heap::new(Config { stress: Some(Stress::Every(40)), ..small(true) }).unwrap());
+        assert!(run_on(&heap, seed, 1, 500, mostly_concurrent).last_concurrent.is_some());
+    }
+}
+
+#[test]
+fn many_markers_beside_many_threads_agree_with_the_model() {
+    let config = Config { nursery_size: Some(512 << 10), marks_constantly: true, markers: Some(8), ..small(true) };
+    let (heap, is_over) = (Arc::new(Heap::new(config).unwrap()), Arc::new(AtomicBool::new(false)));
+    let background = (heap.clone(), is_over.clone());
+    // The rounds bring all the pauses, so those that this thread asks for are ignored.
+    std::thread::spawn(move || {
+        while !background.1.load(Relaxed) {
+            background.0.work_in_background();
+        }
+    });
+    let history = run_on(&heap, 7, 8, 60, mostly_concurrent);
+    is_over.store(true, Relaxed);
+    assert!(history.full_collections > 5, "{history:?}");
 }

@@ -158,6 +158,7 @@ fn only_young_references_reach_the_barrier() {
     store(&mut builder, to, 0, value);
     let (mut thread, mut source, mut copy) = (Thread::new(), [0x1008u64, 0x1008, 0x2000], [0u64; 3]);
     thread.context.heap.young_start.store(0x1000, Relaxed);
+    thread.context.heap.watched_size.store(0x1000, Relaxed);
     thread.context.heap.young_size.store(0x1000, Relaxed);
     thread.run(&builder.returning(to), address(&mut source), address(&mut copy)).unwrap();
     assert_eq!((thread.stub_calls, thread.last_scratch as u64), (1, address(&mut copy) + 8));

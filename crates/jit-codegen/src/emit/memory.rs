@@ -134,8 +134,8 @@ impl Emitter<'_> {
     /// Both tests are in line: a young value in a young object is too common for a detour.
     fn barrier(&mut self, address: Address, value: Register) {
         let (slow, done) = self.slow_path(SlowPath::Barrier(address));
-        let young = self.code.test_young(value);
-        self.code.jump_if(young.negated(), done);
+        let watched = self.code.test_watched(value);
+        self.code.jump_if(watched.negated(), done);
         // An object lies wholly in one generation, so any pointer into it will do.
         let holder = match address {
             Address { base: Base::Operand(base), .. } if self.is_reference(base) => self.register(base),

@@ -60,7 +60,7 @@ impl Selector<'_> {
     }
 
     fn barrier(&mut self, base: Value, offset: i32, stored: Value) {
-        if !self.function[stored].op.floats() {
+        if self.function.as_constant(stored).map_or(!self.function[stored].op.floats(), |address| address != 0) {
             let (address, value) = (self.address(base, offset), self.read(stored));
             self.finish(Kind::Barrier { address, value });
         }

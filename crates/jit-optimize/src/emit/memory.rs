@@ -50,8 +50,9 @@ impl Emitter {
         {
             value = self.function[value].args[0];
         }
-        let may_be_young = access.scalar == Scalar::Ref && self.function.as_constant(value).is_none();
-        let barrier = on_heap && may_be_young && access.alias != Alias::Frame;
+        // A constant is never young, but one of a collectible type can die, so a marker must hear of it.
+        let may_be_object = access.scalar == Scalar::Ref && self.function.as_constant(value) != Some(0);
+        let barrier = on_heap && may_be_object && access.alias != Alias::Frame;
         self.append(Op::Store { access, barrier }, None, &[base, value], Position::default());
         self.forget_aliases(base, access);
         // A number that stands for a managed pointer would not follow its object.

@@ -1,9 +1,9 @@
-//! Allocation and collection.
+//! Allocation.
 
 use cilica_abi::method_table::MethodTable;
 use cilica_abi::object::MAX_ARRAY_LENGTH;
 use cilica_abi::thread::Trap;
-use cilica_gc::{CollectionKind, Placement};
+use cilica_gc::Placement;
 use cilica_types::{Lifetime, Type};
 
 use super::{Handle, Immovable, Plain};
@@ -110,42 +110,6 @@ impl Mutator {
             Err(self.throw("System.OutOfMemoryException", "Array dimensions exceeded supported range."))
         } else {
             Ok(())
-        }
-    }
-
-    pub fn collect(&mut self, kind: CollectionKind) {
-        self.collect_if(|_| Some(kind));
-    }
-
-    fn collect_if(&mut self, decide: impl FnOnce(&Self) -> Option<CollectionKind>) {
-        let runtime = self.runtime();
-        let own = std::ptr::from_ref(self);
-        let mut was_full = false;
-        let outcome = self.with_world_stopped(|threads| {
-            let own = threads.iter().find(|&&thread| std::ptr::eq(thread, own))?;
-            let kind = decide(own)?;
-            was_full = kind != CollectionKind::Nursery;
-            let mut outcome = None;
-            let mut collect = || {
-                // SAFETY: every thread is stopped until the outer closure returns.
-                outcome = Some(unsafe {
-                    runtime.heap.collect(kind, |roots| threads.iter().for_each(|thread| thread.report_roots(roots)))
-                });
-            };
-            if was_full {
-                // SAFETY: every thread is stopped.
-                unsafe { runtime.before_full_collection() };
-                (runtime.bindings.around_full_collection)(own, &mut collect);
-            } else {
-                collect();
-            }
-            outcome
-        });
-        if was_full {
-            runtime.after_full_collection();
-        }
-        if outcome.is_some_and(|outcome| outcome.finalizers_pending) {
-            (runtime.bindings.start_finalizers)(self);
         }
     }
 }

@@ -2,6 +2,7 @@
 //! and written by value, never borrowed.
 
 mod allocate;
+mod collect;
 pub(crate) mod handle;
 pub(crate) mod strings;
 mod type_objects;

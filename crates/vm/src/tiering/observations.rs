@@ -39,9 +39,13 @@ unsafe fn read_bits(address: usize, scalar: Scalar) -> i64 {
 
 impl Process {
     /// What is known of the object that a never-changing slot refers to.
-    fn constant_reference(&self, slot: usize) -> Constant {
+    fn constant_reference(&self, slot: usize, owner: cilica_types::Lifetime) -> Constant {
         // A thread in managed mode already keeps pauses away, and must not wait for this lock.
         let _no_pause = Mutator::current().is_none().then(|| self.0.threads.lock());
+        // The optimizer keeps no lifetime alive. A dead one has lost its statics, and its code will never run.
+        if crate::is_dead(owner) {
+            return Constant::Bits(0);
+        }
         // SAFETY: the slot is a static reference field, and nothing moves for now.
         let object: usize = unsafe { read(slot) };
         // SAFETY: as above; an object starts with its type.
@@ -179,7 +183,7 @@ impl Observations for Process {
         let overlaps = |start: u32| start < offset + scalar.size() && offset < start + 8;
         match shape.roots.iter().find(|root| overlaps(root.offset)) {
             _ if offset + scalar.size() > shape.size => None,
-            Some(root) => (root.offset == offset && scalar == Scalar::Ref).then(|| self.constant_reference(address)),
+            Some(root) => (root.offset == offset && scalar == Scalar::Ref).then(|| self.constant_reference(address, field.lifetime())),
             // SAFETY: the scalar lies within the field.
             None => scalar.root_kind().is_none().then(|| Constant::Bits(unsafe { read_bits(address, scalar) })),
         }

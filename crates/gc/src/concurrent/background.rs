@@ -1,0 +1,200 @@
+//! The background thread: it marks, sweeps and trims, and asks for the pauses that the program's own allocation does
+//! not bring about.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use super::{Marker, Phase};
+use crate::collect::CollectionKind;
+use crate::heap::{Heap, State};
+use crate::os;
+
+/// How long a cycle waits for a nursery collection to come by itself.
+const PATIENCE: Duration = Duration::from_millis(8);
+/// Between two slices of sweeping, so that allocating threads get the lock.
+const BREATH: Duration = Duration::from_micros(30);
+/// Marking that takes longer than this gets more threads.
+const SOLO: Duration = Duration::from_millis(2);
+
+/// A heap that holds less is not worth collecting for its memory's sake.
+const WORTH_SHRINKING: usize = 32 << 20;
+const TICK: Duration = Duration::from_secs(1);
+/// A program that allocates less in a tick is idle.
+const IDLE_BYTES: u64 = 256 << 10;
+/// A fruitless collection is followed by a rest of this many times its own length, which doubles each time.
+const REST_FACTORS: (u32, u32) = (8, 256);
+
+/// Decides on collections that only time calls for: dropping a reference takes no allocation.
+#[derive(Default)]
+pub(crate) struct Idleness {
+    /// Whether the background thread must be told of work.
+    pub is_asleep: bool,
+    /// When allocation was last looked at, and how much there had been.
+    sample: Option<(Instant, u64)>,
+    idle_ticks: u32,
+    /// Collections in a row that idleness called for, and that freed little.
+    fruitless: u32,
+    /// The memory in use when the running collection was called for by idleness.
+    held_before: Option<usize>,
+    started: Option<Instant>,
+    /// The end and the length of the last collection of the old generation.
+    last: Option<(Instant, Duration)>,
+}
+
+impl Idleness {
+    pub fn is_collecting(&self) -> bool {
+        self.held_before.is_some()
+    }
+
+    pub fn note_start(&mut self) {
+        self.started = Some(Instant::now());
+    }
+
+    fn is_due(&mut self, allocated: u64, held: usize) -> bool {
+        let now = Instant::now();
+        let (then, before) = *self.sample.get_or_insert((now, allocated));
+        if now - then < TICK {
+            return false;
+        }
+        self.sample = Some((now, allocated));
+        let is_idle = allocated.saturating_sub(before) < IDLE_BYTES;
+        (self.idle_ticks, self.fruitless) = if is_idle { (self.idle_ticks + 1, self.fruitless) } else { (0, 0) };
+        let (ended, length) = self.last.unwrap_or((then, Duration::ZERO));
+        let rest = match self.fruitless {
+            _ if self.idle_ticks < 2 => (30 * TICK).max(REST_FACTORS.1 * length),
+            0 => Duration::ZERO,
+            count => (TICK * (2 + count).min(6)).max(length * (REST_FACTORS.0 << (count - 1).min(8)).min(REST_FACTORS.1)),
+        };
+        let is_due = now - ended >= rest;
+        self.held_before = (is_due && self.idle_ticks >= 2).then_some(held);
+        is_due
+    }
+}
+
+impl State {
+    pub(crate) fn is_worth_shrinking(&self) -> bool {
+        self.committed_bytes() + self.expected_bytes >= WORTH_SHRINKING
+    }
+
+    /// The first touch of a huge page can take milliseconds, so it is kept out of the pauses of a growing heap.
+    pub(crate) fn lacks_ready_blocks(&self) -> bool {
+        self.is_promoting
+            && self.old.blocks.ready_bytes() < self.policy.ready_bytes(self.old.used_bytes())
+            && self.old.spare_room().is_some_and(|room| room > WORTH_SHRINKING)
+    }
+
+    pub(crate) fn note_end_of_old_collection(&mut self) {
+        let held = self.committed_bytes();
+        let idleness = &mut self.idleness;
+        idleness.last = idleness.started.take().map(|started| (Instant::now(), started.elapsed()));
+        if let Some(before) = idleness.held_before.take() {
+            // The first is always followed by a second, which knows the sparse blocks.
+            let is_fruitful = held < before - before / 16 || idleness.idle_ticks == 2;
+            idleness.fruitless = if is_fruitful { 0 } else { idleness.fruitless + 1 };
+        }
+    }
+}
+
+impl Heap {
+    /// The work of the thread that [`crate::Outcome::wants_background_thread`] asks for. Returns when the heap needs a
+    /// pause; the thread then stops the world, runs that collection unless [`Self::are_collections_postponed`], and
+    /// calls this again. Without such a thread, the pauses do all the work.
+    pub fn work_in_background(&self) -> CollectionKind {
+        os::run_as_batch_thread();
+        let mut state = self.state_without_waiting();
+        let (mut collections, mut since) = (state.history.collections, Instant::now());
+        loop {
+            if collections != state.history.collections {
+                (collections, since) = (state.history.collections, Instant::now());
+            }
+            state = match state.cycle.phase {
+                _ if state.lacks_ready_blocks() => {
+                    drop(state);
+                    self.prepare_blocks();
+                    self.state_without_waiting()
+                }
+                Phase::Resting if self.marks_constantly && since.elapsed() >= PATIENCE / 8 => return CollectionKind::Concurrent,
+                Phase::Resting if self.marks_constantly => self.rest(state, PATIENCE / 8),
+                Phase::Resting => {
+                    let may_shrink = state.is_worth_shrinking() && state.policy.collects_unasked();
+                    let (allocated, held) = (state.handed_out_bytes, state.committed_bytes());
+                    if may_shrink && state.idleness.is_due(allocated, held) {
+                        return state.policy.old_collection();
+                    }
+                    if state.is_promoting && state.last_collection_end.elapsed() < 4 * PATIENCE {
+                        self.rest(state, PATIENCE / 4)
+                    } else {
+                        self.sleep(state, if may_shrink { TICK } else { 60 * TICK })
+                    }
+                }
+                Phase::Marking if !self.marking.pool.is_idle() => {
+                    drop(state);
+                    self.mark_in_parallel();
+                    self.state_without_waiting()
+                }
+                Phase::Marking | Phase::Evacuating if since.elapsed() >= PATIENCE => return CollectionKind::Nursery,
+                Phase::Marking | Phase::Evacuating => self.rest(state, PATIENCE / 16),
+                Phase::Sweeping | Phase::Trimming => {
+                    self.tidy(&mut state);
+                    self.rest(state, BREATH)
+                }
+            };
+        }
+    }
+
+    /// While the program is busy, this thread polls. A thread that is woken by another tends to be put on the waker's
+    /// processor, where the two would take turns of milliseconds.
+    fn rest(&self, state: MutexGuard<'_, State>, time: Duration) -> MutexGuard<'_, State> {
+        drop(state);
+        std::thread::sleep(time);
+        self.state_without_waiting()
+    }
+
+    fn state_without_waiting(&self) -> MutexGuard<'_, State> {
+        loop {
+            os::leave_processor(self.pausing_processor.load(Relaxed));
+            match self.try_state() {
+                Some(state) => return state,
+                None => std::thread::sleep(BREATH),
+            }
+        }
+    }
+
+    fn sleep<'heap>(&'heap self, mut state: MutexGuard<'heap, State>, time: Duration) -> MutexGuard<'heap, State> {
+        state.idleness.is_asleep = true;
+        state = self.background_has_work.wait_timeout(state, time).unwrap_or_else(PoisonError::into_inner).0;
+        state.idleness.is_asleep = false;
+        self.rest(state, Duration::ZERO)
+    }
+
+    fn mark_in_parallel(&self) {
+        let work = |time: Option<Duration>| Marker::work(&self.marking, self.layout, time.map(|time| Instant::now() + time));
+        work(Some(if self.marks_constantly { BREATH } else { SOLO }));
+        // Most processors are left to the program.
+        let markers = self.markers.unwrap_or_else(|| os::processors().div_ceil(4));
+        std::thread::scope(|scope| {
+            for _ in (1..markers).take_while(|_| !self.marking.pool.is_idle()) {
+                // A helper that cannot start is not missed.
+                let _ = std::thread::Builder::new().name("cilica marker".into()).spawn_scoped(scope, || work(None));
+            }
+            while !self.marking.pool.is_idle() {
+                os::leave_processor(self.pausing_processor.load(Relaxed));
+                if self.wants_blocks.swap(false, Relaxed) {
+                    while self.prepare_blocks() {}
+                }
+                work(Some(SOLO));
+            }
+        });
+    }
+
+    /// Returns whether any were needed.
+    fn prepare_blocks(&self) -> bool {
+        let mut state = self.state_without_waiting();
+        let blocks = if state.lacks_ready_blocks() { state.old.blocks.prepare_blocks() } else { Vec::new() };
+        drop(state);
+        // SAFETY: blocks are whole pages of the heap.
+        blocks.iter().for_each(|block| unsafe { os::touch(block.clone()) });
+        !blocks.is_empty()
+    }
+}
