@@ -64,7 +64,9 @@ impl Heap {
     ) -> Option<usize> {
         let size = instance_size(method_table, || length);
         let cursor = context.cursor.load(Relaxed);
-        let object = if matches!(placement, Placement::Movable | Placement::Urgent) && cursor + size <= context.limit.load(Relaxed) {
+        let object = if matches!(placement, Placement::Movable | Placement::Urgent)
+            && cursor + size <= context.limit.load(Relaxed)
+        {
             context.cursor.store(cursor + size, Relaxed);
             // SAFETY: the buffer is zeroed and the thread's own.
             unsafe { Object::initialize(cursor, method_table, length) }
@@ -188,7 +190,9 @@ impl State {
         }
         self.expected_bytes = old_growth;
         let old_bytes = self.old.object_bytes();
-        let kind = if self.cycle.phase == Phase::Resting && old_bytes + old_growth + self.pressure > self.policy.trigger() {
+        let kind = if self.cycle.phase == Phase::Resting
+            && old_bytes + old_growth + self.pressure > self.policy.trigger()
+        {
             self.policy.old_collection()
         } else if self.cycle.phase != Phase::Resting && self.direct_bytes + old_growth > self.policy.nursery_size {
             // Pauses are where a cycle keeps up with allocation.

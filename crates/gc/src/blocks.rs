@@ -80,7 +80,21 @@ pub(crate) struct Blocks {
 impl Blocks {
     pub fn new(layout: Layout) -> Self {
         let start = layout.old().start;
-        Self { layout, start, blocks: Vec::new(), free: BTreeSet::new(), released: BTreeSet::new(), sparse: Vec::new(), marks: Marks::None, parity: false, unswept: 0, swept_bytes: 0, kept_bytes: 0, allocators: Default::default(), pinned_bytes: 0 }
+        Self {
+            layout,
+            start,
+            blocks: Vec::new(),
+            free: BTreeSet::new(),
+            released: BTreeSet::new(),
+            sparse: Vec::new(),
+            marks: Marks::None,
+            parity: false,
+            unswept: 0,
+            swept_bytes: 0,
+            kept_bytes: 0,
+            allocators: Default::default(),
+            pinned_bytes: 0,
+        }
     }
 
     /// No block lies above this.
@@ -231,7 +245,8 @@ impl Blocks {
 
     /// Whether the mark bits tell the living from the dead around `address`.
     pub fn awaits_sweep(&self, address: usize) -> bool {
-        self.marks == Marks::Final || self.marks == Marks::Sweeping && self.blocks[self.index_of(address)].parity != self.parity
+        self.marks == Marks::Final
+            || self.marks == Marks::Sweeping && self.blocks[self.index_of(address)].parity != self.parity
     }
 
     pub fn begin_concurrent_marking(&mut self) {
@@ -266,7 +281,9 @@ impl Blocks {
             self.sparse = self.in_use().map(|index| index as u32).collect();
         }
         let (mut batches, mut room) = (Vec::<Vec<u32>>::new(), 0);
-        for index in std::mem::take(&mut self.sparse).into_iter().take(if steps.count == 0 { 0 } else { MOST_CONSIDERED }) {
+        for index in
+            std::mem::take(&mut self.sparse).into_iter().take(if steps.count == 0 { 0 } else { MOST_CONSIDERED })
+        {
             let start = self.range_of(index as usize).start;
             let block = &mut self.blocks[index as usize];
             if block.mobility != Some(Mobility::Movable) || block.occupied as usize > steps.occupancy {
@@ -296,7 +313,9 @@ impl Blocks {
     }
 
     pub fn end_evacuation(&mut self, batch: &[u32]) {
-        batch.iter().for_each(|&index| self.layout.block_marks(self.range_of(index as usize).start).batch.store(0, Relaxed));
+        batch
+            .iter()
+            .for_each(|&index| self.layout.block_marks(self.range_of(index as usize).start).batch.store(0, Relaxed));
     }
 
     /// Starts a blocking collection. Of the movable blocks that hold at most `occupancy` bytes, the emptiest
@@ -342,7 +361,10 @@ impl Blocks {
         let slice = self.unswept.saturating_sub(SLICE)..self.unswept;
         self.unswept = slice.start;
         for index in slice.rev() {
-            let Some(mobility) = self.blocks[index].mobility.filter(|_| self.blocks[index].parity != self.parity) else { continue };
+            let Some(mobility) = self.blocks[index].mobility.filter(|_| self.blocks[index].parity != self.parity)
+            else {
+                continue;
+            };
             let block = self.sweep_block(index, poison);
             self.swept_bytes += block.occupied as usize;
             if block.mobility.is_none() {
@@ -387,7 +409,8 @@ impl Blocks {
         }
         let marked = &self.layout.block_marks(start).bytes;
         let mobility = self.blocks[index].mobility.filter(|_| free_lines != u128::MAX);
-        self.blocks[index] = Block { mobility, evacuating: false, parity: self.parity, occupied: marked.load(Relaxed), free_lines };
+        self.blocks[index] =
+            Block { mobility, evacuating: false, parity: self.parity, occupied: marked.load(Relaxed), free_lines };
         marked.store(0, Relaxed);
         self.blocks[index]
     }

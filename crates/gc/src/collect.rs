@@ -100,7 +100,8 @@ impl Heap {
         };
         if kind.is_blocking() {
             state.old.sweep(poisoning);
-            state.can_compact_further &= state.old.blocks.used_bytes() < before.old + before.pinned + before.fragmentation;
+            state.can_compact_further &=
+                state.old.blocks.used_bytes() < before.old + before.pinned + before.fragmentation;
         }
         state.direct_bytes = 0;
         let report = NurseryReport {
@@ -130,9 +131,13 @@ impl Heap {
             pause: ended - started,
             period: ended - mem::replace(&mut state.last_collection_end, ended),
         });
-        state.is_promoting = !kind.is_blocking() && after.old > before.old + BLOCK_SIZE && !state.idleness.is_collecting();
+        state.is_promoting =
+            !kind.is_blocking() && after.old > before.old + BLOCK_SIZE && !state.idleness.is_collecting();
         self.wants_blocks.store(state.lacks_ready_blocks(), Relaxed);
-        let has_background_work = step == Step::Open || state.lacks_ready_blocks() || self.marks_constantly || kind.is_blocking() && state.is_worth_shrinking();
+        let has_background_work = step == Step::Open
+            || state.lacks_ready_blocks()
+            || self.marks_constantly
+            || kind.is_blocking() && state.is_worth_shrinking();
         self.pausing_processor.store(os::current_processor(), Relaxed);
         if has_background_work && state.idleness.is_asleep {
             self.background_has_work.notify_one();
@@ -140,7 +145,8 @@ impl Heap {
         Outcome {
             finalizers_pending: pending_finalizers != 0,
             has_judged_old: kind != CollectionKind::Nursery,
-            wants_background_thread: (has_background_work || state.is_worth_shrinking()) && !mem::replace(&mut state.has_asked_for_thread, true),
+            wants_background_thread: (has_background_work || state.is_worth_shrinking())
+                && !mem::replace(&mut state.has_asked_for_thread, true),
         }
     }
 

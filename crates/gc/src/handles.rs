@@ -163,7 +163,9 @@ impl HandleTable {
     }
 
     pub fn report_pinned(&self, roots: &mut Roots) {
-        self.in_use().filter(|handle| handle.kind() == Some(HandleKind::Pinned)).for_each(|handle| roots.pin(handle.target()));
+        self.in_use()
+            .filter(|handle| handle.kind() == Some(HandleKind::Pinned))
+            .for_each(|handle| roots.pin(handle.target()));
     }
 
     /// Keeps alive the dependents of live targets, which may make more targets live.

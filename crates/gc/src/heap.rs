@@ -174,7 +174,9 @@ impl Heap {
         state.pressure = state.pressure.saturating_add(bytes).min(self.layout.limit);
         let has_rested =
             state.history.last_full.is_none_or(|full| state.last_collection_end.elapsed() > 4 * full.pause);
-        has_rested && !state.cycle.watches_stores() && state.policy.is_too_much_pressure(state.pressure, state.old.object_bytes())
+        has_rested
+            && !state.cycle.watches_stores()
+            && state.policy.is_too_much_pressure(state.pressure, state.old.object_bytes())
     }
 
     pub fn remove_memory_pressure(&self, bytes: usize) {

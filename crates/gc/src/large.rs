@@ -143,7 +143,8 @@ impl Large {
 
     /// Without those that have been found dead.
     pub fn objects(&self) -> impl Iterator<Item = Object> {
-        let is_alive = |object: &Object| !self.awaits_sweep(object.start()) || self.layout.mark_bits.get(object.reference());
+        let is_alive =
+            |object: &Object| !self.awaits_sweep(object.start()) || self.layout.mark_bits.get(object.reference());
         self.runs.keys().copied().map(object_in_run).filter(is_alive)
     }
 
@@ -244,7 +245,8 @@ impl Large {
         for gap in self.gaps(window) {
             let kept = gap.len().min(self.kept_bytes);
             self.kept_bytes -= kept;
-            let (layout, pages) = (self.layout, gap.start.next_multiple_of(PAGE_SIZE)..(gap.end - kept) / PAGE_SIZE * PAGE_SIZE);
+            let (layout, pages) =
+                (self.layout, gap.start.next_multiple_of(PAGE_SIZE)..(gap.end - kept) / PAGE_SIZE * PAGE_SIZE);
             if !pages.is_empty() {
                 // SAFETY: the pages are free.
                 self.set_dirty(pages, false, |pages| unsafe {

@@ -55,17 +55,32 @@ impl Layout {
             // Twice the limit, since blocks and large objects fragment it, and collections copy.
             let size = (3 * young_size + 2 * limit).next_multiple_of(HUGE_PAGE_SIZE);
             let bitmap_size = size / BYTES_PER_BITMAP_BYTE;
-            let total = HUGE_PAGE_SIZE + size + 3 * bitmap_size + size / LINE_SIZE + size / BLOCK_SIZE * size_of::<BlockMarks>();
+            let total = HUGE_PAGE_SIZE
+                + size
+                + 3 * bitmap_size
+                + size / LINE_SIZE
+                + size / BLOCK_SIZE * size_of::<BlockMarks>();
             let reserved =
                 if total <= allowed { Reservation::new(total) } else { Err(io::ErrorKind::OutOfMemory.into()) };
             match reserved {
                 Ok(reservation) => {
                     let start = reservation.start().next_multiple_of(HUGE_PAGE_SIZE);
                     let bitmap = |index| Bitmap { heap_start: start, bits: start + size + index * bitmap_size };
-                    let (log_bits, object_bits, mark_bits, line_marks) = (bitmap(0), bitmap(1), bitmap(2), bitmap(3).bits);
-let block_marks = line_marks + size / LINE_SIZE;
+                    let (log_bits, object_bits, mark_bits, line_marks) =
+                        (bitmap(0), bitmap(1), bitmap(2), bitmap(3).bits);
+                    let block_marks = line_marks + size / LINE_SIZE;
                     return Ok((
-                        Self { start, young_size, size, limit, log_bits, object_bits, mark_bits, line_marks, block_marks },
+                        Self {
+                            start,
+                            young_size,
+                            size,
+                            limit,
+                            log_bits,
+                            object_bits,
+                            mark_bits,
+                            line_marks,
+                            block_marks,
+                        },
                         reservation,
                     ));
                 }
@@ -127,7 +142,8 @@ let block_marks = line_marks + size / LINE_SIZE;
     /// # Safety
     /// No object lies in the range, and none is put there before this returns.
     pub unsafe fn discard_tables(&self, free: Range<usize>) {
-        let bitmaps = [self.log_bits, self.object_bits, self.mark_bits].map(|bitmap| (bitmap.bits, BYTES_PER_BITMAP_BYTE));
+        let bitmaps =
+            [self.log_bits, self.object_bits, self.mark_bits].map(|bitmap| (bitmap.bits, BYTES_PER_BITMAP_BYTE));
         for (table, scale) in bitmaps.into_iter().chain([(self.line_marks, LINE_SIZE)]) {
             let first = (table + (free.start - self.start).div_ceil(scale)).next_multiple_of(PAGE_SIZE);
             // SAFETY: the entries of free memory are zero.

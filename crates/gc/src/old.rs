@@ -96,8 +96,14 @@ impl Old {
 
     /// Whether `address`, which is old, is an object that has not been found dead.
     pub fn is_object(&self, address: usize) -> bool {
-        let awaits_sweep = if address < self.blocks.end() { self.blocks.awaits_sweep(address) } else { self.large.awaits_sweep(address) };
-        address.is_multiple_of(WORD) && self.layout.object_bits.get(address) && (!awaits_sweep || self.layout.mark_bits.get(address))
+        let awaits_sweep = if address < self.blocks.end() {
+            self.blocks.awaits_sweep(address)
+        } else {
+            self.large.awaits_sweep(address)
+        };
+        address.is_multiple_of(WORD)
+            && self.layout.object_bits.get(address)
+            && (!awaits_sweep || self.layout.mark_bits.get(address))
     }
 
     pub fn holds_reference_at(&self, address: usize) -> bool {

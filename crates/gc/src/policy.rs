@@ -81,11 +81,11 @@ impl Policy {
         let size = |default: usize| config.nursery_size.unwrap_or(default).clamp(BLOCK_SIZE, ceiling);
         let mut policy = Self {
             latency: config.latency,
- conservation: config.memory_conservation.min(9),
- alive: 0,
- traced: 0,
- growth_while_marking: 0,
- nursery_time: Duration::ZERO,
+            conservation: config.memory_conservation.min(9),
+            alive: 0,
+            traced: 0,
+            growth_while_marking: 0,
+            nursery_time: Duration::ZERO,
             limit: layout.limit,
             smallest_nursery: size(SMALLEST_NURSERY),
             largest_nursery: size(LARGEST_NURSERY),
@@ -151,7 +151,11 @@ impl Policy {
 
     /// The free blocks to keep supplied with memory, beside an old generation of `used` bytes.
     pub fn ready_bytes(&self, used: usize) -> usize {
-        if self.old_collection().is_blocking() { 0 } else { (used / 32).min(MOST_READY).min(self.old_limit().saturating_sub(used) / 2) }
+        if self.old_collection().is_blocking() {
+            0
+        } else {
+            (used / 32).min(MOST_READY).min(self.old_limit().saturating_sub(used) / 2)
+        }
     }
 
     fn headroom(&self) -> usize {
@@ -160,7 +164,8 @@ impl Policy {
 
     /// The size of the old generation at which its collection starts. A cycle starts early enough to end in time.
     pub fn trigger(&self) -> usize {
-        let lead = (self.growth_while_marking + self.growth_while_marking / 4).clamp(self.headroom() / 8, self.headroom() / 4 * 3);
+        let lead = (self.growth_while_marking + self.growth_while_marking / 4)
+            .clamp(self.headroom() / 8, self.headroom() / 4 * 3);
         self.full_threshold.saturating_sub(if self.old_collection().is_blocking() { 0 } else { lead })
     }
 
@@ -198,12 +203,13 @@ impl Policy {
             time if time > PAUSE_TARGET / 2 => wanted.min(self.nursery_size),
             _ => wanted,
         };
-        let may_be_tiny = self.survivors_live_long() && !self.old_collection().is_blocking() && self.smallest_nursery < self.largest_nursery;
+        let may_be_tiny = self.survivors_live_long()
+            && !self.old_collection().is_blocking()
+            && self.smallest_nursery < self.largest_nursery;
         let smallest = self.smallest_nursery / if may_be_tiny { 4 } else { 1 };
         // Threads that merely take turns allocate no faster, but each leaves part of a buffer unused.
         let at_once = report.allocating_threads.min(*self.processors);
-        let for_threads =
-            (smallest * at_once.div_ceil(2)).max(report.allocating_threads * BYTES_PER_THREAD);
+        let for_threads = (smallest * at_once.div_ceil(2)).max(report.allocating_threads * BYTES_PER_THREAD);
         let room = self.limit.saturating_sub(old_bytes) / 4;
         let affordable = (2 * self.smallest_nursery).max(old_bytes / 4);
         let size = wanted.min(affordable).max(for_threads).max(report.roots * BYTES_PER_ROOT).min(room);

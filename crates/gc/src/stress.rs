@@ -23,7 +23,8 @@ pub(crate) struct Schedule {
 
 impl Schedule {
     pub fn new(stress: Stress) -> Self {
-        let mut schedule = Self { stress, allocations: 0, next_collection: 0, nursery_collections: 0, old_collections: 0 };
+        let mut schedule =
+            Self { stress, allocations: 0, next_collection: 0, nursery_collections: 0, old_collections: 0 };
         schedule.next_collection = schedule.interval();
         schedule
     }

@@ -73,7 +73,18 @@ impl<'heap, const FULL: bool> Tracer<'heap, FULL> {
         survivors: Survivors,
     ) -> Self {
         let survivor_room = survivors.room.start..survivors.room.start;
-        Self { layout, stores: None, old, log, work, eden_end, survivors, survivor_room, copied_bytes: 0, aged_bytes: 0 }
+        Self {
+            layout,
+            stores: None,
+            old,
+            log,
+            work,
+            eden_end,
+            survivors,
+            survivor_room,
+            copied_bytes: 0,
+            aged_bytes: 0,
+        }
     }
 
     pub fn finish(mut self) -> (WorkLists, Survivors) {
@@ -125,7 +136,10 @@ impl<'heap, const FULL: bool> Tracer<'heap, FULL> {
             }
             // SAFETY: a reference slot that points into the heap points at an object.
             self.work.slots.push((slot, unsafe { Object::at(value) }));
-        } else if !FULL && let Some(stores) = &mut self.stores && self.layout.contains(value) {
+        } else if !FULL
+            && let Some(stores) = &mut self.stores
+            && self.layout.contains(value)
+        {
             stores.push(slot.address());
         }
     }
@@ -244,7 +258,9 @@ impl<'heap, const FULL: bool> Tracer<'heap, FULL> {
     #[inline(always)]
     fn scan(&mut self, object: Object, copy: Object) {
         // Keepers are old, so only a collection of the old generation can find one dead.
-        if (FULL || self.stores.is_some()) && let Some(keeper) = object.keeper_slot() {
+        if (FULL || self.stores.is_some())
+            && let Some(keeper) = object.keeper_slot()
+        {
             self.push(keeper, keeper.get());
         }
         if !object.has_flag(flags::CONTAINS_REFERENCES) {
@@ -308,7 +324,6 @@ impl<const FULL: bool> Liveness for Tracer<'_, FULL> {
             self.scan_elements(array, first);
         }
     }
-
 }
 
 #[inline(always)]

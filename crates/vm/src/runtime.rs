@@ -186,12 +186,15 @@ fn heap_config(settings: &Settings, properties: &[(String, String)]) -> cilica_g
         let percent = setting("GCHeapHardLimitPercent", "System.GC.HeapHardLimitPercent")?;
         (percent < 100).then(|| cilica_gc::total_memory() / 100 * percent)
     };
-    let is_property_off = |name: &str| properties.iter().any(|property| property.0 == name && property.1.eq_ignore_ascii_case("false"));
+    let is_property_off =
+        |name: &str| properties.iter().any(|property| property.0 == name && property.1.eq_ignore_ascii_case("false"));
     let is_batch = dotnet_number("gcConcurrent").map_or(is_property_off("System.GC.Concurrent"), |value| value == 0);
     cilica_gc::Config {
         latency: if is_batch { Latency::Batch } else { Latency::Interactive },
         memory_conservation: setting("GCConserveMemory", "System.GC.ConserveMemory").unwrap_or(0),
-        markers: setting("GCHeapCount", "System.GC.HeapCount").map(|count| count.min(64)).or(settings.marking_stress.then_some(4)),
+        markers: setting("GCHeapCount", "System.GC.HeapCount")
+            .map(|count| count.min(64))
+            .or(settings.marking_stress.then_some(4)),
         marks_constantly: settings.marking_stress,
         heap_limit: setting("GCHeapHardLimit", "System.GC.HeapHardLimit").or_else(limit_by_percent),
         nursery_size: setting("GCgen0size", "System.GC.Gen0Size"),

@@ -75,7 +75,8 @@ impl Settings {
 
     fn add_stress_modes(&mut self, modes: &str) -> Result<(), String> {
         for mode in modes.split(',').map(str::trim) {
-            let unknown = || format!("CILICA_STRESS: unknown mode `{mode}`; expected gc, gc=N, mark, tier, deopt or seed=N");
+            let unknown =
+                || format!("CILICA_STRESS: unknown mode `{mode}`; expected gc, gc=N, mark, tier, deopt or seed=N");
             match mode.split_once('=') {
                 None if mode == "gc" => self.collector_stress = Some(CollectorStress::Seeded),
                 None if mode == "mark" => self.marking_stress = true,

@@ -24,12 +24,13 @@ pub fn is_core(program: &Program) -> bool {
 
 pub fn run(options: &Options) -> Result<()> {
     let (compiler, cilica) = (toolchain::compiler()?, options.cilica()?);
-    if !options.selects_only(&["micro", "apps"]) {
+    if !options.selects_only(&["micro", "memory", "apps"]) {
         time_programs(&compiler, &cilica, options)?;
         println!();
     }
     micro::report(&compiler, &cilica, options)?;
     println!();
+    crate::memory::report(&compiler, &cilica, options)?;
     apps::report(&cilica, options)
 }
 

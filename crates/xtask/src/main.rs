@@ -10,6 +10,7 @@ mod fuzz;
 mod il_speed;
 mod matrix;
 mod measure;
+mod memory;
 mod micro;
 mod options;
 mod replay;

@@ -53,7 +53,10 @@ fn fill_memory_info(thread: &Mutator, data: Obj<'_>, kind: i32) {
     data.set(offset("_totalAvailableMemoryBytes"), statistics.heap_limit);
     data.set(offset("_highMemoryLoadThresholdBytes"), cilica_gc::total_memory() / 10 * 9);
     let history = &statistics.history;
-    let Some(record) = [history.last, history.last_nursery, history.last_full, history.last_concurrent].get(kind as usize).copied().flatten()
+    let Some(record) = [history.last, history.last_nursery, history.last_full, history.last_concurrent]
+        .get(kind as usize)
+        .copied()
+        .flatten()
     else {
         return;
     };
@@ -71,7 +74,10 @@ fn fill_memory_info(thread: &Mutator, data: Obj<'_>, kind: i32) {
     }
     data.set(offset("_generation"), if record.kind == CollectionKind::Nursery { 1 } else { super::MAX_GENERATION });
     data.set(offset("_pauseTimePercentage"), share(history.total_pause, statistics.age, 100 * 100));
-    data.set(offset("_compacted"), u8::from(matches!(record.kind, CollectionKind::Nursery | CollectionKind::Compacting)));
+    data.set(
+        offset("_compacted"),
+        u8::from(matches!(record.kind, CollectionKind::Nursery | CollectionKind::Compacting)),
+    );
     data.set(offset("_concurrent"), u8::from(record.kind == CollectionKind::Concurrent));
     data.set(offset("_pauseDuration0"), ticks(record.pause));
     for (index, (before, after)) in generations(&record.before).into_iter().zip(generations(&record.after)).enumerate()

@@ -87,10 +87,10 @@ fn generation_of(thread: &Mutator, object: Obj<'_>) -> u32 {
 fn collection_count(thread: &Mutator, generation: i32) -> u64 {
     let history = thread.runtime().heap.statistics().history;
     match generation {
- 0..MAX_GENERATION => history.collections,
- MAX_GENERATION => history.full_collections,
- _ => 0,
- }
+        0..MAX_GENERATION => history.collections,
+        MAX_GENERATION => history.full_collections,
+        _ => 0,
+    }
 }
 
 /// `System.Runtime.GCFrameRegistration`: stack memory that reflection fills with references or byrefs.

@@ -64,7 +64,9 @@ impl Idleness {
         let rest = match self.fruitless {
             _ if self.idle_ticks < 2 => (30 * TICK).max(REST_FACTORS.1 * length),
             0 => Duration::ZERO,
-            count => (TICK * (2 + count).min(6)).max(length * (REST_FACTORS.0 << (count - 1).min(8)).min(REST_FACTORS.1)),
+            count => {
+                (TICK * (2 + count).min(6)).max(length * (REST_FACTORS.0 << (count - 1).min(8)).min(REST_FACTORS.1))
+            }
         };
         let is_due = now - ended >= rest;
         self.held_before = (is_due && self.idle_ticks >= 2).then_some(held);
@@ -114,7 +116,9 @@ impl Heap {
                     self.prepare_blocks();
                     self.state_without_waiting()
                 }
-                Phase::Resting if self.marks_constantly && since.elapsed() >= PATIENCE / 8 => return CollectionKind::Concurrent,
+                Phase::Resting if self.marks_constantly && since.elapsed() >= PATIENCE / 8 => {
+                    return CollectionKind::Concurrent;
+                }
                 Phase::Resting if self.marks_constantly => self.rest(state, PATIENCE / 8),
                 Phase::Resting => {
                     let may_shrink = state.is_worth_shrinking() && state.policy.collects_unasked();
@@ -169,7 +173,8 @@ impl Heap {
     }
 
     fn mark_in_parallel(&self) {
-        let work = |time: Option<Duration>| Marker::work(&self.marking, self.layout, time.map(|time| Instant::now() + time));
+        let work =
+            |time: Option<Duration>| Marker::work(&self.marking, self.layout, time.map(|time| Instant::now() + time));
         work(Some(if self.marks_constantly { BREATH } else { SOLO }));
         // Most processors are left to the program.
         let markers = self.markers.unwrap_or_else(|| os::processors().div_ceil(4));

@@ -90,7 +90,9 @@ impl Heap {
         let mut copies = Vec::new();
         for &block in blocks {
             let first = copies.len();
-            copies.extend(state.old.blocks.objects_in(block as usize).filter(|object| batch_of(object).load(Relaxed) == number));
+            copies.extend(
+                state.old.blocks.objects_in(block as usize).filter(|object| batch_of(object).load(Relaxed) == number),
+            );
             for object in &mut copies[first..] {
                 let size = object.size();
                 // SAFETY: the memory has just been allocated, and the world is stopped.
@@ -119,7 +121,9 @@ impl Heap {
         self.handles().slots().for_each(|(slot, _)| update(slot));
         self.finalization().update(|object| moved(object.reference()).unwrap_or(object));
         for interior in &roots.interiors {
-            moved(interior.object.reference()).into_iter().for_each(|copy| interior.slot.set(copy.reference() + interior.offset));
+            moved(interior.object.reference())
+                .into_iter()
+                .for_each(|copy| interior.slot.set(copy.reference() + interior.offset));
         }
         self.drop_dead_from_log(state);
 

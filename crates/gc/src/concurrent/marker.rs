@@ -51,7 +51,18 @@ pub(crate) struct Marker<'heap> {
 impl<'heap> Marker<'heap> {
     pub fn new(shared: &'heap Marking, layout: Layout, deadline: Option<Instant>) -> Self {
         let (stack, slots, has_batches) = (Vec::new(), Vec::new(), shared.batches.has_any());
-        Self { shared, layout, deadline, stack, slots, has_batches, shares: false, marked_bytes: 0, until_check: STRIDE, is_interrupted: false }
+        Self {
+            shared,
+            layout,
+            deadline,
+            stack,
+            slots,
+            has_batches,
+            shares: false,
+            marked_bytes: 0,
+            until_check: STRIDE,
+            is_interrupted: false,
+        }
     }
 
     /// Works on the pool until nothing is left, or until the deadline.
@@ -185,7 +196,8 @@ impl Liveness for Marker<'_> {
 
     /// Young objects have just been through a nursery collection.
     fn survivor(&self, object: Object) -> Option<Object> {
-        Some(object).filter(|object| !self.layout.is_old(object.reference()) || self.layout.mark_bits.get(object.reference()))
+        Some(object)
+            .filter(|object| !self.layout.is_old(object.reference()) || self.layout.mark_bits.get(object.reference()))
     }
 
     fn keep(&mut self, object: Object) -> Object {

@@ -73,7 +73,11 @@ impl Heap {
     pub(crate) fn begin_cycle(&self, state: &mut State) {
         state.cycle = Cycle { phase: Phase::Marking, before: state.sizes(), ..Cycle::default() };
         state.idleness.note_start();
-        let budget = state.policy.evacuation_steps(state.old.blocks.used_bytes(), state.old.small_bytes, self.stressed || self.marks_constantly);
+        let budget = state.policy.evacuation_steps(
+            state.old.blocks.used_bytes(),
+            state.old.small_bytes,
+            self.stressed || self.marks_constantly,
+        );
         self.marking.batches.set(state.old.blocks.choose_batches(budget));
         self.marking.is_open.store(true, Relaxed);
         self.marking.marked_bytes.store(0, Relaxed);
@@ -82,7 +86,10 @@ impl Heap {
     }
 
     fn update_barriers(&self, state: &State) {
-        state.mutators.iter().for_each(|mutator| mutator.context().watched_size.store(self.watched_size(state), Relaxed));
+        state
+            .mutators
+            .iter()
+            .for_each(|mutator| mutator.context().watched_size.store(self.watched_size(state), Relaxed));
     }
 
     pub(crate) fn watched_size(&self, state: &State) -> usize {
@@ -179,7 +186,11 @@ impl Heap {
             Phase::Sweeping if state.old.sweep_some(self.poisoning.load(Relaxed)) => {
                 let (marked, grown) = state.cycle.marked;
                 let large = state.old.large.take_tally();
-                state.policy.after_cycle(marked + large.old_bytes, grown + large.new_bytes, marked + large.traced_bytes);
+                state.policy.after_cycle(
+                    marked + large.old_bytes,
+                    grown + large.new_bytes,
+                    marked + large.traced_bytes,
+                );
                 let before = state.cycle.before;
                 state.plan_trimming(&before, state.idleness.is_collecting());
                 state.cycle.phase = Phase::Trimming;
@@ -194,7 +205,11 @@ impl Heap {
 
     /// Lends some of the pause to a cycle that allocation is outrunning.
     fn assist(&self, state: &mut State) {
-        let time = if self.stressed { Some(Duration::from_micros(20)) } else { state.policy.assistance(state.old.object_bytes()) };
+        let time = if self.stressed {
+            Some(Duration::from_micros(20))
+        } else {
+            state.policy.assistance(state.old.object_bytes())
+        };
         let Some(deadline) = time.map(|time| Instant::now() + time) else { return };
         if state.cycle.phase == Phase::Marking {
             Marker::work(&self.marking, self.layout, Some(deadline));

@@ -96,7 +96,11 @@ impl<Packet> Pool<Packet> {
         self.is_cancelled.store(false, Relaxed);
     }
 
-    fn wait<'a>(&'a self, shared: MutexGuard<'a, Shared<Packet>>, deadline: Option<Instant>) -> MutexGuard<'a, Shared<Packet>> {
+    fn wait<'a>(
+        &'a self,
+        shared: MutexGuard<'a, Shared<Packet>>,
+        deadline: Option<Instant>,
+    ) -> MutexGuard<'a, Shared<Packet>> {
         self.waiting.fetch_add(1, Relaxed);
         let shared = if deadline.is_some() {
             // A sleeper can wake milliseconds late.

@@ -214,7 +214,13 @@ fn run(config: Config, seed: u64, threads: u64, collections: usize) -> u64 {
     run_on(&Arc::new(Heap::new(config).unwrap()), seed, threads, collections, kind_of_round).collections
 }
 
-fn run_on(heap: &Arc<Heap>, seed: u64, threads: u64, collections: usize, kind_of_round: fn(usize, CollectionKind) -> CollectionKind) -> History {
+fn run_on(
+    heap: &Arc<Heap>,
+    seed: u64,
+    threads: u64,
+    collections: usize,
+    kind_of_round: fn(usize, CollectionKind) -> CollectionKind,
+) -> History {
     let mut programs: Vec<_> =
         (0..threads).map(|index| Program::new(Thread::attached_to(heap.clone()), seed * 100 + index)).collect();
     for round in 0..collections {

@@ -29,7 +29,11 @@ impl Mutator {
             let mut outcome = None;
             // SAFETY: as above.
             let mut collect = || outcome = Some(unsafe { runtime.heap.collect(kind, report_roots) });
-            if kind.is_blocking() { (runtime.bindings.around_full_collection)(own, &mut collect) } else { collect() }
+            if kind.is_blocking() {
+                (runtime.bindings.around_full_collection)(own, &mut collect)
+            } else {
+                collect()
+            }
             outcome
         });
         let Some(outcome) = outcome else { return };
@@ -41,7 +45,8 @@ impl Mutator {
         }
         if outcome.wants_background_thread {
             // Without the thread, the pauses do its work.
-            let _ = std::thread::Builder::new().name("cilica collector".into()).spawn(|| runtime.collect_in_background());
+            let _ =
+                std::thread::Builder::new().name("cilica collector".into()).spawn(|| runtime.collect_in_background());
         }
     }
 }

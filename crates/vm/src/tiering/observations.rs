@@ -183,7 +183,8 @@ impl Observations for Process {
         let overlaps = |start: u32| start < offset + scalar.size() && offset < start + 8;
         match shape.roots.iter().find(|root| overlaps(root.offset)) {
             _ if offset + scalar.size() > shape.size => None,
-            Some(root) => (root.offset == offset && scalar == Scalar::Ref).then(|| self.constant_reference(address, field.lifetime())),
+            Some(root) => (root.offset == offset && scalar == Scalar::Ref)
+                .then(|| self.constant_reference(address, field.lifetime())),
             // SAFETY: the scalar lies within the field.
             None => scalar.root_kind().is_none().then(|| Constant::Bits(unsafe { read_bits(address, scalar) })),
         }

@@ -1,0 +1,42 @@
+//! Measures the collector's pauses beside dotnet's two collectors, and the memory that an idle process gives back.
+
+use crate::Options;
+use crate::measure::TIME_LIMIT;
+use anyhow::{Result, ensure};
+use cilica_harness::{Build, Compiler, repository, runtime_command};
+use std::path::Path;
+
+/// Megabytes alive, and enough seconds for the old generation to be collected.
+const HEAPS: [[&str; 2]; 2] = [["200", "10"], ["2000", "30"]];
+const SHAPES: [&str; 3] = ["nodes", "arrays", "sparse"];
+
+/// Prints Markdown tables. The runs are named `memory/PROGRAM/ARGUMENT`, for choosing among them.
+pub fn report(compiler: &Compiler, cilica: &Path, options: &Options) -> Result<()> {
+    let dotnet = compiler.sdk.dotnet();
+    let runtimes = [("dotnet", &*dotnet, "0"), ("dotnet, server", &dotnet, "1"), ("cilica", cilica, "0")];
+    let table = |program: &str, columns: &[&str], runs: &[&[&str]]| -> Result<()> {
+        let chosen: Vec<_> =
+            runs.iter().filter(|run| options.selects(&format!("memory/{program}/{}", run[0]))).collect();
+        if chosen.is_empty() {
+            return Ok(());
+        }
+        let assembly = compiler.compile(&repository().join(format!("bench/memory/{program}.cs")), Build::Release)?;
+        println!("| {program} | runtime | {} |\n|---|---|{}", columns.join(" | "), "---:|".repeat(columns.len()));
+        for &&arguments in &chosen {
+            for (name, runtime, server) in runtimes {
+                let mut command = runtime_command(runtime);
+                let outcome = cilica_harness::run(
+                    command.env("DOTNET_gcServer", server).arg(&assembly).args(arguments),
+                    TIME_LIMIT,
+                )?;
+                ensure!(outcome.exit_code == Some(0), "{program} failed on {name}: {}", outcome.stderr);
+                println!("| {} | {name} | {} |", arguments[0], outcome.stdout_text().trim().replace(' ', " | "));
+            }
+        }
+        println!();
+        Ok(())
+    };
+    let columns = ["requests/s", "pauses", "median ms", "99.9% ms", "longest ms", "old collections"];
+    table("latency", &columns, &HEAPS.each_ref().map(|arguments| &arguments[..]))?;
+    table("idle", &["MB before", "MB at the peak", "MB after 10 s"], &SHAPES.each_ref().map(std::slice::from_ref))
+}
