@@ -69,6 +69,23 @@ pub const AUXILIARY_EXPOSED_OBJECT: u32 = offset_of!(AuxiliaryData, exposed_obje
 const _: () = assert!(PARENT == 16 && AUXILIARY == 32 && ELEMENT_TYPE == 48 && VTABLE == 64);
 const _: () = assert!(offset_of!(MethodTable, interface_count) == 14 && AUXILIARY_EXPOSED_OBJECT == 16);
 
+/// What [`MethodTable::dispatch_cache`] points at: an open-addressed table that is probed without a
+/// lock. It has a byte mask, a count, then (key, value) pairs, which never change once they are there.
+/// A key is a dispatch cell, whose value is the cell to call, or a type handle, whose value is all
+/// ones if objects can be cast to it and zero if not.
+pub mod type_cache {
+    pub const MASK: u32 = 0;
+    pub const FIRST_KEY: u32 = 16;
+    pub const FIRST_VALUE: u32 = 24;
+    pub const HASH_MULTIPLIER: i32 = 0x2545_F491;
+    pub const HASH_SHIFT: u32 = 12;
+
+    /// Once masked, the distance from the first pair to the one that is probed first.
+    pub const fn hash(key: usize) -> u32 {
+        (key as u32).wrapping_mul(HASH_MULTIPLIER as u32) >> HASH_SHIFT
+    }
+}
+
 /// The bits of [`MethodTable::flags`], as CoreLib tests them.
 pub mod flags {
     pub const HAS_COMPONENT_SIZE: u32 = 0x8000_0000;

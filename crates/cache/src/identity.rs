@@ -6,14 +6,14 @@ use std::io::Read;
 use cilica_types::{FileStamp, MappedFile};
 use xxhash_rust::xxh3::{Xxh3Default, xxh3_128};
 
-/// Everything but the assemblies that code depends on: the build of cilica, the processor's features and the settings.
+/// Everything but the assemblies that code depends on: the build of cilica, and the settings with the instruction sets.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Flavor(pub(crate) u128);
 
 impl Flavor {
     /// `None` if this program was linked without a build id.
     pub fn new(settings: &[u8]) -> Option<Self> {
-        Some(Self(xxh3_128(&[build_id()?, &cilica_jit_env::optional_features().to_le_bytes(), settings].concat())))
+        Some(Self(xxh3_128(&[build_id()?, settings].concat())))
     }
 }
 

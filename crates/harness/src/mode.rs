@@ -27,9 +27,10 @@ impl Mode {
     pub const DEFAULT: Mode = Mode { name: "default", build: Build::Release, switch: None, stored: Stored::Nothing };
     pub const BASELINE: Mode = Mode::switched("baseline", "CILICA_TIER", "baseline");
     pub const OPTIMIZER: Mode = Mode::switched("optimizer", "DOTNET_TieredCompilation", "0");
+    pub const EARLY: Mode = Mode::switched("stress-early", "CILICA_STRESS", "early");
     pub const DEBUG: Mode = Mode { name: "debug", build: Build::Debug, ..Mode::DEFAULT };
 
-    pub const ALL: [Mode; 12] = [
+    pub const ALL: [Mode; 13] = [
         Mode::DEFAULT,
         Mode::BASELINE,
         Mode::OPTIMIZER,
@@ -42,6 +43,7 @@ impl Mode {
         Mode { name: "warm", stored: Stored::ByEarlierRuns, ..Mode::DEFAULT },
         Mode { stored: Stored::ByEarlierRuns, ..Mode::switched("warm-stress", "CILICA_STRESS", "gc,tier") },
         Mode { name: "precompiled", stored: Stored::Precompiled, ..Mode::DEFAULT },
+        Mode::EARLY,
     ];
 
     const fn switched(name: &'static str, variable: &'static str, value: &'static str) -> Mode {

@@ -17,6 +17,8 @@ questions! {
         fn describe(&self, symbol: Symbol) -> String;
         /// Cheap: asked before `body`.
         fn method_traits(&self, method: MethodId) -> MethodTraits;
+        /// Calls a `Builtin::PureFunction` on the bits of its arguments.
+        fn evaluate(&self, method: MethodId, arguments: [i64; 2]) -> i64;
         /// None if the runtime implements the method, or it cannot be imported now.
         fn body(&self, method: MethodId) -> Option<ExactBody>;
         /// None if the method has not run instrumented.
@@ -24,6 +26,8 @@ questions! {
         fn failed_guesses(&self, method: MethodId) -> Vec<(OpIndex, Guess)>;
         fn binding(&self, symbol: Symbol) -> Binding;
         fn type_traits(&self, ty: TypeId) -> Option<TypeTraits>;
+        /// `type_cache::hash` of a bound symbol's value; none if the code may run where that value differs.
+        fn type_cache_hash(&self, key: u64) -> Option<u32>;
         /// `System.Object`.
         fn object_type(&self) -> TypeId;
         /// The type whose handle a value profile holds.
@@ -46,6 +50,20 @@ questions! {
 pub struct MethodTraits {
     pub il_size: u32,
     pub inlining: Inlining,
+    pub builtin: Option<Builtin>,
+}
+
+/// A method whose meaning the optimizer knows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Builtin {
+    /// The C function at this address, of one or two floats, which has no effects.
+    PureFunction(u64),
+    /// `(left, right, count) -> bool`
+    BytesEqual,
+    /// `(to, from, count)`; the ranges may overlap, and hold no references.
+    MoveBytes,
+    /// `(to, count)`; likewise.
+    ClearBytes,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

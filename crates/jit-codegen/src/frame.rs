@@ -101,13 +101,13 @@ fn place_prologue(machine: &Machine, framed: &mut [bool]) -> Option<usize> {
     let mut pending: Vec<_> = (0..framed.len()).filter(|&block| framed[block]).collect();
     let first = *pending.first()?;
     while let Some(block) = pending.pop() {
-        for successor in &machine.blocks[block].successors {
-            if !std::mem::replace(&mut framed[successor.index()], true) {
-                pending.push(successor.index());
+        for &successor in &machine.blocks[block].successors {
+            if !std::mem::replace(&mut framed[successor], true) {
+                pending.push(successor);
             }
         }
     }
-    let ways_in = |block: usize| machine.blocks[block].predecessors.iter().filter(|from| !framed[from.index()]).count();
+    let ways_in = |block: usize| machine.blocks[block].predecessors.iter().filter(|&&from| !framed[from]).count();
     let total: usize = (0..framed.len()).filter(|&block| framed[block]).map(ways_in).sum();
     if total == 1 && ways_in(first) == 1 && machine.blocks[first].predecessors.len() == 1 {
         return Some(first);

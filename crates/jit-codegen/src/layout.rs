@@ -31,7 +31,7 @@ impl Layout {
         for &index in &order {
             placed[index] = true;
             let block = &machine.blocks[index];
-            for successor in block.successors.iter().map(|successor| successor.index()) {
+            for &successor in &block.successors {
                 let (edge, top) = (&machine.blocks[successor], destination[successor]);
                 let frequency = edge.frequency.min(block.frequency);
                 aligned[top] |= placed[top]
@@ -48,15 +48,14 @@ impl Layout {
 pub fn thread_jumps(machine: &mut Machine, allocation: &Allocation) {
     for index in 0..machine.blocks.len() {
         let Some(edge) = machine.blocks[index].next_edge else { continue };
-        let target = &machine.blocks[machine.blocks[index].successors[0].index()];
+        let target = &machine.blocks[machine.blocks[index].successors[0]];
         if target.instructions.len() == 1 && allocation.moves_before(target.instructions.start).is_empty() {
             let (skipped, reached) = (machine.blocks[index].successors[0], target.successors[edge]);
             machine.blocks[index].successors[0] = reached;
-            machine.blocks[skipped.index()].predecessors.retain(|from| from.index() != index);
-            machine.blocks[reached.index()].predecessors.push(regalloc2::Block::new(index));
+            machine.blocks[skipped].predecessors.retain(|from| *from != index);
+            machine.blocks[reached].predecessors.push(index);
             let frequency = machine.blocks[index].frequency;
-            machine.blocks[skipped.index()].frequency =
-                (machine.blocks[skipped.index()].frequency - frequency).max(0.0);
+            machine.blocks[skipped].frequency = (machine.blocks[skipped].frequency - frequency).max(0.0);
         }
     }
 }
@@ -74,7 +73,7 @@ fn bypass_empty_blocks(machine: &Machine, allocation: &Allocation, frame: &Frame
         let only_jumps = matches!(machine.instructions[first].kind, Kind::Jump);
         if only_jumps && allocation.moves_before(first).is_empty() && !frame.is_set_up_by(index) {
             // An empty loop leads back here, and so keeps this block.
-            destination[index] = follow(&destination, block.successors[0].index());
+            destination[index] = follow(&destination, block.successors[0]);
         }
     }
     (0..destination.len()).map(|block| follow(&destination, block)).collect()
@@ -85,9 +84,9 @@ fn order_chains(machine: &Machine, destination: &[usize]) -> Vec<usize> {
     let kept = || (0..blocks.len()).filter(|&block| destination[block] == block);
     let mut edges = Vec::new();
     for from in kept() {
-        for successor in &blocks[from].successors {
-            let to = destination[successor.index()];
-            let taken = blocks[successor.index()].frequency.min(blocks[from].frequency);
+        for &successor in &blocks[from].successors {
+            let to = destination[successor];
+            let taken = blocks[successor].frequency.min(blocks[from].frequency);
             let weight = match machine.instructions[blocks[from].instructions.end - 1].kind {
                 Kind::Jump => blocks[from].frequency * JUMP_WEIGHT,
                 Kind::Branch(_) if to <= from => taken * BACKWARD_BRANCH_WEIGHT,

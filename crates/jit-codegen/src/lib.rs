@@ -11,6 +11,7 @@ mod emit;
 mod frame;
 mod layout;
 mod machine;
+mod operand;
 mod prune;
 mod roots;
 mod select;
@@ -19,11 +20,10 @@ use cilica_jit_api::CompileError;
 use cilica_jit_api::optimized_code::OptimizedCode;
 use cilica_jit_ssa::{Flow, Function};
 
-pub fn generate(function: &Function) -> Result<OptimizedCode, CompileError> {
-    let flow = Flow::new(function);
-    let mut machine = select::select(function, &flow);
+pub fn generate(function: &Function, flow: &Flow) -> Result<OptimizedCode, CompileError> {
+    let mut machine = select::select(function, flow);
     prune::prune(&mut machine);
-    let allocation = allocate::allocate(&mut machine)?;
+    let allocation = allocate::allocate(&machine);
     layout::thread_jumps(&mut machine, &allocation);
     let frame = frame::Frame::new(function, &machine, &allocation)?;
     let roots = roots::find(&machine, &allocation);

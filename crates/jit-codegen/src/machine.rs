@@ -5,13 +5,13 @@
 
 use std::ops::Range;
 
+use crate::operand::{Operand, RegisterSet, VReg};
 use cilica_abi::convention::Register;
 use cilica_abi::thread::Helper;
 use cilica_abi::value::{RootKind, Scalar};
 use cilica_jit_api::vector::VectorOp;
 use cilica_jit_ssa::{Condition, Exit, FrameSlotId, LoopId, SiteId, StateId, TableId};
 use cilica_jit_x64::{Alu, BitCount, Bitwise, Flag, FloatOp, Precision, Rounding, Shift, Unary, Width};
-use regalloc2::{Block, Operand, PRegSet, VReg};
 use smallvec::SmallVec;
 
 pub const FLOAT_SCRATCH: Register = Register::xmm(15);
@@ -28,8 +28,7 @@ pub struct Machine {
     pub calls: Vec<Call>,
     /// The frame slots that the code names, by index.
     pub used_slots: Vec<bool>,
-    /// All floating-point registers are moved and spilled at this width.
-    pub widest_vector: Option<Scalar>,
+    pub has_long_vectors: bool,
     pub incoming_bytes: u32,
     pub outgoing_bytes: u32,
 }
@@ -40,21 +39,23 @@ pub struct MachineBlock {
     pub parameters: Vec<VReg>,
     /// For the only successor.
     pub arguments: Vec<VReg>,
-    pub successors: SmallVec<[Block; 2]>,
+    pub successors: SmallVec<[usize; 2]>,
     /// The edge that the only successor takes when it is entered from here.
     pub next_edge: Option<usize>,
-    pub predecessors: SmallVec<[Block; 2]>,
+    pub predecessors: SmallVec<[usize; 2]>,
     pub frequency: f32,
     pub cold: bool,
     /// The loop that it is in, if that holds no other.
     pub innermost_loop: Option<LoopId>,
+    /// The first block of the loop that it is in.
+    pub loop_header: Option<usize>,
 }
 
 #[derive(Clone)]
 pub struct Instruction {
     pub kind: Kind,
     pub operands: Range<u32>,
-    pub clobbers: PRegSet,
+    pub clobbers: RegisterSet,
     /// Index of the safepoint for its memory access, if that is a null check too.
     pub fault: Option<u32>,
     /// Index of the safepoint for its call, slow path or exit.
@@ -468,10 +469,6 @@ pub enum Made {
 }
 
 impl Machine {
-    pub fn float_type(&self) -> Scalar {
-        self.widest_vector.unwrap_or(Scalar::F64)
-    }
-
     pub fn operands_of(&self, instruction: &Instruction) -> &[Operand] {
         &self.operands[instruction.operands.start as usize..instruction.operands.end as usize]
     }

@@ -1,23 +1,21 @@
 //! Drops the instructions whose results nothing reads, because their users repeat the work as part
 //! of an address or a test. Definitions come before their uses, so one backward walk finds them all.
 
-use regalloc2::OperandKind;
-
 use crate::machine::Machine;
 
 pub fn prune(machine: &mut Machine) {
     let mut read = vec![false; machine.root_kinds.len()];
     for register in machine.blocks.iter().flat_map(|block| &block.arguments) {
-        read[register.vreg()] = true;
+        read[register.index()] = true;
     }
     let mut kept = vec![false; machine.instructions.len()];
     for (instruction, kept) in machine.instructions.iter().zip(&mut kept).rev() {
         let operands = machine.operands_of(instruction);
         *kept = !instruction.kind.is_pure()
             || instruction.fault.or(instruction.safepoint).is_some()
-            || operands.iter().any(|operand| operand.kind() == OperandKind::Def && read[operand.vreg().vreg()]);
-        for operand in operands.iter().filter(|operand| *kept && operand.kind() == OperandKind::Use) {
-            read[operand.vreg().vreg()] = true;
+            || operands.iter().any(|operand| operand.is_written() && read[operand.value.index()]);
+        for operand in operands.iter().filter(|operand| *kept && !operand.is_written()) {
+            read[operand.value.index()] = true;
         }
     }
     let mut start = 0;

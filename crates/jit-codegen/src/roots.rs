@@ -8,7 +8,6 @@
 
 use cilica_abi::convention::Register;
 use cilica_abi::value::RootKind;
-use regalloc2::OperandKind;
 use smallvec::SmallVec;
 
 use crate::allocate::{Allocation, Place};
@@ -89,7 +88,7 @@ pub fn find(machine: &Machine, allocation: &Allocation) -> Vec<Roots> {
             let live = analysis.walk(block, &mut roots);
             if live != analysis.on_entry[block] {
                 analysis.on_entry[block] = live;
-                machine.blocks[block].predecessors.iter().for_each(|from| stale[from.index()] = true);
+                machine.blocks[block].predecessors.iter().for_each(|&from| stale[from] = true);
             }
         }
     }
@@ -100,14 +99,14 @@ impl Analysis<'_> {
     fn walk(&self, block: usize, roots: &mut [Roots]) -> Live {
         let block = &self.machine.blocks[block];
         let mut live = Live::new(self.allocation.spill_slots);
-        for successor in &block.successors {
-            live.0.iter_mut().zip(&self.on_entry[successor.index()].0).for_each(|(word, other)| *word |= other);
+        for &successor in &block.successors {
+            live.0.iter_mut().zip(&self.on_entry[successor].0).for_each(|(word, other)| *word |= other);
         }
         for index in block.instructions.clone().rev() {
             let instruction = &self.machine.instructions[index];
             let places = self.allocation.places(&instruction.operands);
             for (operand, &place) in self.machine.operands_of(instruction).iter().zip(places) {
-                if operand.kind() == OperandKind::Def {
+                if operand.is_written() {
                     live.take(place);
                 }
             }
@@ -131,7 +130,7 @@ impl Analysis<'_> {
     fn add_uses(&self, live: &mut Live, instruction: &Instruction, first: usize) {
         let places = self.allocation.places(&instruction.operands);
         for (operand, &place) in self.machine.operands_of(instruction).iter().zip(places).skip(first) {
-            if let (OperandKind::Use, Some(kind)) = (operand.kind(), self.machine.root_kinds[operand.vreg().vreg()]) {
+            if let (false, Some(kind)) = (operand.is_written(), self.machine.root_kinds[operand.value.index()]) {
                 live.add(place, if kind == RootKind::Ref { REF } else { BYREF });
             }
         }

@@ -58,8 +58,11 @@ impl Builder {
     fn finish(mut self, results: &[Value]) -> OptimizedCode {
         self.add(Op::Return, None, results);
         verify(&self.function).unwrap();
-        let code = cilica_jit_codegen::generate(&self.function).unwrap();
-        assert_eq!(code, cilica_jit_codegen::generate(&self.function).unwrap());
+        let code = cilica_jit_codegen::generate(&self.function, &cilica_jit_ssa::Flow::new(&self.function)).unwrap();
+        assert_eq!(
+            code,
+            cilica_jit_codegen::generate(&self.function, &cilica_jit_ssa::Flow::new(&self.function)).unwrap()
+        );
         code
     }
 }

@@ -18,4 +18,3 @@ pub use environment::{Environment, Implementation, ThunkOrigin, implementation, 
 pub use ids::{Literal, field_id, field_of, literal, method_id, method_of, new_literal, type_id, type_of};
 pub use stubs::marshal::{CustomMarshaler, MarshalError, MarshalStub, NativeLayout, check_native_import};
 pub use stubs::{LateBody, NativeParts, Referent, SyntheticBody, invoke_method};
-pub use x86::optional_features;

@@ -5,7 +5,7 @@ use cilica_abi::value::Scalar;
 use cilica_jit_api::intrinsic::{Intrinsic, VectorIntrinsic};
 use cilica_jit_api::slot_ir::{BinaryOp, Condition, UnaryOp};
 use cilica_jit_api::vector::{Lane, Operation};
-use cilica_types::{ElementType, Method, Result, Type};
+use cilica_types::{ElementType, Method, Result, Type, VectorLevel};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) struct Vector {
@@ -29,7 +29,8 @@ pub(crate) fn vector_of(ty: Type) -> Option<Vector> {
     let long = match ty.name() {
         _ if !ty.module().is_corelib() => return None,
         "Vector128`1" => false,
-        "Vector256`1" | "Vector`1" => true,
+        "Vector256`1" => true,
+        "Vector`1" => ty.system().instruction_sets().has_long_vectors(),
         _ => return None,
     };
     Some(Vector { lane: lane_of(element)?, long })
@@ -37,7 +38,8 @@ pub(crate) fn vector_of(ty: Type) -> Option<Vector> {
 
 pub(crate) fn vector_method(method: Method, name: &str) -> Result<Option<Intrinsic>> {
     if name == "get_IsHardwareAccelerated" {
-        return Ok(Some(Intrinsic::Constant(1)));
+        let needed = if method.owner().name().starts_with("Vector256") { VectorLevel::Avx2 } else { VectorLevel::Sse2 };
+        return Ok(Some(Intrinsic::Constant((method.system().instruction_sets().level >= needed).into())));
     }
     if !method.is_static() {
         return Ok(None);

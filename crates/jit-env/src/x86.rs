@@ -7,17 +7,19 @@ use cilica_jit_api::intrinsic::{Intrinsic, MachineIntrinsic, MaskTest, Operands,
 use cilica_jit_api::slot_ir::{BinaryOp, Condition, UnaryOp};
 use cilica_jit_api::vector::Instruction::{self, *};
 use cilica_jit_api::vector::{Form, Lane, Operation, VectorOp};
-use cilica_types::{ElementType, Method, Result, Type};
+use cilica_types::{ElementType, Method, Result, Type, VectorLevel};
 
 use crate::vectors::{Vector, lane_of, vector_of};
 
 fn is_supported(class: Type) -> Result<bool> {
+    let sets = class.system().instruction_sets();
     Ok(match class.name() {
         "X64" => class.enclosing_type()?.map_or(Ok(false), is_supported)?,
-        "X86Base" | "Sse" | "Sse2" | "Sse3" | "Ssse3" | "Sse41" | "Sse42" | "Avx" | "Avx2" => true,
-        "Fma" | "Bmi1" | "Bmi2" | "Lzcnt" | "Popcnt" => true,
-        "Aes" => class.namespace().ends_with("X86") && is_x86_feature_detected!("aes"),
-        "Pclmulqdq" => is_x86_feature_detected!("pclmulqdq"),
+        "X86Base" | "Sse" | "Sse2" => sets.level >= VectorLevel::Sse2,
+        "Sse3" | "Ssse3" | "Sse41" | "Sse42" | "Popcnt" => sets.level >= VectorLevel::Sse42,
+        "Avx" => sets.level >= VectorLevel::Avx,
+        "Avx2" | "Fma" | "Bmi1" | "Bmi2" | "Lzcnt" => sets.level >= VectorLevel::Avx2,
+        "Aes" | "Pclmulqdq" => sets.aes && class.namespace().ends_with("X86"),
         _ => false,
     })
 }
@@ -403,10 +405,4 @@ impl Call<'_> {
             _ => extension([Pmovsxdq, Pmovzxdq]),
         })
     }
-}
-
-/// A bit for each feature beyond x86-64-v3 that imported code may depend on. Stored code is kept apart by these.
-pub fn optional_features() -> u32 {
-    let features = [is_x86_feature_detected!("aes"), is_x86_feature_detected!("pclmulqdq")];
-    features.into_iter().fold(0, |bits, is_present| bits << 1 | u32::from(is_present))
 }

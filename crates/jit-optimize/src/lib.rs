@@ -10,15 +10,15 @@ mod passes;
 
 use cilica_jit_api::optimized_code::{OptimizeRequest, OptimizedCode};
 use cilica_jit_api::{CompileError, Observations, Symbol};
-use cilica_jit_ssa::Function;
+use cilica_jit_ssa::{Flow, Function};
 
-type Pass = (&'static str, fn(&mut Function));
+/// A pass that changes any edge brings the flow up to date.
+type Pass = (&'static str, fn(&mut Function, &mut Flow));
 
 const PASSES: &[Pass] = &[
     ("simplify", passes::simplify_around_loops),
     ("loops", loops::optimize),
     ("selects", passes::convert_branches_to_selects),
-    ("resume points", passes::remove_resume_points),
     ("simplify for the machine", passes::simplify_for_machine),
     ("polls", passes::remove_needless_polls),
     ("barriers", passes::drop_barriers_of_fresh_objects),
@@ -36,9 +36,10 @@ pub fn optimize_watched(
     watch: &mut dyn FnMut(&str, &Function),
 ) -> Result<OptimizedCode, CompileError> {
     let mut function = build::build(runtime, request)?;
-    let built: Pass = ("build", |_| {});
+    let built: Pass = ("build", |_, _| {});
+    let mut flow = Flow::new(&function);
     for (name, run) in [built].iter().chain(PASSES) {
-        run(&mut function);
+        run(&mut function, &mut flow);
         if cfg!(debug_assertions)
             && let Err(rule) = cilica_jit_ssa::verify(&function)
         {
@@ -49,5 +50,5 @@ pub fn optimize_watched(
         }
         watch(name, &function);
     }
-    cilica_jit_codegen::generate(&function)
+    cilica_jit_codegen::generate(&function, &flow)
 }

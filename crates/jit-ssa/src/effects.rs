@@ -51,7 +51,7 @@ impl Function {
         match instruction.op {
             Op::Const(_) | Op::FrameAddress { .. } | Op::ThreadContext => pure,
             Op::Vector(op) if op.instruction.encoding().form == Form::Quotient => guarded,
-            Op::Vector(_) => pure,
+            Op::Vector(_) | Op::PureFunction(_) => pure,
             Op::Unary(_) | Op::FusedMultiplyAdd | Op::Convert(_) | Op::Compare(_) | Op::Select(_) => pure,
             Op::Binary(_) if has_site => check,
             // A pointer computed too early could lie outside its object at a safepoint.

@@ -51,14 +51,16 @@ impl Flow {
             position: Table::filled(count, UNREACHABLE),
             dominated: Table::filled(count, (0, 0)),
         };
+        let mut has_loops = false;
         for (position, &block) in flow.order.iter().enumerate() {
             flow.position[block] = position as u32;
             for edge in &function[block].edges {
                 flow.predecessors[edge.target].push(block);
+                has_loops |= flow.position[edge.target] != UNREACHABLE;
             }
         }
-        flow.find_loops();
-        if !flow.loops.is_empty() {
+        if has_loops {
+            flow.find_loops();
             flow.gather_loops();
         }
         flow.find_dominators();
@@ -186,14 +188,17 @@ impl Flow {
 
     /// Finds each loop's turns from the share of its flow that comes back, inner loops first.
     fn find_frequencies(&mut self, function: &Function) {
-        let mut turns: Table<Block, f32> = Table::filled(self.position.len(), 1.0);
+        let mut turns: Table<LoopId, f32> = Table::filled(self.loops.len(), 1.0);
         for id in self.loops.ids().map(Some).chain([None]) {
-            let blocks = id.map_or(&self.order[..], |id| self.loop_blocks(id)).to_vec();
+            let start = id.map_or(0, |id| self.position(self.loops[id].header));
+            let blocks = &self.order[start..][..id.map_or(self.order.len(), |id| self.loops[id].block_count as usize)];
             blocks.iter().for_each(|&block| self.frequency[block] = 0.0);
             self.frequency[blocks[0]] = 1.0;
             let mut returning = 0.0;
-            for &block in &blocks {
-                self.frequency[block] = (self.frequency[block] * turns[block]).min(1e30);
+            for &block in blocks {
+                if let Some(headed) = self.loop_headed_by(block) {
+                    self.frequency[block] = (self.frequency[block] * turns[headed]).min(1e30);
+                }
                 for edge in &function[block].edges {
                     let share = self.frequency[block] * edge.probability;
                     if self.position[edge.target] > self.position[block] {
@@ -203,15 +208,17 @@ impl Flow {
                     }
                 }
             }
-            turns[blocks[0]] = 1.0 / (1.0 - returning).max(1.0 / MAX_TURNS);
+            if let Some(id) = id {
+                turns[id] = 1.0 / (1.0 - returning).max(1.0 / MAX_TURNS);
+            }
         }
     }
 }
 
 fn reverse_postorder(function: &Function) -> Vec<Block> {
     let mut seen: Table<Block, bool> = Table::filled(function.blocks.len(), false);
-    let mut order = Vec::new();
-    let mut stack = vec![(Function::ENTRY, 0)];
+    let mut order = Vec::with_capacity(function.blocks.len());
+    let mut stack: SmallVec<[_; 64]> = smallvec::smallvec![(Function::ENTRY, 0)];
     seen[Function::ENTRY] = true;
     while let Some((block, visited)) = stack.pop() {
         let edges = &function[block].edges;

@@ -31,7 +31,8 @@ pub struct Function {
     pub own_cell: Option<u64>,
     /// The vector constants other than zero, numbered from one.
     pub vectors: Vec<VectorBits>,
-    floating: HashMap<(Op, Scalar), Value>,
+    constants: HashMap<(i64, Scalar), Value>,
+    addresses: HashMap<(Op, Scalar), Value>,
 }
 
 /// A value's bytes, with zeros beyond its type.
@@ -93,6 +94,16 @@ impl Function {
     /// Has no predecessors.
     pub const ENTRY: Block = Block(0);
 
+    /// An empty function, with room for about this many values and blocks.
+    pub fn with_capacity(values: usize, blocks: usize) -> Self {
+        Self {
+            values: Table::with_capacity(values),
+            blocks: Table::with_capacity(blocks),
+            constants: HashMap::with_capacity(values / 8),
+            ..Self::default()
+        }
+    }
+
     pub fn add_block(&mut self) -> Block {
         self.blocks.push(BlockData::default())
     }
@@ -105,7 +116,11 @@ impl Function {
 
     pub fn append(&mut self, block: Block, instruction: Instruction) -> Value {
         let value = self.values.push(instruction);
-        self[block].instructions.push(value);
+        let instructions = &mut self[block].instructions;
+        if instructions.len() == 4 {
+            instructions.reserve(12);
+        }
+        instructions.push(value);
         value
     }
 
@@ -118,7 +133,11 @@ impl Function {
 
     /// The one value for an operation that floats.
     pub fn floating(&mut self, op: Op, ty: Scalar) -> Value {
-        *self.floating.entry((op, ty)).or_insert_with(|| self.values.push(Instruction::new(op, Some(ty), &[])))
+        let add = || self.values.push(Instruction::new(op, Some(ty), &[]));
+        match op {
+            Op::Const(bits) => *self.constants.entry((bits, ty)).or_insert_with(add),
+            _ => *self.addresses.entry((op, ty)).or_insert_with(add),
+        }
     }
 
     pub fn constant(&mut self, ty: Scalar, bits: i64) -> Value {

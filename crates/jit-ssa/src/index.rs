@@ -58,6 +58,10 @@ impl<I, T> Default for Table<I, T> {
 }
 
 impl<I: Id, T> Table<I, T> {
+    pub fn with_capacity(capacity: usize) -> Self {
+        Self(Vec::with_capacity(capacity), PhantomData)
+    }
+
     pub fn filled(len: usize, item: T) -> Self
     where
         T: Clone,
@@ -69,6 +73,10 @@ impl<I: Id, T> Table<I, T> {
     pub fn push(&mut self, item: T) -> I {
         self.0.push(item);
         I::new(self.0.len() - 1)
+    }
+
+    pub fn capacity(&self) -> usize {
+        self.0.capacity()
     }
 
     pub fn len(&self) -> usize {

@@ -30,6 +30,8 @@ pub enum Op {
     Unary(UnaryOp),
     /// `[left, right, addend]`
     FusedMultiplyAdd,
+    /// One or two floats: the C function at this address, whose result depends on nothing else.
+    PureFunction(u64),
     /// Its operands, of which it may read less or more than their types cover; the rest is junk.
     Vector(VectorOp),
     /// `[operand]`

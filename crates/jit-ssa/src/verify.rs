@@ -112,6 +112,7 @@ fn is_well_typed(function: &Function, value: Value) -> bool {
         },
         (Op::Unary(_), &[operand], Some(ty)) => operand == ty,
         (Op::FusedMultiplyAdd, &[a, b, c], Some(ty)) => ty.is_float() && [a, b, c] == [ty; 3],
+        (Op::PureFunction(_), [_] | [_, _], Some(ty)) => ty.is_float() && types.iter().all(|&operand| operand == ty),
         (Op::Vector(_), [_, ..], Some(ty)) => types.iter().chain([&ty]).all(|ty| ty.root_kind().is_none()),
         (Op::Convert(conversion), &[from], Some(to)) => match conversion {
             Conversion::Narrow(_) => matches!(from, I32 | I64) && to == I32,

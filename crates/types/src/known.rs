@@ -74,9 +74,10 @@ impl Known {
     }
 
     /// The register that holds the whole value. `Vector<T>` takes its size from this, not its fields.
-    pub(crate) const fn vector(self) -> Option<Scalar> {
+    pub(crate) fn vector(self, sets: crate::InstructionSets) -> Option<Scalar> {
         match self {
             Self::Vector128 => Some(Scalar::V128),
+            Self::Vector if !sets.has_long_vectors() => Some(Scalar::V128),
             Self::Vector256 | Self::Vector => Some(Scalar::V256),
             _ => None,
         }

@@ -124,7 +124,7 @@ impl Type {
         if self.is_value_type() {
             extent.size = extent.size.max(1);
         }
-        let vector = definition.known.and_then(Known::vector);
+        let vector = definition.known.and_then(|known| known.vector(self.system().instruction_sets()));
         extent.size = vector.map_or(extent.size, |vector| vector.size().into());
         extent.align = definition.known.and_then(Known::alignment).unwrap_or(extent.align);
         let repeats = if slots.len() == 1 { self.inline_array_length().unwrap_or(1) } else { 1 };

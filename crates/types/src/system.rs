@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Mutex, OnceLock, PoisonError};
 
+use crate::InstructionSets;
 use crate::binding::ContextData;
 use crate::module::ModuleData;
 use crate::publish::Once;
@@ -22,6 +23,7 @@ pub struct TypeSystem {
     pub(crate) binding_log: crate::references::BindingLog,
     /// See [`TypeSystem::bind_quietly`].
     pub(crate) binds_quietly: AtomicBool,
+    instruction_sets: OnceLock<InstructionSets>,
     pub(crate) modules: Mutex<Vec<Module>>,
     pub(crate) corelib: Once<ModuleData>,
     default_context: Once<ContextData>,
@@ -37,6 +39,7 @@ impl TypeSystem {
             lifetime_count: AtomicU64::new(0),
             trusted_paths,
             hook: OnceLock::new(),
+            instruction_sets: OnceLock::new(),
             binding_log: Default::default(),
             binds_quietly: false.into(),
             modules: Mutex::default(),
@@ -69,6 +72,15 @@ impl TypeSystem {
     /// For a process that will run no more managed code: any thread may bind trusted assemblies, and none is announced.
     pub fn bind_quietly(&self) {
         self.binds_quietly.store(true, Ordering::Relaxed);
+    }
+
+    /// Counts only before anything has asked for them.
+    pub fn set_instruction_sets(&self, sets: InstructionSets) {
+        self.instruction_sets.get_or_init(|| sets);
+    }
+
+    pub fn instruction_sets(&self) -> InstructionSets {
+        *self.instruction_sets.get_or_init(|| InstructionSets::detect(|_| false))
     }
 
     pub fn corelib(&self) -> Module {

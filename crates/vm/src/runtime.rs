@@ -81,6 +81,8 @@ impl Runtime {
         check_processor()?;
         let settings = Settings { trust, ..Settings::from_environment(&properties).map_err(StartError::Settings)? };
         let system = |what| move |error| StartError::System(what, error);
+        let is_disabled = |name: &str| crate::settings::dotnet_number(&format!("Enable{name}")) == Some(0);
+        types.set_instruction_sets(cilica_types::InstructionSets::detect(is_disabled));
         let mut environment = Environment::new(types);
         environment.calls_trivial_methods = settings.trust.is_some();
         Ok(Box::leak(Box::new(Self {

@@ -24,6 +24,8 @@ pub struct Settings {
     pub marking_stress: bool,
     /// Optimize and replace frames at once.
     pub tier_stress: bool,
+    /// Optimize at a fixed moment, as soon as a profile says anything.
+    pub early_stress: bool,
     /// Fail guards at random.
     pub guard_stress: bool,
     pub stress_seed: u64,
@@ -75,12 +77,14 @@ impl Settings {
 
     fn add_stress_modes(&mut self, modes: &str) -> Result<(), String> {
         for mode in modes.split(',').map(str::trim) {
-            let unknown =
-                || format!("CILICA_STRESS: unknown mode `{mode}`; expected gc, gc=N, mark, tier, deopt or seed=N");
+            let unknown = || {
+                format!("CILICA_STRESS: unknown mode `{mode}`; expected gc, gc=N, mark, tier, early, deopt or seed=N")
+            };
             match mode.split_once('=') {
                 None if mode == "gc" => self.collector_stress = Some(CollectorStress::Seeded),
                 None if mode == "mark" => self.marking_stress = true,
                 None if mode == "tier" => self.tier_stress = true,
+                None if mode == "early" => self.early_stress = true,
                 None if mode == "deopt" => self.guard_stress = true,
                 Some(("gc", interval)) => {
                     let interval = interval.parse().ok().filter(|&interval| interval > 0).ok_or_else(unknown)?;

@@ -9,7 +9,7 @@ use cilica_abi::convention::{IncomingCall, Register};
 use cilica_abi::thread::{self as context, ExitRecord, Stub, ThreadContext};
 use cilica_abi::{cell, method_table, object};
 
-use crate::calls::{dispatch, native_entry, stubs};
+use crate::calls::{native_entry, stubs};
 use crate::threads::mutator::{self, Mutator};
 
 /// What a transition does when its handler returns.
@@ -199,8 +199,8 @@ std::arch::global_asm!(
     base_size = const method_table::BASE_SIZE,
     element_type = const method_table::ELEMENT_TYPE,
     dispatch_cache = const method_table::DISPATCH_CACHE,
-    cache_multiplier = const dispatch::HASH_MULTIPLIER,
-    cache_shift = const dispatch::HASH_SHIFT,
+    cache_multiplier = const cilica_abi::method_table::type_cache::HASH_MULTIPLIER,
+    cache_shift = const cilica_abi::method_table::type_cache::HASH_SHIFT,
     max_inline = const object::MAX_INLINE_ALLOCATION,
     value_entries = const cilica_jit_api::profile::VALUE_ENTRIES,
     on_poll = sym stubs::on_poll,

@@ -43,6 +43,7 @@ Tasks:
   replay              Record each benchmark's compilations and replay them
   fuzz                Compare generated programs on dotnet and in every mode
   damage              Give damaged assemblies, PDBs and listings to everything that reads them
+  tiers               Compare the optimizer with the baseline on many small generated programs
   reduce              Cut down a generated program that fails
   signatures          Compare generated native signatures on dotnet and in every mode
   sdk                 Print the root of the .NET SDK, or fail if there is none
@@ -87,6 +88,7 @@ fn dispatch(mut arguments: impl Iterator<Item = OsString>) -> Result<()> {
         "damage" => damage::run,
         "il-speed" => il_speed::run,
         "fuzz" => fuzz::run,
+        "tiers" => fuzz::tiers::run,
         "signatures" => signatures::run,
         "reduce" => fuzz::reduce,
         "help" | "-h" | "--help" => {

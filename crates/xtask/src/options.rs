@@ -43,7 +43,11 @@ impl Options {
     }
 
     pub fn modes(&self) -> &[Mode] {
-        if self.modes.is_empty() { &Mode::ALL } else { &self.modes }
+        self.modes_or(&Mode::ALL)
+    }
+
+    pub fn modes_or(&self, default: &'static [Mode]) -> &[Mode] {
+        if self.modes.is_empty() { default } else { &self.modes }
     }
 
     pub fn runs_or(&self, default: usize) -> usize {

@@ -52,11 +52,19 @@ static unsafe class Program
             if (result != null) Add((byte[])Generic(nameof(ToBytes), method.ReturnType, result));
         }
         catch (TargetInvocationException e) when (e.InnerException is ArithmeticException) { Add("fault"u8); }
+        catch (TargetInvocationException e) when (e.InnerException is PlatformNotSupportedException) { Add("absent"u8); }
         Add(memory);
     }
 
-    static void Main()
+    // With an argument it also says what is supported, which depends on the switches.
+    static void Main(string[] args)
     {
+        if (args.Length > 0)
+        {
+            var wide = new System.Numerics.Vector<int>(Enumerable.Range(1, 8).ToArray());
+            Console.WriteLine($"{Vector128.IsHardwareAccelerated} {Vector256.IsHardwareAccelerated} {System.Numerics.Vector.IsHardwareAccelerated}");
+            Console.WriteLine($"{wide * wide + wide} {System.Numerics.Vector.Sum(wide)} {wide.AsVector256()} {Unsafe.SizeOf<System.Numerics.Vector<byte>>()}");
+        }
         Type[] classes =
         {
             typeof(X86Base), typeof(Sse), typeof(Sse2), typeof(Sse3), typeof(Ssse3), typeof(Sse41), typeof(Sse42), typeof(Avx), typeof(Avx2),
@@ -64,6 +72,7 @@ static unsafe class Program
         };
         foreach (Type type in classes.SelectMany(type => new[] { type, type.GetNestedType("X64") }))
         {
+            if (args.Length > 0) Console.WriteLine($"{type.FullName} {type.GetProperty("IsSupported").GetValue(null)}");
             var methods = type.GetMethods(BindingFlags.Public | BindingFlags.Static | BindingFlags.DeclaredOnly).OrderBy(method => method.MetadataToken);
             foreach (var overloads in methods.Where(method => method.Name != "CpuId" && !method.Name.StartsWith("Reciprocal")).GroupBy(method => method.Name))
             {
@@ -73,6 +82,7 @@ static unsafe class Program
                 Console.WriteLine($"{hash:x16} {type.FullName.Split('.')[^1]}.{overloads.Key}");
             }
         }
+        if (!Avx.IsSupported) return;
         var four = Vector128.Create(4f);
         Console.WriteLine(string.Join(" ", new[]
         {

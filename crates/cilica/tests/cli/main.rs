@@ -6,6 +6,7 @@ mod cache;
 mod commands;
 mod compilation;
 mod hosting;
+mod instruction_sets;
 mod obfuscation;
 mod programs;
 mod sandbox;
@@ -40,6 +41,7 @@ fn trial(name: String, test: impl FnOnce() -> Result<()> + Send + 'static) -> Tr
 fn main() -> Result<ExitCode> {
     let compiler: &Compiler = Box::leak(Box::new(Compiler::find()?));
     let mut trials = programs::trials(compiler)?;
+    trials.extend(instruction_sets::trials(compiler));
     for (group, cases) in [
         ("asm", asm::CASES),
         ("obfuscation", obfuscation::CASES),

@@ -115,7 +115,7 @@ pub(crate) fn module_object(thread: &mut Mutator, module: Module) -> Result<Immo
     Ok(existing(module).unwrap_or(made))
 }
 
-fn checked(object: Obj<'_>, field: &str, offset: usize) -> usize {
+fn checked(object: Obj<'_>, field: &'static str, offset: usize) -> usize {
     assert_eq!(offset_in(object, field), offset, "CoreLib has moved {}.{field}", object.ty());
     offset
 }

@@ -197,9 +197,9 @@ fn default_value(
 
 /// The tokens of one table that belong to `parent`. The accessors of a property or event come in pairs with
 /// their semantics.
-fn children(metadata: &Metadata<'_>, table: Table, parent: Token) -> Vec<u32> {
+fn children(metadata: &Metadata<'_>, table: Table, parent: Token) -> smallvec::SmallVec<[u32; 16]> {
     let row = parent.row();
-    let rows: Vec<_> = match table {
+    let rows: smallvec::SmallVec<[u32; 16]> = match table {
         Table::MethodDef if !parent.is(Table::TypeDef) => {
             let pairs = metadata.method_semantics_of(parent);
             return pairs.flat_map(|it| [Token::new(table, it.method()).0, it.semantics().into()]).collect();

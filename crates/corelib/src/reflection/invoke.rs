@@ -85,7 +85,7 @@ unsafe fn call(
 ) -> Result<Handle, Thrown> {
     let runtime = thread.runtime();
     let (owner, signature) = (method.owner(), method.signature().or_throw(thread)?);
-    let thunk = runtime.environment.invoke_thunk(method).or_throw(thread)?;
+    let thunk = runtime.invoke_thunk(method).or_throw(thread)?;
     let is_dispatched = signature.has_this && method.is_virtual() && !owner.is_value_type();
     let cell = if is_dispatched { thread.virtual_cell(target, method)? } else { runtime.cell(method) };
     let target = if signature.has_this && owner.is_nullable() { true_nullable(thread, owner, target)? } else { target };
@@ -99,7 +99,7 @@ unsafe fn call(
     let receiver =
         signature.has_this.then(|| if owner.is_value_type() { target.obj(thread).data() } else { target.slot() });
     let places = (0..signature.params.len()).map(|index| arguments(thread, index));
-    let byrefs: Vec<_> = receiver.into_iter().chain(places).chain([0]).map(Cell::new).collect();
+    let byrefs: smallvec::SmallVec<[_; 8]> = receiver.into_iter().chain(places).chain([0]).map(Cell::new).collect();
     let (byref, pointer) = (&byrefs[byrefs.len() - 1], Cell::new(0usize));
     with_byrefs(thread, &byrefs, |thread| {
         let destination = match returned.get(thread) {

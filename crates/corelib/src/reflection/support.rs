@@ -124,9 +124,26 @@ pub(crate) fn name_address(name: &'static str) -> *const u8 {
 }
 
 /// Where a field of a CoreLib object is, its parents' fields included.
-pub(crate) fn offset_in(object: Obj<'_>, name: &str) -> usize {
-    let offset = object.ty().get_field(name).and_then(Field::object_offset);
-    offset.unwrap_or_else(|error| panic!("{error} It is part of CoreLib's contract with the runtime.")) as usize
+pub(crate) fn offset_in(object: Obj<'_>, name: &'static str) -> usize {
+    const ENTRIES: usize = 16;
+    thread_local! {
+        /// Offsets by the addresses of a type that is never unloaded and of a name.
+        static RECENT: [std::cell::Cell<([usize; 3], usize)>; ENTRIES] = const { [const { std::cell::Cell::new(([0; 3], 0)) }; ENTRIES] };
+    }
+    let key = [object.ty().handle(), name.as_ptr() as usize, name.len()];
+    RECENT.with(|recent| {
+        let entry = &recent[((key[0] >> 6) ^ key[1]) % ENTRIES];
+        if entry.get().0 == key {
+            return entry.get().1;
+        }
+        let offset = object.ty().get_field(name).and_then(Field::object_offset);
+        let offset = offset.unwrap_or_else(|error| panic!("{error} It is part of CoreLib's contract with the runtime."))
+            as usize;
+        if !object.ty().lifetime().is_collectible() {
+            entry.set((key, offset));
+        }
+        offset
+    })
 }
 
 /// Fields that are read too often to be found by name. They are checked when their objects are made.

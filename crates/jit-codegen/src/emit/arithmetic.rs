@@ -162,6 +162,16 @@ impl Emitter<'_> {
 
     /// An addition in place is shorter than `lea`, and more of the processor's units can do it.
     pub(super) fn load_address(&mut self, width: Width, to: Register, address: Address) {
+        if let Address { base: Base::Operand(base), index: Some((index, 1)), displacement: 0 } = address
+            && let [slot @ Rm::Mem(_), other] | [other, slot @ Rm::Mem(_)] =
+                [base, index].map(|operand| self.operand(operand))
+        {
+            if other == to.into() {
+                return self.code.alu(Alu::Add, width, to, slot);
+            }
+            self.code.mov(width, to, slot);
+            return self.code.alu(Alu::Add, width, to, other);
+        }
         if let Base::Operand(base) = address.base {
             let base = self.register(base);
             match (address.index.map(|(index, scale)| (self.register(index), scale)), address.displacement) {

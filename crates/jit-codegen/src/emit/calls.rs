@@ -3,7 +3,7 @@
 use cilica_abi::cell;
 use cilica_abi::convention::{CELL, Register, SCRATCH};
 use cilica_abi::thread::Stub;
-use cilica_jit_ssa::Scalar;
+
 use cilica_jit_x64::Width::W64;
 use cilica_jit_x64::{Alu, Flag, Mem};
 
@@ -114,7 +114,7 @@ impl Emitter<'_> {
 
     /// On some processors, native code is slow while the registers' upper halves are in use.
     pub(super) fn leave_vector_code(&mut self, passes_long_vectors: bool) {
-        if self.machine.widest_vector == Some(Scalar::V256) && !passes_long_vectors {
+        if self.machine.has_long_vectors && !passes_long_vectors {
             self.code.zero_upper_lanes();
         }
     }

@@ -150,8 +150,8 @@ impl Emitter<'_> {
     }
 
     fn is_reference(&self, operand: Arg) -> bool {
-        let register = self.machine.operands_of(self.instruction)[operand.0 as usize].vreg();
-        self.machine.root_kinds[register.vreg()] == Some(RootKind::Ref)
+        let register = self.machine.operands_of(self.instruction)[operand.0 as usize].value;
+        self.machine.root_kinds[register.index()] == Some(RootKind::Ref)
     }
 
     /// Copies a block, or zeroes it.

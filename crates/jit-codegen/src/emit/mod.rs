@@ -106,7 +106,7 @@ impl Emitter<'_> {
     }
 
     fn emit_move(&mut self, step: Move) {
-        let float = self.machine.float_type();
+        let float = step.class.scalar();
         match (self.place(step.to), self.place(step.from)) {
             (Rm::Register(to), from) if to.is_float() => self.code.load_scalar(float, to, from),
             (Rm::Register(to), from) => self.code.mov(W64, to, from),
@@ -162,7 +162,7 @@ impl Emitter<'_> {
     }
 
     fn successor(&self, edge: usize) -> usize {
-        self.layout.destination[self.machine.blocks[self.block].successors[edge].index()]
+        self.layout.destination[self.machine.blocks[self.block].successors[edge]]
     }
 
     fn continue_at(&mut self, block: usize) {
@@ -175,7 +175,7 @@ impl Emitter<'_> {
         let test = self.test(test);
         let (taken, other) = (self.successor(0), self.successor(1));
         let edges = &self.machine.blocks[self.block].successors;
-        let frequency = |edge: usize| self.machine.blocks[edges[edge].index()].frequency;
+        let frequency = |edge: usize| self.machine.blocks[edges[edge]].frequency;
         let negate = self.next == Some(taken) || self.next != Some(other) && frequency(1) > frequency(0);
         let (test, taken, other) = if negate { (test.negated(), other, taken) } else { (test, taken, other) };
         self.code.jump_if_test(test, self.labels[taken]);

@@ -3,9 +3,9 @@
 //! A pointer's base stays a reference that the collector sees, and no sum is computed but those of
 //! the function itself, so folding never leaves a pointer outside its object.
 
+use crate::operand::{Role, VReg};
 use cilica_jit_ssa::{BinaryOp, Id, Op, Scalar, Value};
 use cilica_jit_x64::Width;
-use regalloc2::VReg;
 
 use super::Selector;
 use crate::machine::{Address, Base, Kind};
@@ -47,6 +47,9 @@ impl Selector<'_> {
         let Some(sum) = self.expand_once(Sum::of(self.current, 0), true) else { return false };
         let sum = self.expand(sum, true);
         let (address, to) = (self.bind_sum(sum), self.result());
+        if let Address { base: Base::Operand(base), index: Some((index, 1)), displacement: 0 } = address {
+            [base, index].iter().for_each(|operand| self.operands[operand.0 as usize].role = Role::ReadAnywhere);
+        }
         self.finish(Kind::LoadAddress { width: Width::of(self.function.ty(self.current)), to, address });
         true
     }

@@ -5,7 +5,6 @@ use cilica_jit_ssa::{BinaryOp, Conversion, Op, Scalar, UnaryOp, Value};
 use cilica_jit_x64::{Alu, BitCount, Flag, Precision, Shift, Unary, Width};
 
 use super::Selector;
-use crate::allocate::physical;
 use crate::machine::{Address, Arg, Base, Kind, Source};
 
 /// The instruction for an operation that cannot fail and has a form that works on memory.
@@ -133,7 +132,7 @@ impl Selector<'_> {
             None if divides => Source::Operand(self.read_late(right)),
             None => self.read_anywhere(right),
         };
-        self.clobbers = self.clobbers.with(physical(Register::RAX)).with(physical(Register::RDX));
+        self.clobbers = self.clobbers.with(Register::RAX).with(Register::RDX);
         self.define_fixed(self.current, result);
         self.finish_safepoint(Kind::Wide { op, width: self.width(), right }, false);
     }

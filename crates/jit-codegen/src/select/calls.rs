@@ -111,6 +111,18 @@ impl Selector<'_> {
         self.finish_safepoint(Kind::Call(index), true);
     }
 
+    pub(super) fn pure_call(&mut self, address: u64, args: &[Value]) {
+        for (number, &value) in (0..).zip(args) {
+            self.read_fixed(value, Register::xmm(number));
+        }
+        let (address, float_arguments) = (Source::Constant(address as i64), args.len() as u8);
+        let target = Target::Native { address, float_arguments, transition: false };
+        self.machine.calls.push(Call { target, made: SmallVec::new(), stack_bytes: 0, passes_long_vectors: false });
+        self.clobbers = clobbered_by_calls();
+        self.define_fixed(self.current, Register::xmm(0));
+        self.finish(Kind::Call(self.machine.calls.len() as u32 - 1));
+    }
+
     fn is_own_cell(&self, cell: Value) -> bool {
         let address = self.function.as_constant(cell).map(|address| address as u64);
         self.may_call_itself && address.is_some() && address == self.function.own_cell

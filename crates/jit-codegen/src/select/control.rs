@@ -1,6 +1,6 @@
 //! Tests, and the instructions that read them: branches, exits and selections.
 
-use cilica_jit_ssa::{BinaryOp, Block, Condition, Edge, Exit, Guess, Op, Scalar, Value};
+use cilica_jit_ssa::{BinaryOp, Condition, Edge, Exit, Guess, Op, Scalar, Value};
 use cilica_jit_x64::{Flag, FloatOp, Precision, Width};
 
 use super::Selector;
@@ -90,12 +90,10 @@ impl Selector<'_> {
         self.finish(Kind::Select { test, scalar, to, chosen });
     }
 
-    /// In a loop, an exit with a state gets a cold block. As operands of the test, the state's values
-    /// would compete for registers with those that the loop really reads. So does one that computes values.
-    pub(super) fn exits_through_block(&self, block: Block, value: Value) -> bool {
+    /// An exit that computes values for its state gets a cold block to do so in.
+    pub(super) fn exits_through_block(&self, value: Value) -> bool {
         let (Op::ExitIf(..), Some(state)) = (self.function[value].op, self.function[value].state) else { return false };
-        self.flow.loop_of[block].is_some()
-            || self.function.states[state].values().any(|used| self.is_left_to_exits(used))
+        self.function.states[state].values().any(|used| self.is_left_to_exits(used))
     }
 
     /// A cheap value that only exits need is computed by each of them instead.
@@ -124,13 +122,13 @@ impl Selector<'_> {
 
     pub(super) fn exit_if(&mut self, condition: Condition, left: Value, right: Value, exit: Exit) {
         let test = self.test(condition, left, right);
-        if !self.exits_through_block(self.block, self.current) {
+        if !self.exits_through_block(self.current) {
             return self.finish_safepoint(Kind::ExitIf { test, exit }, false);
         }
         self.finish(Kind::Branch(test));
         let next = self.machine.blocks.len();
         let block = self.open_block();
-        block.successors.extend([next, next + 1].map(regalloc2::Block::new));
+        block.successors.extend([next, next + 1]);
         let (frequency, cold) = (block.frequency, block.cold);
         self.start_block(0.0, true);
         self.exit(exit);
@@ -160,7 +158,7 @@ impl Selector<'_> {
     pub(super) fn finish_branch(&mut self, kind: Kind) {
         self.finish(kind);
         let edges = self.function[self.block].edges.iter();
-        let successors = edges.map(|edge| regalloc2::Block::new(self.first_block[edge.target])).collect();
+        let successors = edges.map(|edge| self.first_block[edge.target]).collect();
         self.open_block().successors = successors;
     }
 }

@@ -16,8 +16,8 @@ mod memory;
 mod operands;
 mod vectors;
 
+use crate::operand::{Operand, RegisterSet, VReg};
 use cilica_jit_ssa::{Block, Flow, Function, Id, LoopId, Op, Table, Value, Writes};
-use regalloc2::{PRegSet, VReg};
 
 use crate::machine::{Kind, Machine, MachineBlock};
 
@@ -55,8 +55,8 @@ struct Selector<'a> {
     /// Loads that could still be done here instead, each with its instruction.
     movable_loads: Vec<(Value, usize)>,
     /// Of the instruction being put together.
-    operands: Vec<regalloc2::Operand>,
-    clobbers: PRegSet,
+    operands: Vec<Operand>,
+    clobbers: RegisterSet,
     fault: Option<u32>,
     /// Failed guards retire the code, so a call of the method itself must then go through its cell.
     may_call_itself: bool,
@@ -66,7 +66,14 @@ pub fn select(function: &Function, flow: &Flow) -> Machine {
     let mut selector = Selector {
         function,
         flow,
-        machine: Machine { used_slots: vec![false; function.frame_slots.len()], ..Machine::default() },
+        machine: Machine {
+            blocks: Vec::with_capacity(flow.order.len()),
+            instructions: Vec::with_capacity(function.values.len()),
+            operands: Vec::with_capacity(3 * function.values.len()),
+            root_kinds: Vec::with_capacity(function.values.len()),
+            used_slots: vec![false; function.frame_slots.len()],
+            ..Machine::default()
+        },
         values: Table::filled(function.values.len(), ValueInfo::default()),
         first_block: Table::filled(function.blocks.len(), 0),
         block: Function::ENTRY,
@@ -74,7 +81,7 @@ pub fn select(function: &Function, flow: &Flow) -> Machine {
         following: &[],
         movable_loads: Vec::new(),
         operands: Vec::new(),
-        clobbers: PRegSet::empty(),
+        clobbers: RegisterSet::EMPTY,
         fault: None,
         may_call_itself: function.replacement_inputs.is_none(),
     };
@@ -86,7 +93,7 @@ pub fn select(function: &Function, flow: &Flow) -> Machine {
     let mut machine = selector.machine;
     for from in 0..machine.blocks.len() {
         for to in machine.blocks[from].successors.clone() {
-            machine.blocks[to.index()].predecessors.push(regalloc2::Block::new(from));
+            machine.blocks[to].predecessors.push(from);
         }
     }
     machine
@@ -134,7 +141,7 @@ impl<'a> Selector<'a> {
         let mut blocks = 0;
         for &block in &self.flow.order {
             self.first_block[block] = blocks;
-            let exits = function[block].instructions.iter().filter(|&&value| self.exits_through_block(block, value));
+            let exits = function[block].instructions.iter().filter(|&&value| self.exits_through_block(value));
             blocks += 1 + 2 * exits.count();
         }
     }
@@ -168,7 +175,9 @@ impl<'a> Selector<'a> {
     fn start_block(&mut self, frequency: f32, cold: bool) {
         let start = self.machine.instructions.len();
         let innermost_loop = self.flow.loop_of[self.block].filter(|&id| !self.flow.loops[id].has_inner_loops);
-        let block = MachineBlock { instructions: start..start, frequency, cold, innermost_loop, ..<_>::default() };
+        let loop_header = self.flow.loop_of[self.block].map(|id| self.first_block[self.flow.loops[id].header]);
+        let block =
+            MachineBlock { instructions: start..start, frequency, cold, innermost_loop, loop_header, ..<_>::default() };
         self.machine.blocks.push(block);
     }
 
@@ -183,7 +192,10 @@ impl<'a> Selector<'a> {
         }
         let function = self.function;
         let effects = function.effects(&function[value]);
-        if effects.writes != Writes::Nothing || effects.collects || function[value].op == Op::KeepAlive {
+        if effects.writes != Writes::Nothing
+            || effects.collects
+            || matches!(function[value].op, Op::KeepAlive | Op::PureFunction(_))
+        {
             self.movable_loads.clear();
         } else if effects.exits {
             self.movable_loads.retain(|&(load, _)| load == value || function[load].site.is_none());
@@ -234,6 +246,7 @@ impl<'a> Selector<'a> {
                 self.finish(Kind::KeepAlive);
             }
             Op::Call(call) => self.call(call, false),
+            Op::PureFunction(address) => self.pure_call(address, args),
             Op::TailCall(call) => self.call(call, true),
             Op::Jump => self.jump(),
             Op::Branch(condition) => {

@@ -1,23 +1,18 @@
 //! Puts one machine instruction together: its operands first, then its kind and its safepoints.
 
+use crate::operand::{Operand, RegisterSet, Role, VReg};
 use cilica_abi::convention::Register;
 use cilica_jit_ssa::{Id, Op, Scalar, SiteId, StateId, Value};
 use cilica_jit_x64::Width;
-use regalloc2::{Operand, OperandConstraint, OperandKind, OperandPos, PRegSet, RegClass, VReg};
 
 use super::Selector;
-use crate::allocate::physical;
 use crate::machine::{Arg, Instruction, Kind, Safepoint, Source};
 
 impl Selector<'_> {
     pub(super) fn fresh(&mut self, ty: Scalar) -> VReg {
         self.machine.root_kinds.push(ty.root_kind());
-        if ty.is_vector() && self.machine.widest_vector != Some(Scalar::V256) {
-            self.machine.widest_vector = Some(ty);
-        }
-        // A number that is too large is refused before allocation.
-        let number = (self.machine.root_kinds.len() - 1).min(VReg::MAX);
-        VReg::new(number, if ty.is_float() { RegClass::Float } else { RegClass::Int })
+        self.machine.has_long_vectors |= ty == Scalar::V256;
+        VReg::new(self.machine.root_kinds.len() - 1, crate::operand::Class::of(ty))
     }
 
     /// The register that the value's definition writes.
@@ -43,7 +38,7 @@ impl Selector<'_> {
     pub(super) fn temporary(&mut self, ty: Scalar, make: impl FnOnce(&mut Self, Arg) -> Kind) -> VReg {
         let register = self.fresh(ty);
         self.aside(|this| {
-            let to = this.operand(Operand::reg_def(register));
+            let to = this.operand(register, Role::Write);
             make(this, to)
         });
         register
@@ -70,13 +65,13 @@ impl Selector<'_> {
         self.values[self.current].dirty = dirty;
     }
 
-    pub(super) fn operand(&mut self, operand: Operand) -> Arg {
-        self.operands.push(operand);
+    pub(super) fn operand(&mut self, value: VReg, role: Role) -> Arg {
+        self.operands.push(Operand { value, role });
         Arg(self.operands.len() as u32 - 1)
     }
 
     pub(super) fn read_register(&mut self, register: VReg) -> Arg {
-        self.operand(Operand::reg_use(register))
+        self.operand(register, Role::Read)
     }
 
     pub(super) fn read(&mut self, value: Value) -> Arg {
@@ -87,18 +82,18 @@ impl Selector<'_> {
     /// In a register that the instruction does not write.
     pub(super) fn read_late(&mut self, value: Value) -> Arg {
         let register = self.register(value);
-        self.operand(Operand::reg_use_at_end(register))
+        self.operand(register, Role::ReadLate)
     }
 
     pub(super) fn read_fixed(&mut self, value: Value, at: Register) -> Arg {
         let register = self.register(value);
-        self.operand(Operand::reg_fixed_use(register, physical(at)))
+        self.operand(register, Role::ReadFixed(at))
     }
 
     /// In a register or a spill slot.
     pub(super) fn read_anywhere(&mut self, value: Value) -> Source {
         let register = self.register(value);
-        Source::Operand(self.operand(Operand::any_use(register)))
+        Source::Operand(self.operand(register, Role::ReadAnywhere))
     }
 
     pub(super) fn constant_or_register(&mut self, value: Value) -> Source {
@@ -119,26 +114,26 @@ impl Selector<'_> {
     /// Defines the current value.
     pub(super) fn result(&mut self) -> Arg {
         let register = self.register_for(self.current);
-        self.operand(Operand::reg_def(register))
+        self.operand(register, Role::Write)
     }
 
     /// In a register apart from those of all operands.
     pub(super) fn early_result(&mut self) -> Arg {
         let register = self.register_for(self.current);
-        self.operand(Operand::reg_def_at_start(register))
+        self.operand(register, Role::WriteEarly)
     }
 
     /// In a register that first holds `input`.
     pub(super) fn result_over(&mut self, input: Value) -> Arg {
         let input = self.read(input);
         let register = self.register_for(self.current);
-        self.operand(Operand::reg_reuse_def(register, input.0 as usize))
+        self.operand(register, Role::WriteOver(input.0 as u8))
     }
 
     pub(super) fn define_fixed(&mut self, value: Value, at: Register) -> Arg {
         let register = self.register_for(value);
-        self.clobbers.remove(physical(at));
-        self.operand(Operand::reg_fixed_def(register, physical(at)))
+        self.clobbers = self.clobbers.without(at);
+        self.operand(register, Role::WriteFixed(at))
     }
 
     pub(super) fn finish(&mut self, kind: Kind) {
@@ -148,19 +143,19 @@ impl Selector<'_> {
     /// With the current value's site, if it has one, as that of a call, a slow path or an exit.
     pub(super) fn finish_safepoint(&mut self, kind: Kind, resumes: bool) {
         let current = &self.function[self.current];
-        let position = if kind.is_final() { OperandPos::Early } else { OperandPos::Late };
-        let safepoint = current.site.map(|site| self.safepoint(site, current.state, resumes, position));
+
+        let safepoint = current.site.map(|site| self.safepoint(site, current.state, resumes));
         self.push(kind, safepoint);
     }
 
     /// With the current value's site, if it has one, as that of a null check.
     pub(super) fn finish_access(&mut self, kind: Kind) {
         let current = &self.function[self.current];
-        self.fault = current.site.map(|site| self.safepoint(site, current.state, false, OperandPos::Early));
+        self.fault = current.site.map(|site| self.safepoint(site, current.state, false));
         self.push(kind, None);
     }
 
-    fn safepoint(&mut self, site: SiteId, state: Option<StateId>, resumes: bool, position: OperandPos) -> u32 {
+    fn safepoint(&mut self, site: SiteId, state: Option<StateId>, resumes: bool) -> u32 {
         let first_operand = Arg(self.operands.len() as u32);
         let function = self.function;
         for value in state.into_iter().flat_map(|state| function.states[state].values()) {
@@ -169,7 +164,7 @@ impl Selector<'_> {
                 Op::Const(_) => {}
                 _ => {
                     let register = self.register(value);
-                    self.operand(Operand::new(register, OperandConstraint::Any, OperandKind::Use, position));
+                    self.operand(register, Role::Described);
                 }
             }
         }
@@ -183,7 +178,7 @@ impl Selector<'_> {
         self.machine.instructions.push(Instruction {
             kind,
             operands: start..self.machine.operands.len() as u32,
-            clobbers: std::mem::replace(&mut self.clobbers, PRegSet::empty()),
+            clobbers: std::mem::replace(&mut self.clobbers, RegisterSet::EMPTY),
             fault: self.fault.take(),
             safepoint,
         });

@@ -6,7 +6,6 @@ use cilica_jit_ssa::{Scalar, Value};
 use smallvec::SmallVec;
 
 use super::Selector;
-use crate::allocate::physical;
 use crate::machine::{Kind, Source};
 
 impl Selector<'_> {
@@ -17,7 +16,7 @@ impl Selector<'_> {
             self.read_fixed(args[0], Register::RAX);
             self.read_fixed(args[1], Register::RDX);
             let last = Source::Operand(self.read(args[2]));
-            self.clobbers.add(physical(Register::RDX));
+            self.clobbers |= Register::RDX;
             let to = self.define_fixed(self.current, Register::RAX);
             return self.finish(Kind::Vector { op, to, leading: [None; 2], last });
         }
@@ -40,7 +39,7 @@ impl Selector<'_> {
             args.swap(0, 1);
         }
         let last = args.pop().expect("an operand");
-        // A spill slot is as wide as the widest vector.
+        // A spill slot is as wide as its value.
         let folds = in_memory(last) || takes_memory && function.ty(last) == length;
         let to =
             if matches!(form, Form::Fused | Form::Checksum) { self.result_over(args.remove(0)) } else { self.result() };

@@ -36,6 +36,28 @@ impl Builder<'_, '_> {
         self.complete_call(site, Callee::Cell, Some(target), unboxes)
     }
 
+    pub(super) fn call_pure_function(
+        &mut self,
+        site: CallSite,
+        method: cilica_jit_api::MethodId,
+        address: u64,
+    ) -> Vec<Path> {
+        if let Some(to) = site.to {
+            let arguments: SmallVec<[Value; 2]> =
+                self.real_arguments(site.arguments, false).iter().map(|it| it.1).collect();
+            let ty = self.emitter.ty(arguments[0]);
+            let result = match [0, arguments.len() - 1].map(|index| self.emitter.function.as_constant(arguments[index]))
+            {
+                [Some(first), Some(last)] => {
+                    self.emitter.constant(ty, self.observer.runtime.evaluate(method, [first, last]))
+                }
+                _ => self.emitter.pure(Op::PureFunction(address), ty, &arguments),
+            };
+            self.set_value(to, result);
+        }
+        self.suspend().into_iter().collect()
+    }
+
     pub(super) fn tail_call(&mut self, callee: slot_ir::Callee, arguments: List) {
         let (callee, target) = self.resolve_callee(callee, arguments);
         let arguments = self.real_arguments(arguments, false);
@@ -64,7 +86,11 @@ impl Builder<'_, '_> {
 
     fn resolve_callee(&mut self, callee: slot_ir::Callee, arguments: List) -> (Callee, Option<Value>) {
         let cell = match callee {
-            slot_ir::Callee::Direct(symbol) | slot_ir::Callee::Dispatch(symbol) => self.link(self.symbol(symbol)),
+            slot_ir::Callee::Direct(symbol) => self.link(self.symbol(symbol)),
+            slot_ir::Callee::Dispatch(symbol) => {
+                let cell = self.link(self.symbol(symbol));
+                self.cached_target(self.body().arguments[arguments.start as usize].value, cell)
+            }
             slot_ir::Callee::Indirect(slot) => self.operand_value(Operand::Slot(slot), Scalar::I64),
             slot_ir::Callee::Virtual { table_offset, .. } => {
                 let receiver = self.operand(self.body().arguments[arguments.start as usize].value, Scalar::Ref);

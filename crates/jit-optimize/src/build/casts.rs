@@ -102,6 +102,9 @@ impl Builder<'_, '_> {
                 return Step::Paths(done);
             }
         }
+        if !is_exact && !self.finish_if_cached(handle, wanted, throws, (to, object), &mut done) {
+            return Step::Paths(done);
+        }
         let result = if throws {
             self.call_helper(Helper::Cast, &[object, wanted], None);
             if is_exact {
@@ -177,6 +180,30 @@ impl Builder<'_, '_> {
             done.extend(self.suspend());
         }
         Step::Paths(done)
+    }
+
+    /// Finishes a cast whose outcome is in the cache of the object's type. Says whether a path is left.
+    fn finish_if_cached(
+        &mut self,
+        handle: Value,
+        wanted: Value,
+        throws: bool,
+        (to, object): (Slot, Value),
+        done: &mut Vec<Path>,
+    ) -> bool {
+        let Some((found, entry)) = self.probe_type_cache(handle, wanted) else { return true };
+        let [hit, miss] = self.split(found, USUAL);
+        let mut left: Vec<_> = miss.into_iter().collect();
+        if self.follow(hit) {
+            let outcome = self.cached_value(entry);
+            let succeeds = self.emitter.test_constant(Condition::NotEqual, outcome, 0);
+            if self.finish_if(succeeds, if throws { USUAL } else { 0.5 }, Some((to, object)), done) {
+                let null = self.emitter.constant(Scalar::Ref, 0);
+                self.finish_if(Verdict::Known(!throws), 1.0, Some((to, null)), done)
+                    .then(|| left.extend(self.suspend()));
+            }
+        }
+        self.merge(left)
     }
 
     /// Whether the value was loaded from an element of this very array.

@@ -2,7 +2,7 @@
 //! the targets that the profile saw.
 
 use cilica_abi::thread::Helper;
-use cilica_jit_api::observations::CallTarget;
+use cilica_jit_api::observations::{Builtin, CallTarget};
 use cilica_jit_api::slot_ir::{Callee, List, Slot, SymbolIndex};
 use cilica_jit_api::{MethodId, Symbol};
 use cilica_jit_ssa::{Condition, Guess, Scalar, Value};
@@ -112,6 +112,11 @@ impl Builder<'_, '_> {
     fn call_target(&mut self, site: CallSite, target: CallTarget) -> Vec<Path> {
         if !self.emitter.is_reachable() {
             return Vec::new();
+        }
+        match self.observer.traits(target.method).builtin.filter(|_| matches!(site.callee, Callee::Direct(_))) {
+            Some(Builtin::PureFunction(address)) => return self.call_pure_function(site, target.method, address),
+            Some(builtin) if self.expand_byte_range(site, builtin) => return self.suspend().into_iter().collect(),
+            _ => {}
         }
         if let Some(method) = self.choose_inlinee(site, target, 1.0) {
             return self.inline(site, method, target.unboxes, false).returned;

@@ -3,6 +3,8 @@
 use cilica_jit_api::slot_ir::Slot;
 use cilica_jit_ssa::{Exit, FrameState, Guess, Holder, Site, SiteId, StateEntry, StateId, StateValue};
 
+use smallvec::SmallVec;
+
 use super::Builder;
 use super::activation::Home;
 use super::state::{Datum, ObjectId, State};
@@ -11,10 +13,12 @@ use crate::method::Moment;
 
 /// The slots that are live by name, and whatever their contents point into.
 struct Reached {
-    slots: Vec<(u16, Slot)>,
-    objects: Vec<ObjectId>,
-    variables: Vec<bool>,
+    slots: SmallVec<[(u16, Slot); 32]>,
+    objects: SmallVec<[ObjectId; 4]>,
 }
+
+/// Indices of the state's variables, in order.
+pub(super) type LiveVariables = SmallVec<[usize; 32]>;
 
 impl Builder<'_, '_> {
     pub(super) fn site(&mut self) -> SiteId {
@@ -57,31 +61,39 @@ impl Builder<'_, '_> {
     }
 
     /// Forgets what cannot be read from the current operation on. Says which variables can.
-    pub(super) fn prune(&self, state: &mut State) -> Vec<bool> {
+    pub(super) fn prune(&self, state: &mut State) -> LiveVariables {
         let reached = self.reach(state, self.activations.len(), Moment::Before);
-        for (datum, &live) in state.variables.iter_mut().zip(&reached.variables) {
-            if !live {
-                *datum = Datum::Undefined;
+        let mut live = LiveVariables::new();
+        for &(activation, slot) in &reached.slots {
+            if let Home::Promoted(run) = &self.activations[usize::from(activation)].homes[slot.index()] {
+                live.extend(run.clone());
             }
         }
+        live.sort_unstable();
+        let mut next = 0;
+        for &index in &live {
+            state.variables[std::mem::replace(&mut next, index + 1)..index].fill(Datum::Undefined);
+        }
+        state.variables[next..].fill(Datum::Undefined);
         state.objects.retain(|object| reached.objects.contains(&object.id));
-        reached.variables
+        live
     }
 
     /// Of the outermost `count` activations; the last of them is at `moment`.
     fn reach(&self, state: &State, count: usize, moment: Moment) -> Reached {
-        let mut reached =
-            Reached { slots: Vec::new(), objects: Vec::new(), variables: vec![false; self.variables.len()] };
-        let mut addresses = Vec::new();
-        let reach_slot = |reached: &mut Reached, addresses: &mut Vec<Datum>, activation: u16, slot: Slot| {
+        let mut reached = Reached { slots: SmallVec::new(), objects: SmallVec::new() };
+        let mut addresses = SmallVec::<[Datum; 8]>::new();
+        let reach_slot = |reached: &mut Reached, addresses: &mut SmallVec<[Datum; 8]>, activation: u16, slot: Slot| {
             let owner = &self.activations[usize::from(activation)];
             match &owner.homes[slot.index()] {
-                Home::Promoted(run) if !reached.variables[run.start] => {
-                    reached.variables[run.clone()].fill(true);
-                    addresses.extend(state.variables[run.clone()].iter().filter(|datum| datum.is_virtual()));
+                Home::Promoted(run) => {
+                    state.variables[run.clone()]
+                        .iter()
+                        .filter(|datum| datum.is_virtual())
+                        .for_each(|&datum| addresses.push(datum));
                 }
-                Home::Memory(_) if !owner.lasting_slots.contains(&slot) => {}
-                _ => return,
+                Home::Memory(_) if owner.lasting_slots.binary_search(&slot).is_ok() => return,
+                Home::Memory(_) => {}
             }
             reached.slots.push((activation, slot));
         };
@@ -100,7 +112,9 @@ impl Builder<'_, '_> {
         }
         while let Some(address) = addresses.pop() {
             match address {
-                Datum::Slot { activation, slot, .. } if usize::from(activation) < count => {
+                Datum::Slot { activation, slot, .. }
+                    if usize::from(activation) < count && !reached.slots.contains(&(activation, slot)) =>
+                {
                     reach_slot(&mut reached, &mut addresses, activation, slot);
                 }
                 Datum::Object { id, .. } if !reached.objects.contains(&id) => {
@@ -116,7 +130,7 @@ impl Builder<'_, '_> {
 
     fn frame_state(&mut self, count: usize, moment: Moment) -> StateId {
         let reached = self.reach(&self.state, count, moment);
-        let mut entries = Vec::new();
+        let mut entries = Vec::with_capacity(reached.slots.len() + reached.slots.len() / 2);
         let mut add = |holder, datum| {
             let value = match datum {
                 Datum::Value(value) if self.emitter.function.as_constant(value) != Some(0) => StateValue::Value(value),

@@ -148,7 +148,7 @@ impl Builder<'_, '_> {
     /// Whether it only throws, which makes the paths that call it cold.
     pub(super) fn never_returns(&mut self, method: MethodId) -> bool {
         let traits = self.observer.traits(method);
-        traits.il_size <= MAX_THROW_HELPER_IL && self.observer.method(method).is_some_and(|method| !method.returns)
+        traits.il_size <= MAX_THROW_HELPER_IL && self.observer.never_returns(method)
     }
 
     pub(super) fn inline(

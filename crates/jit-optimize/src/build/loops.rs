@@ -36,9 +36,9 @@ impl Builder<'_, '_> {
             self.realize(datum);
         }
         let live = self.prune_current();
-        let changeable = |&index: &usize| live[index] && (assigned[index] || self.variables[index].exposed);
+        let changeable = |&index: &usize| assigned[index] || self.variables[index].exposed;
         let variables =
-            (0..live.len()).filter(changeable).map(|index| (Holder::Variable(index), self.state.variables[index]));
+            live.into_iter().filter(changeable).map(|index| (Holder::Variable(index), self.state.variables[index]));
         let varies = |&(holder, datum): &(Holder, Datum)| {
             let by_name = matches!(holder, Holder::Variable(index) if assigned[index]);
             self.is_known_to_vary(key, holder) || !datum.is_virtual() && (by_name || !self.is_worth_assuming(datum))
@@ -77,7 +77,7 @@ impl Builder<'_, '_> {
         self.emitter.append(Op::Poll, None, &[], at);
     }
 
-    fn prune_current(&mut self) -> Vec<bool> {
+    fn prune_current(&mut self) -> super::frame_state::LiveVariables {
         let mut state = std::mem::take(&mut self.state);
         let live = self.prune(&mut state);
         self.state = state;

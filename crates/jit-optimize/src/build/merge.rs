@@ -4,6 +4,7 @@
 use cilica_jit_ssa::Scalar;
 
 use super::Builder;
+use super::frame_state::LiveVariables;
 use super::state::{Datum, Holder, ObjectId, Path, State};
 
 impl Builder<'_, '_> {
@@ -13,10 +14,18 @@ impl Builder<'_, '_> {
             return self.follow(paths.pop());
         }
         let differing = loop {
-            paths.iter_mut().for_each(|path| _ = self.prune(&mut path.state));
+            let mut live = LiveVariables::new();
+            for path in &mut paths {
+                let own = self.prune(&mut path.state);
+                if own != live {
+                    live.extend(own);
+                    live.sort_unstable();
+                    live.dedup();
+                }
+            }
             let (first, others) = paths.split_first_mut().expect("there are several");
             others.iter_mut().for_each(|other| self.align_objects(&first.state, &mut other.state));
-            let (differing, clashing) = differences(&paths);
+            let (differing, clashing) = differences(&paths, &live);
             let escaping = |state: &State| -> Vec<Datum> {
                 let held = differing.iter().filter_map(|&holder| state.get(holder));
                 let objects = held.filter(|datum| matches!(datum, Datum::Object { .. }));
@@ -34,13 +43,15 @@ impl Builder<'_, '_> {
                 .collect();
         };
         let frequency = paths.iter().map(|path| path.state.frequency).sum();
-        let mut merged = State { frequency, ..paths[0].state.clone() };
+        let mut merged = None;
         let mut arrivals = Vec::with_capacity(paths.len());
         for path in paths {
             self.resume(path);
             let values = self.values_of(&differing);
+            merged.get_or_insert_with(|| State { frequency, ..std::mem::take(&mut self.state) });
             arrivals.extend(self.emitter.suspend().map(|block| (block, values)));
         }
+        let mut merged = merged.expect("there are several");
         for (holder, value) in differing.into_iter().zip(self.emitter.join(arrivals)) {
             merged.set(holder, Datum::Value(value));
         }
@@ -85,10 +96,10 @@ impl Builder<'_, '_> {
 }
 
 /// The holders whose contents differ, and the common objects whose fields do not line up.
-fn differences(paths: &[Path]) -> (Vec<Holder>, Vec<ObjectId>) {
+fn differences(paths: &[Path], live: &[usize]) -> (Vec<Holder>, Vec<ObjectId>) {
     let (first, others) = (&paths[0].state, &paths[1..]);
     let differs = |&index: &usize| others.iter().any(|other| other.state.variables[index] != first.variables[index]);
-    let mut differing: Vec<_> = (0..first.variables.len()).filter(differs).map(Holder::Variable).collect();
+    let mut differing: Vec<_> = live.iter().copied().filter(differs).map(Holder::Variable).collect();
     let mut clashing = Vec::new();
     for (holder, datum) in paths.iter().flat_map(|path| path.state.fields()) {
         let Holder::Field(id, _) = holder else { continue };

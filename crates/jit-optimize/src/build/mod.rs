@@ -10,6 +10,7 @@
 
 mod activation;
 mod block_copies;
+mod byte_ranges;
 mod calls;
 mod casts;
 mod control;
@@ -27,6 +28,7 @@ mod state;
 mod storage;
 mod thread_statics;
 mod threading;
+mod type_cache;
 mod vectors;
 
 use cilica_jit_api::optimized_code::OptimizeRequest;
@@ -71,7 +73,7 @@ pub(crate) fn build(runtime: &dyn Observations, request: &OptimizeRequest) -> Re
             request,
             observer: &mut observer,
             lessons: &mut lessons,
-            emitter: Emitter::new(Function::default()),
+            emitter: Emitter::new(Function::with_capacity(64 + 4 * root.size as usize, 16 + root.size as usize)),
             state: State::default(),
             activations: Vec::new(),
             variables: Vec::new(),

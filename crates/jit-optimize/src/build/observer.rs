@@ -16,6 +16,7 @@ pub(super) struct Observer<'a> {
     pub runtime: &'a dyn Observations,
     traits: HashMap<MethodId, MethodTraits>,
     methods: HashMap<MethodId, Option<Rc<Method>>>,
+    throwers: HashMap<MethodId, bool>,
     bindings: HashMap<Symbol, Binding>,
     symbols_by_value: HashMap<i64, Symbol>,
 }
@@ -26,6 +27,7 @@ impl<'a> Observer<'a> {
             runtime,
             traits: HashMap::new(),
             methods: HashMap::new(),
+            throwers: HashMap::new(),
             bindings: HashMap::new(),
             symbols_by_value: HashMap::new(),
         }
@@ -37,6 +39,17 @@ impl<'a> Observer<'a> {
 
     pub fn method(&mut self, id: MethodId) -> Option<Rc<Method>> {
         self.methods.entry(id).or_insert_with(|| Method::observe(self.runtime, id, None).ok().map(Rc::new)).clone()
+    }
+
+    /// Cheaper than observing the whole method.
+    pub fn never_returns(&mut self, id: MethodId) -> bool {
+        match self.methods.get(&id) {
+            Some(method) => method.as_ref().is_some_and(|method| !method.returns),
+            None => *self
+                .throwers
+                .entry(id)
+                .or_insert_with(|| self.runtime.body(id).is_some_and(|exact| !crate::method::returns(&exact.body))),
+        }
     }
 
     pub fn bound(&mut self, symbol: Symbol) -> Option<i64> {

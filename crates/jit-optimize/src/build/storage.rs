@@ -5,7 +5,7 @@ use std::ops::Range;
 use cilica_abi::thread::Helper;
 use cilica_abi::value::{MAX_PIECES, Piece, Shape};
 use cilica_jit_api::slot_ir::{Access, Operand, Place, Slot, Ty};
-use cilica_jit_ssa::{Alias, BinaryOp, Conversion, FrameSlot, MemoryAccess, Op, Scalar, Value};
+use cilica_jit_ssa::{Alias, BinaryOp, FrameSlot, MemoryAccess, Op, Scalar, Value};
 use smallvec::SmallVec;
 
 use super::activation::Home;
@@ -98,6 +98,11 @@ impl Builder<'_, '_> {
     }
 
     pub(super) fn set(&mut self, slot: Slot, datum: Datum) {
+        if let Home::Promoted(run) = &self.current().homes[slot.index()] {
+            let index = run.start;
+            self.state.variables[index] = self.fit(datum, self.variables[index].piece.scalar);
+            return;
+        }
         self.write(self.slot_location(slot), self.scalar_type(slot), datum);
     }
 
@@ -334,14 +339,7 @@ impl Builder<'_, '_> {
     /// Zero-extended to an `I64`.
     fn bits_of(&mut self, datum: Datum, scalar: Scalar) -> Value {
         let value = self.value_as(datum, scalar);
-        let unsigned = match scalar.size() {
-            1 => Scalar::U8,
-            2 => Scalar::U16,
-            4 => Scalar::I32,
-            _ => return self.emitter.coerce(value, Scalar::I64),
-        };
-        let narrow = self.emitter.coerce(value, unsigned);
-        self.emitter.convert(Conversion::ZeroExtend, Scalar::I64, narrow)
+        self.emitter.unsigned_bits(value, scalar)
     }
 
     /// The bits of one piece, placed as another that overlaps it sees them.

@@ -95,7 +95,7 @@ pub(super) struct Knowledge {
     range: Option<Range>,
     /// The type handle, unless the value is null.
     exact_type: Option<i64>,
-    facts: Vec<Fact>,
+    facts: smallvec::SmallVec<[Fact; 1]>,
 }
 
 impl Emitter {

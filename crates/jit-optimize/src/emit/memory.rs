@@ -36,9 +36,48 @@ impl Emitter {
         if let Some(&KnownContent { value, .. }) = self.memory.iter().find(same).filter(|_| !access.volatile) {
             return self.coerce(value, access.scalar);
         }
-        let value = self.append(Op::Load(access), Some(ty), &[base], Position::default());
+        let value = self.assembled(base, access);
+        let value = value.unwrap_or_else(|| self.append(Op::Load(access), Some(ty), &[base], Position::default()));
         self.remember(KnownContent { base, access, value });
         value
+    }
+
+    /// An integer in the frame from the smaller ones that make it up. A load would wait until their stores were done.
+    fn assembled(&mut self, base: Value, access: MemoryAccess) -> Option<Value> {
+        if access.alias != Alias::Frame || access.volatile || !matches!(access.scalar, Scalar::I32 | Scalar::I64) {
+            return None;
+        }
+        let (mut parts, mut size) = (smallvec::SmallVec::<[KnownContent; 8]>::new(), 0);
+        while size < access.scalar.size() {
+            let fits = |known: &&KnownContent| {
+                (known.base, i64::from(known.access.offset)) == (base, i64::from(access.offset) + i64::from(size))
+                    && known.access.scalar.widened() == Scalar::I32
+                    && size + known.access.scalar.size() <= access.scalar.size()
+            };
+            let part = *self.memory.iter().find(fits)?;
+            size += part.access.scalar.size();
+            parts.push(part);
+        }
+        let mut whole = self.constant(Scalar::I64, 0);
+        for part in parts {
+            let bits = self.unsigned_bits(part.value, part.access.scalar);
+            let placed =
+                self.binary_constant(BinaryOp::ShiftLeft, bits, 8 * i64::from(part.access.offset - access.offset));
+            whole = self.binary(BinaryOp::Or, whole, placed);
+        }
+        Some(self.coerce(whole, access.scalar))
+    }
+
+    /// What a place of this type holds of the value, zero-extended to an `I64`.
+    pub fn unsigned_bits(&mut self, value: Value, scalar: Scalar) -> Value {
+        let unsigned = match scalar.size() {
+            1 => Scalar::U8,
+            2 => Scalar::U16,
+            4 => Scalar::I32,
+            _ => return self.coerce(value, Scalar::I64),
+        };
+        let narrow = self.coerce(value, unsigned);
+        self.convert(cilica_jit_ssa::Conversion::ZeroExtend, Scalar::I64, narrow)
     }
 
     /// The base has been checked for null. `on_heap` is false if the place is known not to be.

@@ -10,6 +10,7 @@ mod evaluate;
 mod fold;
 mod knowledge;
 mod memory;
+mod numbering;
 mod vector;
 
 use cilica_abi::object::NULL_PAGE_SIZE;
@@ -25,6 +26,7 @@ use knowledge::Knowledge;
 pub(crate) use knowledge::{Range, binary_range};
 use memory::KnownContent;
 pub(crate) use memory::{LENGTH, TYPE_HANDLE};
+use numbering::Numbering;
 
 /// Where an instruction that may leave optimized code belongs.
 #[derive(Clone, Copy, Default)]
@@ -48,8 +50,6 @@ struct Ancestry {
     depth: u32,
 }
 
-type Expression = (Op, Option<Scalar>, SmallVec<[Value; 4]>);
-
 pub(crate) struct Emitter {
     pub function: Function,
     /// Division by a constant becomes multiplication, which hides its range from later passes.
@@ -57,7 +57,7 @@ pub(crate) struct Emitter {
     block: Block,
     reachable: bool,
     tree: Table<Block, Ancestry>,
-    numbered: HashMap<Expression, SmallVec<[(Value, Block); 1]>>,
+    numbering: Numbering,
     knowledge: Vec<Knowledge>,
     memory: Vec<KnownContent>,
 }
@@ -65,15 +65,15 @@ pub(crate) struct Emitter {
 impl Emitter {
     /// `function` has no blocks yet.
     pub fn new(mut function: Function) -> Self {
-        let block = function.add_block();
+        let (block, values) = (function.add_block(), function.values.capacity());
         Self {
             function,
             expands_division: false,
             block,
             reachable: true,
             tree: Table::filled(1, Ancestry { parent: block, leap: block, depth: 0 }),
-            numbered: HashMap::with_capacity(56),
-            knowledge: Vec::new(),
+            numbering: Numbering::with_capacity(values / 2),
+            knowledge: Vec::with_capacity(values),
             memory: Vec::new(),
         }
     }
@@ -104,17 +104,22 @@ impl Emitter {
 
     /// Adds the instruction unless an equal one dominates it.
     pub fn number(&mut self, op: Op, ty: Scalar, args: &[Value], at: Position) -> Value {
-        if let Some(value) = self.find_numbered(op, ty, args) {
-            return value;
-        }
-        let value = self.append(op, Some(ty), args, at);
-        self.numbered.entry((op, Some(ty), SmallVec::from_slice(args))).or_default().push((value, self.block));
-        value
+        let hash = Numbering::hash(op, args);
+        self.find_hashed(hash, op, ty, args).unwrap_or_else(|| {
+            let value = self.append(op, Some(ty), args, at);
+            self.numbering.add(hash, value, self.block);
+            value
+        })
     }
 
     pub fn find_numbered(&self, op: Op, ty: Scalar, args: &[Value]) -> Option<Value> {
-        let candidates = self.numbered.get(&(op, Some(ty), SmallVec::from_slice(args)))?;
-        candidates.iter().rev().take(8).find(|&&(_, block)| self.is_dominated_by(block)).map(|&(value, _)| value)
+        self.find_hashed(Numbering::hash(op, args), op, ty, args)
+    }
+
+    fn find_hashed(&self, hash: u64, op: Op, ty: Scalar, args: &[Value]) -> Option<Value> {
+        let is_equal = |other: &Instruction| other.args[..] == *args && other.op == op && other.ty == Some(ty);
+        let serves = |&(value, block): &(Value, Block)| is_equal(&self.function[value]) && self.is_dominated_by(block);
+        self.numbering.candidates(hash).find(serves).map(|(value, _)| value)
     }
 
     pub fn pure(&mut self, op: Op, ty: Scalar, args: &[Value]) -> Value {
@@ -178,30 +183,35 @@ impl Emitter {
             Verdict::Known(true) => return [self.suspend(), None],
             _ => return [None, self.suspend()],
         };
-        let arms = self.fork(Op::Branch(test.condition), &[test.left, test.right], &[probability, 1.0 - probability]);
-        let mut arms = arms.into_iter();
-        [true, false].map(|holds| {
-            self.resume(arms.next()?);
+        self.append(Op::Branch(test.condition), None, &[test.left, test.right], Position::default());
+        let (from, mut memory) = (self.block, std::mem::take(&mut self.memory));
+        self.reachable = false;
+        [(true, probability), (false, 1.0 - probability)].map(|(holds, probability)| {
+            self.block = self.add_arm(from, probability);
             self.assume(test, holds);
-            self.suspend()
+            Some(OpenBlock {
+                block: self.block,
+                memory: if holds { memory.clone() } else { std::mem::take(&mut memory) },
+            })
         })
     }
 
     /// `table` holds indices of `probabilities`, for each of which there is then a block.
     pub fn switch(&mut self, index: Value, table: Vec<u32>, probabilities: &[f32]) -> Vec<OpenBlock> {
         let table = self.function.jump_tables.push(table);
-        self.fork(Op::Switch(table), &[index], probabilities)
-    }
-
-    fn fork(&mut self, op: Op, args: &[Value], probabilities: &[f32]) -> Vec<OpenBlock> {
-        self.append(op, None, args, Position::default());
+        self.append(Op::Switch(table), None, &[index], Position::default());
         let Some(from) = self.suspend() else { return Vec::new() };
-        let arm = |&probability: &f32| {
-            let block = self.add_block(from.block);
-            self.function[from.block].edges.push(Edge::branch(block, probability));
-            OpenBlock { block, memory: from.memory.clone() }
+        let arm = |&probability: &f32| OpenBlock {
+            block: self.add_arm(from.block, probability),
+            memory: from.memory.clone(),
         };
         probabilities.iter().map(arm).collect()
+    }
+
+    fn add_arm(&mut self, from: Block, probability: f32) -> Block {
+        let block = self.add_block(from);
+        self.function[from].edges.push(Edge::branch(block, probability));
+        block
     }
 
     /// Goes on where the blocks meet. Each brings a row of values; gives one value for each column.
@@ -281,7 +291,7 @@ impl Emitter {
     }
 
     fn is_dominated_by(&self, above: Block) -> bool {
-        self.ancestor(self.block, self.tree[above].depth) == above
+        above == self.block || above < self.block && self.ancestor(self.block, self.tree[above].depth) == above
     }
 
     fn common_dominator(&self, a: Block, b: Block) -> Block {

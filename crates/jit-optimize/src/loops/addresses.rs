@@ -38,8 +38,7 @@ pub(super) fn reduce(function: &mut Function, flow: &Flow) {
     let mut homes = homes(function, flow);
     let candidates: Vec<_> = {
         let mut ranges = None;
-        let innermost = flow.loops.ids().filter(|&id| !flow.loops[id].has_inner_loops);
-        let with_counters = innermost.filter(|&id| only_polls_collect(function, flow.loop_blocks(id))).map(|id| {
+        let with_counters = flow.loops.ids().filter(|&id| is_candidate(function, flow, id)).map(|id| {
             let ranges = ranges.get_or_insert_with(|| Ranges::new(function, flow));
             let mut counters = Induction::all(function, flow, id);
             counters.retain(|counter| ranges.is_never_negative(counter.parameter, flow.loops[id].header));
@@ -64,10 +63,12 @@ pub(super) fn reduce(function: &mut Function, flow: &Flow) {
     }
 }
 
-fn only_polls_collect(function: &Function, blocks: &[Block]) -> bool {
+/// An innermost loop in which only polls collect.
+pub(super) fn is_candidate(function: &Function, flow: &Flow, id: cilica_jit_ssa::LoopId) -> bool {
     let mut instructions =
-        blocks.iter().flat_map(|&block| &function[block].instructions).map(|&value| &function[value]);
-    instructions.all(|instruction| instruction.op == Op::Poll || !function.effects(instruction).collects)
+        flow.loop_blocks(id).iter().flat_map(|&block| &function[block].instructions).map(|&value| &function[value]);
+    !flow.loops[id].has_inner_loops
+        && instructions.all(|instruction| instruction.op == Op::Poll || !function.effects(instruction).collects)
 }
 
 /// The loop's instructions, each with whether every turn runs it.

@@ -23,7 +23,7 @@ mod vectorize;
 
 use cilica_jit_ssa::{Block, Flow, Function, LoopId, Table, Value};
 
-use crate::passes::simplify;
+use crate::passes::{remove_resume_points, simplify};
 
 /// Executions of a header for each call, below which a loop is not worth any copying.
 const HOT_FREQUENCY: f32 = 0.25;
@@ -31,35 +31,37 @@ const HOT_FREQUENCY: f32 = 0.25;
 const MAX_LOOPS_COPIED: usize = 24;
 const MAX_UNROLLED_DEPTH: usize = 3;
 
-pub(crate) fn optimize(function: &mut Function) {
-    let mut flow = Flow::new(function);
-    if flow.loops.is_empty() {
-        return;
+pub(crate) fn optimize(function: &mut Function, flow: &mut Flow) {
+    if !flow.loops.is_empty() {
+        transform(function, flow);
     }
-    for _ in 0..MAX_UNROLLED_DEPTH {
-        if !copy_hot_loops(function, &mut flow, unroll::unroll) {
-            break;
-        }
-        flow = simplified(function);
-    }
-    hoist::hoist(function, &flow, hoist::Reach::Header);
-    ranges::remove_checks(function, &flow);
-    if copy_hot_loops(function, &mut flow, invert::invert) {
-        flow = simplified(function);
-    }
-    if hoist::hoist(function, &flow, hoist::Reach::Body) {
-        flow = simplified(function);
-        ranges::remove_checks(function, &flow);
-    }
-    if copy_hot_loops(function, &mut flow, vectorize::vectorize) {
-        flow = simplified(function);
-    }
-    addresses::reduce(function, &flow);
+    // Also those of loops that turned out never to repeat.
+    remove_resume_points(function, flow);
 }
 
-fn simplified(function: &mut Function) -> Flow {
-    simplify(function);
-    Flow::new(function)
+fn transform(function: &mut Function, flow: &mut Flow) {
+    for _ in 0..MAX_UNROLLED_DEPTH {
+        if !copy_hot_loops(function, flow, unroll::unroll) {
+            break;
+        }
+        simplify(function, flow);
+    }
+    hoist::hoist(function, flow, hoist::Reach::Header);
+    ranges::remove_checks(function, flow);
+    if copy_hot_loops(function, flow, invert::invert) {
+        simplify(function, flow);
+    }
+    if hoist::hoist(function, flow, hoist::Reach::Body) {
+        // Only vector loops and stepped addresses gain from what has moved being tidied up now.
+        if flow.loops.ids().any(|id| addresses::is_candidate(function, flow, id)) {
+            simplify(function, flow);
+        }
+        ranges::remove_checks(function, flow);
+    }
+    if copy_hot_loops(function, flow, vectorize::vectorize) {
+        simplify(function, flow);
+    }
+    addresses::reduce(function, flow);
 }
 
 /// Offers the hottest loops to a transformation, which gives the new flow if it changes anything.

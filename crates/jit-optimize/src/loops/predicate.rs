@@ -1,5 +1,5 @@
-//! Replaces the bounds check of an affine index by guards, ahead of the loop, on its first and last
-//! values.
+//! Replaces a bounds check, or any other test of the order of an affine index, by guards ahead of
+//! the loop on its first and last values.
 //!
 //! The last value is computed in 64 bits from a bound on the turns. If both ends are within the
 //! length, so is every exact value between them, and each is what the wrapping arithmetic gives.
@@ -41,7 +41,7 @@ impl Predication {
             if scope.is_invariant(right) { (condition, left, right) } else { (condition.swapped(), right, left) };
         // A check after the exit test never sees the last value.
         let after_test = scope.flow.latches(scope.id).contains(&block);
-        if !matches!(fails, Condition::AboveOrEqual | Condition::Above)
+        if matches!(fails, Condition::Equal | Condition::NotEqual)
             || after_test
             || !scope.is_invariant(length)
             || !affine.holds(scope, index)
@@ -52,10 +52,22 @@ impl Predication {
         self.repeats = Some(repeats);
         let (first, slope) = (affine.first(scope, index), affine.slope(scope, index));
         scope.guard(fails, first, length);
-        let (first, slope) = (extend(scope, first, true), extend(scope, slope, false));
+        // Where the test itself does not keep the last value from wrapping, another must.
+        let (unsigned, fails, wraps) = match fails {
+            Condition::Above | Condition::AboveOrEqual => (true, fails, None),
+            Condition::Below => (true, Condition::Less, Some((Condition::Greater, u32::MAX.into()))),
+            Condition::BelowOrEqual => (true, Condition::LessOrEqual, Some((Condition::Greater, u32::MAX.into()))),
+            Condition::Less | Condition::LessOrEqual => (false, fails, Some((Condition::Greater, i32::MAX.into()))),
+            _ => (false, fails, Some((Condition::Less, i32::MIN.into()))),
+        };
+        let (first, slope) = (extend(scope, first, unsigned), extend(scope, slope, false));
         let distance = scope.binary(Multiply, repeats, slope);
-        let (last, length) = (scope.binary(Add, first, distance), extend(scope, length, true));
+        let (last, length) = (scope.binary(Add, first, distance), extend(scope, length, unsigned));
         scope.guard(fails, last, length);
+        if let Some((wraps, extreme)) = wraps {
+            let extreme = scope.function.constant(Scalar::I64, extreme);
+            scope.guard(wraps, last, extreme);
+        }
         true
     }
 

@@ -26,7 +26,8 @@ pub(crate) struct Graph {
 impl Graph {
     pub fn new(body: &Body, profile: &Profile, entry: Option<OpIndex>) -> Result<Self, CompileError> {
         let mut draft = Draft::new(body, entry);
-        if body.ops.iter().enumerate().any(|(index, op)| jump_targets(body, op).iter().any(|to| to.index() <= index)) {
+        let jumps_back = draft.runs.ids().any(|node| draft.skeleton[node].edges.iter().any(|edge| edge.target <= node));
+        if jumps_back {
             draft.rank_from_start();
             draft.copy_budget = 4 * body.ops.len() + 256;
             let reachable = draft.reachable(&[Function::ENTRY], |_| true);
@@ -34,8 +35,12 @@ impl Graph {
             draft.untangle(reachable)?;
         }
         let Draft { mut skeleton, runs, .. } = draft;
-        let shape = (!profile.exists() && runs.len() > 2).then(|| Flow::new(&skeleton));
+        let shape = (!profile.exists() && jumps_back).then(|| Flow::new(&skeleton));
         for node in runs.ids().skip(1) {
+            if let [only] = &mut skeleton[node].edges[..] {
+                only.probability = 1.0;
+                continue;
+            }
             let last = OpIndex(runs[node].end - 1);
             let weights = edge_weights(
                 body,
@@ -104,7 +109,7 @@ fn edge_weights(
     shape: Option<&Flow>,
     node: Block,
     counts: Option<&[u64]>,
-) -> Vec<f32> {
+) -> smallvec::SmallVec<[f32; 4]> {
     let edges = &skeleton[node].edges;
     if let Some(counts) = counts.filter(|counts| edges.len() > 1 && counts.iter().any(|&count| count != 0)) {
         return counts.iter().map(|&count| count as f32 + 0.1).collect();
@@ -136,7 +141,7 @@ struct Draft {
 impl Draft {
     fn new(body: &Body, entry: Option<OpIndex>) -> Self {
         let entry = entry.unwrap_or(OpIndex(0));
-        let mut starts = vec![0, entry.0];
+        let mut starts: smallvec::SmallVec<[u32; 64]> = smallvec::smallvec![0, entry.0];
         for (index, op) in body.ops.iter().enumerate() {
             let targets = jump_targets(body, op);
             starts.extend(targets.iter().map(|target| target.0));
@@ -147,8 +152,12 @@ impl Draft {
         starts.sort_unstable();
         starts.dedup();
         let edge_to = |op: u32| Edge::branch(Block::new(1 + starts.partition_point(|&start| start < op)), 1.0);
-        let mut draft =
-            Self { skeleton: Function::default(), runs: Table::default(), rank: Table::default(), copy_budget: 0 };
+        let mut draft = Self {
+            skeleton: Function::with_capacity(0, starts.len()),
+            runs: Table::with_capacity(starts.len()),
+            rank: Table::with_capacity(starts.len()),
+            copy_budget: 0,
+        };
         draft.add_node(0..0, [edge_to(entry.0)].into_iter().collect(), u32::MAX);
         for pair in starts.windows(2) {
             let last = &body.ops[pair[1] as usize - 1];

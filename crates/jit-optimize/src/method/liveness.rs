@@ -61,14 +61,20 @@ impl Liveness {
     }
 
     pub fn for_each(&self, body: &Body, op: OpIndex, moment: Moment, mut visit: impl FnMut(Slot)) {
-        let mut row = smallvec::SmallVec::<[u64; 8]>::from_elem(0, self.words);
-        match moment {
-            Moment::Before => self.add_row(&mut row, op.index()),
-            Moment::Waiting => self.add_fall_through(&mut row, body, op.index()),
-            Moment::Thrown => {}
-        }
-        self.add_handlers(&mut row, body, body.origins[op.index()].region);
-        for (index, mut word) in row.into_iter().enumerate() {
+        let row = |index: usize| &self.rows[index * self.words..][..self.words];
+        let (own, written) = match moment {
+            Moment::Before => (Some(row(op.index())), None),
+            Moment::Waiting if body.ops[op.index()].falls_through() => {
+                (Some(row(op.index() + 1)), written_slot(body, &body.ops[op.index()]))
+            }
+            _ => (None, None),
+        };
+        let written = written.filter(|&(_, wholly)| wholly).map_or(usize::MAX, |(slot, _)| slot.index());
+        let handlers = body.origins[op.index()].region.map(|region| row(body.ops.len() + region.index()));
+        for index in 0..self.words {
+            let overwritten = u64::from(written / 64 == index) << (written % 64);
+            let mut word =
+                own.map_or(0, |own| own[index] & !overwritten) | handlers.map_or(0, |handlers| handlers[index]);
             while word != 0 {
                 visit(Slot(index as u32 * 64 + word.trailing_zeros()));
                 word &= word - 1;

@@ -67,7 +67,7 @@ impl Method {
         Ok(Self {
             id,
             size: graph.executed_ops(&profile).map(|op| cost(&body.ops[op])).sum(),
-            returns: body.ops.iter().any(|op| matches!(op, Op::Return { .. } | Op::TailCall { .. })),
+            returns: returns(&body),
             is_frame_bound: body.ops.iter().any(frame_bound),
             symbols: exact.symbols,
             failed_guesses: runtime.failed_guesses(id),
@@ -104,6 +104,10 @@ impl Method {
     pub fn has_failed(&self, op: OpIndex, guess: Guess) -> bool {
         self.failed_guesses.contains(&(op, guess))
     }
+}
+
+pub(crate) fn returns(body: &Body) -> bool {
+    body.ops.iter().rev().any(|op| matches!(op, Op::Return { .. } | Op::TailCall { .. }))
 }
 
 /// Only the baseline compiler knows how System V passes those.

@@ -4,8 +4,7 @@
 use cilica_abi::object::{MAX_INLINE_ALLOCATION, allocation_size};
 use cilica_jit_ssa::{Block, Flow, Function, Op, Table, Value};
 
-pub(crate) fn drop_barriers_of_fresh_objects(function: &mut Function) {
-    let flow = Flow::new(function);
+pub(crate) fn drop_barriers_of_fresh_objects(function: &mut Function, flow: &mut Flow) {
     let mut fresh_at_end: Table<Block, Option<Value>> = Table::filled(function.blocks.len(), None);
     for &block in &flow.order {
         let incoming = flow.predecessors[block].iter().map(|&from| fresh_at_end[from]);

@@ -2,19 +2,23 @@
 
 use cilica_jit_ssa::{Block, Flow, Function, Op, Table, Value};
 
-pub(crate) fn remove_resume_points(function: &mut Function) {
+pub(crate) fn remove_resume_points(function: &mut Function, flow: &Flow) {
+    if !function.values.iter().any(|instruction| matches!(instruction.op, Op::ResumePoint { .. }))
+        && flow.loops.is_empty()
+    {
+        return;
+    }
     let values = &function.values;
     for block in function.blocks.iter_mut() {
         block.instructions.retain(|&value| !matches!(values[value].op, Op::ResumePoint { .. }));
     }
+    remove_dead_code(function, flow);
 }
 
-pub(crate) fn remove_dead_code(function: &mut Function) {
-    remove_dead_code_in(function, &Flow::new(function));
-}
-
-pub(super) fn remove_dead_code_in(function: &mut Function, flow: &Flow) {
-    replace_redundant_parameters(function, flow);
+pub(crate) fn remove_dead_code(function: &mut Function, flow: &Flow) {
+    if !flow.loops.is_empty() {
+        replace_redundant_parameters(function, flow);
+    }
     let live = live_values(function, flow);
     for &block in &flow.order {
         function[block].instructions.retain(|&value| live[value]);
@@ -42,7 +46,7 @@ fn inputs<'a>(
 /// Starts from the hope that each loop passes its parameters round unchanged, which also finds
 /// parameters that only feed each other.
 fn replace_redundant_parameters(function: &mut Function, flow: &Flow) {
-    let mut same: Table<Value, Option<Value>> = Table::default();
+    let mut same: Table<Value, Option<Value>> = Table::with_capacity(function.values.len());
     function.values.ids().for_each(|value| _ = same.push(Some(value)));
     let joins = || {
         flow.order[1..].iter().flat_map(|&block| {
@@ -79,7 +83,7 @@ fn replace_redundant_parameters(function: &mut Function, flow: &Flow) {
 fn live_values(function: &Function, flow: &Flow) -> Table<Value, bool> {
     let mut live = Table::filled(function.values.len(), false);
     let mut homes: Table<Value, Option<(Block, u32)>> = Table::filled(function.values.len(), None);
-    let mut pending = Vec::new();
+    let mut pending = Vec::with_capacity(function.values.len());
     for &block in &flow.order {
         (0..).zip(&function[block].parameters).for_each(|(position, &value)| homes[value] = Some((block, position)));
         pending

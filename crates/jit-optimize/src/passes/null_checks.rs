@@ -3,12 +3,16 @@
 
 use cilica_abi::object::NULL_PAGE_SIZE;
 use cilica_abi::thread::Trap;
-use cilica_jit_ssa::{BinaryOp, Condition, Exit, Function, Op, Scalar, Value, Writes};
+use cilica_jit_ssa::{BinaryOp, Condition, Exit, Flow, Function, Op, Scalar, Value, Writes};
 
 const LOOK_AHEAD: usize = 8;
 
-pub(crate) fn merge_null_checks(function: &mut Function) {
-    for block in function.blocks.ids() {
+pub(crate) fn merge_null_checks(function: &mut Function, flow: &mut Flow) {
+    let mut has_spare_pointers = false;
+    for &block in &flow.order {
+        if function[block].instructions.iter().all(|&value| function[value].op != Op::NullCheck) {
+            continue;
+        }
         let instructions = std::mem::take(&mut function[block].instructions);
         let mut kept = Vec::with_capacity(instructions.len());
         for (position, &check) in instructions.iter().enumerate() {
@@ -16,6 +20,7 @@ pub(crate) fn merge_null_checks(function: &mut Function) {
                 let pointer = function[check].args[0];
                 if let Some(access) = faulting_access(function, pointer, &instructions[position + 1..]) {
                     (function[access].site, function[access].state) = (function[check].site, function[check].state);
+                    has_spare_pointers |= function[access].args[0] != pointer;
                     continue;
                 }
                 // Unlike an object, the start of what a pointer names need not be readable.
@@ -30,7 +35,9 @@ pub(crate) fn merge_null_checks(function: &mut Function) {
         function[block].instructions = kept;
     }
     // Some pointers were computed for their checks alone.
-    super::dead_code::remove_dead_code(function);
+    if has_spare_pointers {
+        super::dead_code::remove_dead_code(function, flow);
+    }
 }
 
 fn distance_from(function: &Function, base: Value, pointer: Value) -> Option<i64> {

@@ -5,8 +5,7 @@ use cilica_jit_ssa::{BinaryOp, Block, Callee, Condition, Flow, Function, LoopId,
 
 const SHORT_LOOP: usize = 160;
 
-pub(crate) fn remove_needless_polls(function: &mut Function) {
-    let flow = Flow::new(function);
+pub(crate) fn remove_needless_polls(function: &mut Function, flow: &mut Flow) {
     if !makes_calls(function, &flow.order) {
         remove_first_poll(function, &[Function::ENTRY]);
     }
@@ -16,7 +15,7 @@ pub(crate) fn remove_needless_polls(function: &mut Function) {
         if !flow.loops[id].has_inner_loops
             && size <= SHORT_LOOP
             && !makes_calls(function, blocks)
-            && is_counted(function, &flow, id)
+            && is_counted(function, flow, id)
         {
             remove_first_poll(function, blocks);
         }

@@ -7,8 +7,8 @@ const MAX_BIAS: f32 = 0.9;
 const MAX_SPECULATED: usize = 2;
 const MAX_SELECTS: usize = 2;
 
-pub(crate) fn convert_branches_to_selects(function: &mut Function) {
-    let flow = Flow::new(function);
+pub(crate) fn convert_branches_to_selects(function: &mut Function, flow: &mut Flow) {
+    let mut changed = false;
     for &block in flow.order.iter().rev() {
         let terminator = function.terminator(block);
         let (Op::Branch(condition), [first, second]) = (function[terminator].op, &function[block].edges[..]) else {
@@ -59,6 +59,10 @@ pub(crate) fn convert_branches_to_selects(function: &mut Function) {
         let args = choices().map(select).collect();
         function.append(block, Instruction::new(Op::Jump, None, &[]));
         function[block].edges = [Edge::jump(if_true.target, args)].into_iter().collect();
+        changed = true;
+    }
+    if changed {
+        *flow = Flow::new(function);
     }
 }
 

@@ -11,53 +11,54 @@ use cilica_jit_ssa::{
 };
 use smallvec::SmallVec;
 
-use super::dead_code::{remove_dead_code, remove_dead_code_in};
+use super::dead_code::remove_dead_code;
 use crate::emit::{Emitter, OpenBlock, Position, is_checked};
 
 /// Of a path that can only end in an exception or a deoptimization.
 const DOOMED_PROBABILITY: f32 = 1e-5;
 
-pub(crate) fn simplify(function: &mut Function) {
-    rewrite(function, false);
+/// For a graph that may have dead code in it.
+pub(crate) fn simplify(function: &mut Function, flow: &mut Flow) {
+    remove_dead_code(function, flow);
+    rewrite(function, flow, false);
 }
 
 /// Without loops, the builder knew all that a first simplification would.
-pub(crate) fn simplify_around_loops(function: &mut Function) {
-    let jumps_back = |block: Block| function[block].edges.iter().any(|edge| edge.target <= block);
-    if function.blocks.ids().any(jumps_back) { simplify(function) } else { remove_dead_code(function) }
+pub(crate) fn simplify_around_loops(function: &mut Function, flow: &mut Flow) {
+    if flow.loops.is_empty() { remove_dead_code(function, flow) } else { simplify(function, flow) }
 }
 
 /// Also expands division by constants.
-pub(crate) fn simplify_for_machine(function: &mut Function) {
-    rewrite(function, true);
+pub(crate) fn simplify_for_machine(function: &mut Function, flow: &mut Flow) {
+    rewrite(function, flow, true);
 }
 
-fn rewrite(old: &mut Function, expands_division: bool) {
-    let flow = Flow::new(old);
-    remove_dead_code_in(old, &flow);
-    let mut new = Function::default();
+fn rewrite(old: &mut Function, flow: &mut Flow, expands_division: bool) {
+    let mut new = Function::with_capacity(old.values.len(), old.blocks.len());
+    new.states = Table::with_capacity(old.states.len());
     new.parameters = std::mem::take(&mut old.parameters);
     new.replacement_inputs = old.replacement_inputs.take();
     new.sites = std::mem::take(&mut old.sites);
-    new.calls = old.calls.clone();
+    new.calls = if flow.loops.is_empty() { std::mem::take(&mut old.calls) } else { old.calls.clone() };
     new.vectors = std::mem::take(&mut old.vectors);
     new.own_cell = old.own_cell;
     let mut emitter = Emitter::new(new);
     emitter.expands_division = expands_division;
     let mut rewriter = Rewriter {
-        doomed: doomed_blocks(old, &flow),
+        doomed: doomed_blocks(old, flow),
         values: Table::filled(old.values.len(), None),
         frame_slots: Table::filled(old.frame_slots.len(), None),
         arrivals: old.blocks.ids().map(|_| Vec::new()).collect(),
         headers: Table::filled(old.blocks.len(), None),
         unknown: emitter.function.values.push(Instruction::new(Op::Parameter, Some(Scalar::Byref), &[])),
         old,
-        flow: &flow,
+        flow,
         emitter,
     };
     flow.order.iter().for_each(|&block| rewriter.block(block));
     *old = rewriter.emitter.function;
-    remove_dead_code(old);
+    *flow = Flow::new(old);
+    remove_dead_code(old, flow);
 }
 
 fn doomed_blocks(function: &Function, flow: &Flow) -> Table<Block, bool> {
@@ -192,7 +193,9 @@ impl Rewriter<'_> {
             (Op::ElementAddress { first, stride }, _, &[array, index]) => {
                 emitter.element_address(array, index, first, stride)
             }
-            (Op::FusedMultiplyAdd | Op::Bind { .. }, Some(ty), _) => emitter.number(instruction.op, ty, &args, at),
+            (Op::FusedMultiplyAdd | Op::PureFunction(_) | Op::Bind { .. }, Some(ty), _) => {
+                emitter.number(instruction.op, ty, &args, at)
+            }
             (Op::Load(access), _, &[base]) => emitter.load(base, access),
             (Op::Store { access, barrier }, _, &[base, value]) => {
                 emitter.store(base, access, value, barrier);

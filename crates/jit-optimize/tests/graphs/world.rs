@@ -152,8 +152,13 @@ impl Observations for World {
     fn method_traits(&self, method: MethodId) -> MethodTraits {
         MethodTraits {
             il_size: 10,
+            builtin: None,
             inlining: self.0.get(method.0 as usize).map_or(Inlining::Never, |method| method.inlining),
         }
+    }
+
+    fn evaluate(&self, _: MethodId, _: [i64; 2]) -> i64 {
+        unreachable!("no method is a pure function")
     }
 
     fn body(&self, method: MethodId) -> Option<ExactBody> {
@@ -183,6 +188,10 @@ impl Observations for World {
 
     fn type_traits(&self, _: TypeId) -> Option<TypeTraits> {
         Some(TypeTraits { exact: true, is_interface: false, base_size: 32, component_size: 0, element: None })
+    }
+
+    fn type_cache_hash(&self, _: u64) -> Option<u32> {
+        None
     }
 
     fn object_type(&self) -> TypeId {

@@ -24,6 +24,7 @@ pub(crate) struct MethodRecord {
 pub(crate) struct Rarities {
     unboxing_cell: AtomicUsize,
     pub native_entry: AtomicUsize,
+    invoke_thunk: OnceLock<Method>,
     /// It has passed verification, or need not.
     pub is_admitted: std::sync::atomic::AtomicBool,
     /// Of a shared form: importing it again might not give the slot IR of its baseline code.
@@ -60,6 +61,13 @@ impl Runtime {
 
     pub(crate) fn rarities(&self, method: Method) -> &'static Rarities {
         self.attached(method.lifetime(), &self.record(method).rarities, Rarities::default)
+    }
+
+    /// What reflection calls the method through.
+    pub fn invoke_thunk(&self, method: Method) -> Result<Method, cilica_types::LoadError> {
+        let known = &self.rarities(method).invoke_thunk;
+        let thunk = known.get().map_or_else(|| self.environment.invoke_thunk(method), |&thunk| Ok(thunk))?;
+        Ok(*known.get_or_init(|| thunk))
     }
 
     /// The method's own cell: what `ldftn` yields and `calli` takes.

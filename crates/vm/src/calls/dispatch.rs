@@ -1,8 +1,4 @@
 //! Virtual slots, and each type's cache of interface targets and cast results. Both fill on first use.
-//!
-//! A cache is an open-addressed table that the transitions probe without a lock: a byte mask, a
-//! count, then (key, value) pairs. A key is a dispatch cell, whose value is the cell to call, or a
-//! type handle, whose value is all ones if objects can be cast to it and zero if not.
 
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -16,8 +12,6 @@ use crate::threads::mutator::Mutator;
 use crate::transitions;
 use crate::unloading::Collectible;
 
-pub(crate) const HASH_MULTIPLIER: i32 = 0x2545_F491;
-pub(crate) const HASH_SHIFT: u32 = 12;
 const ENTRY_BYTES: usize = 16;
 
 pub(crate) struct Dispatch {
@@ -56,7 +50,7 @@ impl Cache {
 
     /// The entry that has `key`, or else the empty one where it belongs.
     fn probe(self, key: usize) -> (&'static AtomicUsize, &'static AtomicUsize) {
-        let first = ((key as u32).wrapping_mul(HASH_MULTIPLIER as u32) >> HASH_SHIFT) as usize / ENTRY_BYTES;
+        let first = cilica_abi::method_table::type_cache::hash(key) as usize / ENTRY_BYTES;
         let mut entries = (first..).map(|index| self.entry(index));
         entries.find(|entry| [0, key].contains(&entry.0.load(Ordering::Acquire))).expect("a cache is never full")
     }

@@ -142,7 +142,9 @@ impl Runtime {
     /// `None` if this build cannot be told from others.
     pub fn flavor(&self) -> Option<Flavor> {
         let baseline_only = self.settings.tiers == Tiers::BaselineOnly;
-        Flavor::new(&[baseline_only, self.tiering.uses_profiles, self.environment.calls_trivial_methods].map(u8::from))
+        let switches =
+            [baseline_only, self.tiering.uses_profiles, self.environment.calls_trivial_methods].map(u8::from);
+        Flavor::new(&[&switches[..], &self.types.instruction_sets().number().to_le_bytes()].concat())
     }
 
     fn framework_folder(&self) -> &'static Path {

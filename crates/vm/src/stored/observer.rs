@@ -7,7 +7,7 @@ use std::cell::{Cell, RefCell};
 
 use cilica_abi::value::Scalar;
 use cilica_cache::NameWriter;
-use cilica_jit_api::observations::{Binding, CallTarget, Constant, ExactBody, MethodTraits, TypeTraits};
+use cilica_jit_api::observations::{Binding, Builtin, CallTarget, Constant, ExactBody, MethodTraits, TypeTraits};
 use cilica_jit_api::optimized_code::Guess;
 use cilica_jit_api::slot_ir::OpIndex;
 use cilica_jit_api::{FieldId, MethodId, Observations, Symbol, TypeId};
@@ -149,8 +149,18 @@ impl Observations for Observer<'_> {
 
     fn method_traits(&self, method: MethodId) -> MethodTraits {
         // Spelled out, so that a new field cannot carry an address into stored code unnoticed.
-        let MethodTraits { il_size, inlining } = self.process.method_traits(method);
-        MethodTraits { il_size, inlining }
+        let MethodTraits { il_size, inlining, builtin } = self.process.method_traits(method);
+        let has_address = matches!(builtin, Some(Builtin::PureFunction(_)));
+        self.notes.borrow_mut().is_improvable |= has_address;
+        MethodTraits { il_size, inlining, builtin: builtin.filter(|_| !has_address) }
+    }
+
+    fn evaluate(&self, _: MethodId, _: [i64; 2]) -> i64 {
+        unreachable!("stored code is told of no pure function")
+    }
+
+    fn type_cache_hash(&self, _: u64) -> Option<u32> {
+        None
     }
 
     fn body(&self, method: MethodId) -> Option<ExactBody> {

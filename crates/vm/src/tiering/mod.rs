@@ -124,12 +124,16 @@ impl Tiering {
         let (calls, loop_turns) = match settings {
             Settings { tier_stress: true, .. } => (2, 2),
             Settings { guard_stress: true, .. } => (30, 30),
+            Settings { early_stress: true, .. } => (20, 200),
             _ => (1000, 2000),
         };
         Self {
             uses_profiles: settings.tiers == Tiers::Both && !settings.no_profiles,
             thresholds: Thresholds { calls, loop_turns },
-            is_synchronous: settings.tier_stress || settings.guard_stress || settings.tiers == Tiers::OptimizerFirst,
+            is_synchronous: settings.tier_stress
+                || settings.guard_stress
+                || settings.early_stress
+                || settings.tiers == Tiers::OptimizerFirst,
             state: Mutex::default(),
             work_arrived: Condvar::new(),
             bodies: Mutex::default(),

@@ -3,7 +3,9 @@
 use cilica_abi::method_table::{self, MethodTable};
 use cilica_abi::object::{LENGTH, METHOD_TABLE, STRING_CHARS};
 use cilica_abi::value::Scalar;
-use cilica_jit_api::observations::{Binding, CallTarget, Constant, ExactBody, Inlining, MethodTraits, TypeTraits};
+use cilica_jit_api::observations::{
+    Binding, Builtin, CallTarget, Constant, ExactBody, Inlining, MethodTraits, TypeTraits,
+};
 use cilica_jit_api::optimized_code::Guess;
 use cilica_jit_api::slot_ir::OpIndex;
 use cilica_jit_api::{FieldId, MethodId, Observations, Symbol, TypeId};
@@ -37,7 +39,33 @@ unsafe fn read_bits(address: usize, scalar: Scalar) -> i64 {
     }
 }
 
+fn byte_range_operation(method: cilica_types::Method) -> Option<Builtin> {
+    let builtin = match method.name() {
+        "SequenceEqual" => Builtin::BytesEqual,
+        "Memmove" => Builtin::MoveBytes,
+        "ClearWithoutReferences" => Builtin::ClearBytes,
+        _ => return None,
+    };
+    let is_the_one =
+        method.module().is_corelib() && method.owner().name() == "SpanHelpers" && method.type_arguments().is_empty();
+    is_the_one.then_some(builtin)
+}
+
+type CFunction = unsafe extern "C" fn();
+
 impl Process {
+    /// The runtime calls that take and give only floats are the mathematical functions.
+    fn pure_function(&self, method: cilica_types::Method) -> Option<(CFunction, Scalar)> {
+        let signature = method.signature().ok()?;
+        let scalar = signature.ret.scalar().filter(|scalar| scalar.is_float() && method.is_static())?;
+        if !matches!(signature.params.len(), 1 | 2) || signature.params.iter().any(|&ty| ty != signature.ret) {
+            return None;
+        }
+        match self.0.bindings.implementation(method) {
+            Ok(Some(crate::Implementation::C(function))) => Some((function, scalar)),
+            _ => None,
+        }
+    }
     /// What is known of the object that a never-changing slot refers to.
     fn constant_reference(&self, slot: usize, owner: cilica_types::Lifetime) -> Constant {
         // A thread in managed mode already keeps pauses away, and must not wait for this lock.
@@ -95,7 +123,21 @@ impl Observations for Process {
             flags if flags & method_impl::AGGRESSIVE_INLINING != 0 => Inlining::Aggressive,
             _ => Inlining::Default,
         };
-        MethodTraits { il_size: crate::code::compile::il_size(method), inlining }
+        let il_size = crate::code::compile::il_size(method);
+        let function = if il_size == 0 { self.pure_function(method) } else { None };
+        let builtin = function.map(|(function, _)| Builtin::PureFunction(function as usize as u64));
+        MethodTraits { il_size, inlining, builtin: builtin.or_else(|| byte_range_operation(method)) }
+    }
+
+    fn evaluate(&self, method: MethodId, arguments: [i64; 2]) -> i64 {
+        let (function, scalar) = self.pure_function(ids::method(method)).expect("a pure function");
+        // SAFETY: floats of either width travel in the low bits of the same registers, and a spare argument does no harm.
+        let function = unsafe { std::mem::transmute::<CFunction, extern "C" fn(f64, f64) -> f64>(function) };
+        let [first, second] = arguments.map(|bits| f64::from_bits(bits as u64));
+        let errno = errno::errno();
+        let bits = function(first, second).to_bits() as i64;
+        errno::set_errno(errno);
+        if scalar == Scalar::F32 { (bits as u32).into() } else { bits }
     }
 
     fn body(&self, method: MethodId) -> Option<ExactBody> {
@@ -147,6 +189,10 @@ impl Observations for Process {
             component_size: if flags & method_table::flags::HAS_COMPONENT_SIZE == 0 { 0 } else { flags as u16 },
             element: ty.element().map(type_id),
         })
+    }
+
+    fn type_cache_hash(&self, key: u64) -> Option<u32> {
+        Some(method_table::type_cache::hash(key as usize))
     }
 
     fn object_type(&self) -> TypeId {

@@ -181,7 +181,7 @@ impl Generator {
             }
             14..16 => {
                 let source = Type::Number(self.number_type());
-                self.place(source).map_or(left, |place| format!("checked(({number}){place})"))
+                self.place(source).map_or(left, |place| format!("checked(({number})unchecked({place}))"))
             }
             16..21 => format!("Math.{}({left}, {right})", self.pick(&["Min", "Max"])),
             21..27 => self.dispatch(depth),
@@ -190,7 +190,7 @@ impl Generator {
             60..75 if number.is_real() => format!("{left} {} {right}", self.pick(&["/", "/", "/", "%"])),
             75..85 if number.is_real() => format!("-{left}"),
             _ if number.is_real() => {
-                format!("Math.{}({left})", self.pick(&["Abs", "Sqrt", "Floor", "Truncate", "Round"]))
+                format!("Math.{}({left})", self.pick(&["Abs", "Sqrt", "Floor", "Truncate", "Round", "Sin", "Exp"]))
             }
             60..72 => format!("{left} {} {right}", self.pick(&["&", "|", "^"])),
             72..80 => format!("{left} {} {}", self.pick(&["<<", ">>", ">>>"]), self.leaf(INT)),
@@ -199,7 +199,7 @@ impl Generator {
             }
             86..89 => format!("{left} {} ({right} | 1)", self.pick(&["/", "%"])),
             89 => format!("{left} {} {variable}", self.pick(&["/", "%"])),
-            90..93 => format!("checked({variable} {} unchecked({right}))", self.pick(&["+", "-", "*"])),
+            90..93 => format!("checked(unchecked({variable}) {} unchecked({right}))", self.pick(&["+", "-", "*"])),
             93..96 => self.place(kind).map_or(left, |place| place + self.pick(&["++", "--"])),
             96..98 => format!("~{left}"),
             _ => format!("0 - {left}"),

@@ -69,6 +69,36 @@ pub struct Generator {
 }
 
 pub fn program(seed: u64) -> String {
+    let mut generator = with_declarations(seed);
+    generator.block("static class Program", |this| {
+        this.statics();
+        let drivers = this.members(METHODS);
+        this.line(&format!("static void Main() => Drive(Reset, {drivers});"));
+    });
+    generator.text
+}
+
+/// Small programs that print a line each. An argument chooses one by its name.
+pub fn batch(seed: u64, count: usize) -> String {
+    let mut generator = with_declarations(seed);
+    generator.block("static class Program", |this| {
+        this.statics();
+        for number in 0..count {
+            this.methods.clear();
+            this.block(&format!("static class P{number}"), |this| {
+                let methods = this.pick(&[1, 1, 1, 1, 2, 2]);
+                let drivers = this.members(methods);
+                this.line(&format!("public static void Run() => DriveBriefly(\"P{number}\", Reset, {drivers});"));
+            });
+        }
+        this.block("static void Main(string[] args)", |this| {
+            (0..count).for_each(|number| this.line(&format!("if (args is [] or [\"P{number}\"]) P{number}.Run();")));
+        });
+    });
+    generator.text
+}
+
+fn with_declarations(seed: u64) -> Generator {
     let mut generator = Generator {
         random: fastrand::Rng::with_seed(seed),
         structs: Vec::new(),
@@ -83,8 +113,7 @@ pub fn program(seed: u64) -> String {
         text: format!("// Generated from seed {seed}.\n{}\n", include_str!("prelude.cs")),
     };
     (0..STRUCTS).for_each(|_| generator.structure());
-    generator.block("static class Program", Generator::members);
-    generator.text
+    generator
 }
 
 impl Generator {
@@ -154,18 +183,21 @@ impl Generator {
         self.structs.push(fields);
     }
 
-    fn members(&mut self) {
+    fn statics(&mut self) {
         let mut resets = Vec::new();
         for kind in Number::WEIGHTED.map(Type::Number).into_iter().step_by(3).chain([Type::Struct(1), Type::Node]) {
             let name = self.declare('g', kind);
             self.line(&format!("static {kind} {name};"));
             resets.push(format!("{} {name} = {};", kind.mix(&name), self.input(kind)));
         }
-        (0..METHODS).for_each(|_| self.method());
         self.block("static void Reset()", |this| resets.iter().for_each(|reset| this.line(reset)));
-        (0..METHODS).for_each(|index| self.driver(index));
-        let drivers: Vec<String> = (0..METHODS).map(|index| format!("Run{index}")).collect();
-        self.line(&format!("static void Main() => Drive(Reset, {});", drivers.join(", ")));
+    }
+
+    /// Gives the names of the methods' drivers.
+    fn members(&mut self, methods: usize) -> String {
+        (0..methods).for_each(|_| self.method());
+        (0..methods).for_each(|index| self.driver(index));
+        (0..methods).map(|index| format!("Run{index}")).collect::<Vec<_>>().join(", ")
     }
 
     fn method(&mut self) {

@@ -103,6 +103,13 @@ impl Generator {
         let total = self.declare('t', Type::Number(total_number));
         self.line(&format!("{total_number} {total} = 1;"));
         self.block(&header, |this| {
+            if this.chance(20) {
+                let (start, factor) = (this.leaf(INT), this.pick(&[1, -1, 3, 1 << 28]));
+                let (cast, bound) = (this.pick(&["", "", "(uint)"]), this.pick(&[0, -100, 100, 2, i32::MAX - 5]));
+                let order = this.pick(&["<", "<=", ">", ">="]);
+                let test = format!("{cast}({start} + {counter} * {factor}) {order} {cast}({bound})");
+                this.line(&format!("if ({test}) throw new InvalidOperationException();"));
+            }
             for _ in 0..this.random.u32(1..3) {
                 let (reduces, depth) = (this.chance(35), this.random.u32(..3));
                 let value = this.lane(if reduces { total_number } else { number }, &sequences, &counter, depth);

@@ -9,6 +9,7 @@ mod generator;
 mod loops;
 mod reducer;
 mod statement;
+pub mod tiers;
 mod types;
 
 use crate::{Options, toolchain};

@@ -95,6 +95,24 @@ static class Support
         return values;
     }
 
+    public static void DriveBriefly(string name, Action reset, params Action[] methods)
+    {
+        (isWild, state) = (false, 1);
+        reset();
+        Hash = 0;
+        for (int round = 0; round < 50; round++)
+        {
+            isWild = round >= 26;
+            foreach (Action method in methods)
+            {
+                reset();
+                try { method(); }
+                catch (Exception error) { Mix(error); }
+            }
+        }
+        Console.WriteLine(name + " " + Hash);
+    }
+
     // The pauses let a background compiler finish.
     public static void Drive(Action reset, params Action[] methods)
     {
