@@ -245,6 +245,8 @@ pub struct ThreadContext {
     pub managed_id: AtomicU32,
     /// Stepped by the guards that testing adds to optimized code, which fail on some of its values.
     pub stress_counter: AtomicU32,
+    /// Stepped by each call of baseline code that does not count its own calls, which ticks when it goes negative.
+    pub sample_countdown: std::sync::atomic::AtomicI32,
     /// The objects that hold the first thread-static fields, by number; zero until `Helper::ThreadStatic` made one.
     pub thread_statics: [[AtomicUsize; 32]; NEAR_THREAD_STATICS / 32],
 }
@@ -261,6 +263,7 @@ pub const POLL: u32 = offset_of!(ThreadContext, poll) as u32;
 pub const MODE: u32 = offset_of!(ThreadContext, mode) as u32;
 pub const EXIT: u32 = offset_of!(ThreadContext, exit) as u32;
 pub const MANAGED_ID: u32 = offset_of!(ThreadContext, managed_id) as u32;
+pub const SAMPLE_COUNTDOWN: u32 = offset_of!(ThreadContext, sample_countdown) as u32;
 pub const STRESS_COUNTER: u32 = offset_of!(ThreadContext, stress_counter) as u32;
 pub const ALLOCATION_CURSOR: u32 = offset_of!(ThreadContext, heap.cursor) as u32;
 pub const ALLOCATION_LIMIT: u32 = offset_of!(ThreadContext, heap.limit) as u32;

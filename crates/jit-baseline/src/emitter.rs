@@ -17,6 +17,8 @@ const RAX: Register = Register::RAX;
 pub(crate) struct Emitter<'a> {
     pub body: &'a Body,
     pub options: BaselineOptions,
+    /// Where the prologue counts, with the link table in `r10`.
+    pub call_countdown: Mem,
     pub asm: Assembler,
     pub frame: Frame,
     /// The space that the method's own stack arguments take.
@@ -56,6 +58,7 @@ impl<'a> Emitter<'a> {
         Self {
             body,
             options,
+            call_countdown: Mem::at(CELL, link_table::CALL_COUNTDOWN as i32),
             asm,
             frame: Frame::new(body),
             incoming_bytes: 0,

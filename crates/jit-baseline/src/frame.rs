@@ -3,7 +3,7 @@
 //! Downwards from the frame pointer: the link table, the slots by [`Group`], the pointers to exposed
 //! slots, and the stack arguments of calls.
 
-use cilica_abi::cell::{self, FRAME_LINK_TABLE, link_table};
+use cilica_abi::cell::{self, FRAME_LINK_TABLE};
 use cilica_abi::convention::{CELL, Classifier, Convention, Register};
 use cilica_abi::thread::Stub;
 use cilica_abi::value::RootKind;
@@ -127,6 +127,6 @@ impl Emitter<'_> {
         if self.options.instrument {
             self.count(Mem::at(CELL, self.profile_offset(CALL_COUNT_WORD)));
         }
-        self.tick(Mem::at(CELL, link_table::CALL_COUNTDOWN as i32), Stub::CallTick);
+        self.tick(self.call_countdown, Stub::CallTick);
     }
 }

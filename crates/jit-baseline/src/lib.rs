@@ -28,3 +28,10 @@ pub use listing::listing;
 pub fn compile(body: &Body, options: BaselineOptions) -> BaselineCode {
     emitter::Emitter::new(body, options).run()
 }
+
+/// Code without a profile, whose calls are counted by the thread and not in the link table.
+pub fn compile_sampled(body: &Body) -> BaselineCode {
+    let mut emitter = emitter::Emitter::new(body, BaselineOptions { count: true, instrument: false });
+    emitter.call_countdown = cilica_jit_x64::Mem::thread(cilica_abi::thread::SAMPLE_COUNTDOWN);
+    emitter.run()
+}

@@ -71,7 +71,7 @@ fn missing_dependency(sandbox: &Sandbox) -> Result<()> {
     add_program_with_library(sandbox)?;
     fs::remove_file(sandbox.path("greeter.dll"))?;
     let expected = "started\ncaught FileNotFoundException: Could not load file or assembly 'greeter, Version=0.0.0.0";
-    sandbox.run(&["uses_greeter.dll"])?.exits(0)?.prints(&[expected]).map(drop)
+    sandbox.run(&["uses_greeter.dll"])?.exits(0)?.prints(&[expected, "at Program.UseLibrary()"]).map(drop)
 }
 
 fn damaged_dependency(sandbox: &Sandbox) -> Result<()> {

@@ -115,7 +115,7 @@ handlers! {
     fn on_compile(thread, registers) {
         // Nothing else may be left that keeps a collectible method alive until it has a frame.
         thread.root(thread.keeper(registers.cell_method().lifetime()));
-        thread.prepare_method(registers.cell_method())?;
+        thread.prepare_method(registers.cell_method()).map_err(|thrown| thread.blame(thrown, registers.cell_method()))?;
         Ok(Next::Continue)
     }
 

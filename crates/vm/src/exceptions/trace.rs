@@ -77,6 +77,14 @@ impl Mutator {
         self.keep_next_trace.set(true);
     }
 
+    /// As on stock .NET, the trace of a failed compilation starts in the method that was being compiled.
+    pub(crate) fn blame(&mut self, thrown: Thrown, method: Method) -> Thrown {
+        let exception = self.catch(thrown);
+        let mut frames = Passed::from_iter([TraceEntry { method, il_offset: 0, ends_earlier_throw: false }]);
+        self.extend_trace(exception, &mut frames, false);
+        self.throw_object(exception)
+    }
+
     pub(crate) fn clear_trace(&self, exception: Handle) {
         let class = self.runtime().exception_class();
         exception.obj(self).set_reference(class.trace, Null);

@@ -11,6 +11,7 @@ mod optimize;
 mod queue;
 mod replace;
 mod stored;
+mod waiting;
 
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Condvar, Mutex, MutexGuard};
@@ -64,6 +65,8 @@ struct State {
     methods: HashMap<Method, Progress>,
     queue: queue::Queue<Job>,
     has_worker: bool,
+    /// By shared form.
+    waiting_code: HashMap<Method, &'static Code>,
     /// Shared forms that the optimizer could not import without binding an assembly.
     unimported: Vec<Method>,
     improvable: stored::Improvable,
@@ -264,7 +267,9 @@ impl Mutator {
             table.call_countdown().store(runtime.tiering.thresholds.calls, Ordering::Relaxed);
             runtime.tiering.lock().progress(table.method()).call_ticks += 1;
             runtime.request(Job { method: table.method(), replace_at: None });
+            runtime.stop_profiling_if_waiting(table.method());
         }
+        self.take_call_sample(table.method());
     }
 
     pub(crate) fn count_loop_turns(&mut self) -> Next {

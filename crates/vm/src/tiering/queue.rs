@@ -29,6 +29,10 @@ impl<Job: Copy + Eq + Hash> Queue<Job> {
         self.order.is_empty()
     }
 
+    pub fn len(&self) -> usize {
+        self.order.len()
+    }
+
     pub fn push(&mut self, job: Job) {
         self.arrivals += 1;
         let urgency = Urgency { requests: 1, arrival: self.arrivals };

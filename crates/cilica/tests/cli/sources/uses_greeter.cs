@@ -10,6 +10,6 @@ static class Program
     {
         Console.WriteLine("started");
         try { UseLibrary(); }
-        catch (Exception e) { Console.WriteLine($"caught {e.GetType().Name}: {e.Message}"); }
+        catch (Exception e) { Console.WriteLine($"caught {e.GetType().Name}: {e.Message}\n{e.StackTrace}"); }
     }
 }
