@@ -250,7 +250,8 @@ impl State {
         if keeps_nothing {
             self.young.trim(0, 0);
         } else if self.stress.is_none() {
-            self.young.trim(self.policy.nursery_size + self.policy.nursery_size / 8, self.policy.nursery_size / 2);
+            let nursery = self.policy.nursery_size;
+            self.young.trim(nursery + nursery / 8, self.policy.survivor_capacity(nursery));
         }
         if kind.is_blocking() {
             self.pressure = 0;
@@ -258,6 +259,9 @@ impl State {
             self.plan_trimming(before, keeps_nothing);
             while !self.old.trim_some() {}
             self.note_end_of_old_collection();
+        } else if self.cycle.phase == Phase::Resting {
+            // What was kept for large objects is of no use if small ones fill the old generation instead.
+            self.old.large.give_back(self.old.small_bytes.saturating_sub(before.old + before.pinned));
         }
     }
 

@@ -233,6 +233,15 @@ impl Large {
         (self.cursor, self.kept_bytes) = (self.top(), kept_bytes);
     }
 
+    /// Gives back about so many bytes of free pages, if that is worth a walk. Not during a sweep or other trimming.
+    pub fn give_back(&mut self, bytes: usize) {
+        let free = self.committed_bytes().saturating_sub(self.used_bytes);
+        if bytes.min(free) >= HUGE_PAGE_SIZE / 2 && self.runs.len() <= 16 * SWEEP_SLICE {
+            self.begin_trimming(free.saturating_sub(bytes));
+            while !self.trim_some() {}
+        }
+    }
+
     /// Gives back the free pages among the next few. Returns whether it has reached the last.
     pub fn trim_some(&mut self) -> bool {
         let window = self.cursor.saturating_sub(2 * HUGE_PAGE_SIZE).max(self.lowest_touched())..self.cursor;
