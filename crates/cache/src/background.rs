@@ -11,11 +11,13 @@ use std::time::Duration;
 
 use crate::Lock;
 
+/// Low, but on a busy machine still enough to finish.
+const NICENESS: i32 = 10;
 const STACK_BYTES: usize = 64 << 20;
 /// A thread that was not copied may have held a lock. Work that sleeps for this long is waiting for one.
 const LONGEST_SLEEP: Duration = Duration::from_secs(2);
 
-/// Runs `work` at the lowest priority in a process of its own, which keeps `lock` and appends its standard error to
+/// Runs `work` at a low priority in a process of its own, which keeps `lock` and appends its standard error to
 /// `log`. Returns once that process holds nothing else of this one's. If it cannot be started, the work is not done.
 pub fn in_background(lock: Lock, log: Option<&Path>, work: impl FnOnce() + Send + 'static) {
     let Ok((mut detached, signal)) = std::io::pipe() else { return };
@@ -28,7 +30,9 @@ pub fn in_background(lock: Lock, log: Option<&Path>, work: impl FnOnce() + Send 
     detach([lock.descriptor(), signal.as_raw_fd()], log);
     drop(signal);
     // SAFETY: these calls take only numbers.
-    unsafe { (libc::setpriority(libc::PRIO_PROCESS, 0, 19), libc::alarm(3600)) };
+    unsafe { (libc::setpriority(libc::PRIO_PROCESS, 0, NICENESS), libc::alarm(3600)) };
+    // Where the kernel groups processes by session, the new session has a priority of its own.
+    let _ = std::fs::write("/proc/self/autogroup", NICENESS.to_string());
     let worker = std::thread::Builder::new().name("cilica cache".to_owned()).stack_size(STACK_BYTES);
     let spawned = worker.spawn(|| {
         work();

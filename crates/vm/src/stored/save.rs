@@ -54,10 +54,11 @@ impl Runtime {
         let Some(lock) = folder.lock().ok().filter(|lock| lock.try_take(&own.path)) else { return };
         let framework =
             stored.framework.as_ref().filter(|source| is_worth_sharing(source, &news) && lock.try_take(&source.path));
+        let budget = Duration::from_secs(2) + 2 * processor_time();
         cilica_cache::in_background(lock, log.as_deref(), move || {
             let loaded = self.types.modules().into_iter().collect();
             self.types.bind_quietly();
-            let saver = Saver { runtime: self, stored, folder };
+            let saver = Saver { runtime: self, stored, folder, budget };
             let Some(mut writer) = saver.writer(&own.path, None) else { return };
             saver.save_baseline(&mut writer, &news);
             if has_baseline_news {
@@ -87,6 +88,8 @@ struct Saver {
     runtime: &'static Runtime,
     stored: &'static Stored,
     folder: &'static Folder,
+    /// Of processor time. The hot methods that it does not reach are news again in the next run.
+    budget: Duration,
 }
 
 impl Saver {
@@ -107,7 +110,7 @@ impl Saver {
     /// This can take seconds, so what is ready is published now and then.
     fn save_optimized(&self, path: &Path, writer: &mut PackWriter, hot: &[HotMethod], loaded: &HashSet<Module>) {
         let (mut profiled, mut next_publication) = (HashSet::new(), processor_time() + Duration::from_secs(1));
-        for method in hot {
+        for method in hot.iter().take_while(|_| processor_time() < self.budget) {
             if processor_time() > next_publication {
                 self.publish(path, writer);
                 next_publication = processor_time() * 2;
