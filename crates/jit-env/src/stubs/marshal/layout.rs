@@ -87,7 +87,9 @@ impl NativeLayout {
         };
         layout.place_own_fields(depth)?;
         if layout.is_blittable {
-            (layout.size, layout.align) = (managed.size.max(1), managed.align);
+            // A class with explicit layout is aligned by its fields only in native memory.
+            let align = if ty.is_value_type() { managed.align } else { managed.align.max(layout.align) };
+            (layout.size, layout.align) = (managed.size.max(1), align);
         }
         Ok(layout)
     }
