@@ -74,7 +74,7 @@ impl Heap {
             self.allocate_slowly(Mutator::of(context), method_table, length, placement)?
         };
         if object.has_flag(flags::HAS_FINALIZER) {
-            self.finalization().register(&self.layout, object);
+            self.stripes.own().finalizable.push(object);
         }
         Some(object.reference())
     }

@@ -70,6 +70,7 @@ impl Heap {
 
     fn run_collection(&self, kind: CollectionKind, roots: Roots, started: Instant) -> Outcome {
         let state = &mut *self.state();
+        self.gather_finalizable();
         let allocating_threads = state.retire_buffers();
         let (verifying, poisoning) = (self.verifying.load(Relaxed), self.poisoning.load(Relaxed));
         if verifying || poisoning {

@@ -103,6 +103,14 @@ fn free_weak_handle(weak_reference: Object, handles: &mut HandleTable) {
 }
 
 impl Heap {
+    /// At the start of a collection.
+    pub(crate) fn gather_finalizable(&self) {
+        let mut finalization = self.finalization();
+        for mut stripe in self.stripes.all() {
+            stripe.finalizable.drain(..).for_each(|object| finalization.register(&self.layout, object));
+        }
+    }
+
     /// `GC.ReRegisterForFinalize`: undoes a suppression, or else has the finalizer run once more.
     ///
     /// # Safety
@@ -111,7 +119,7 @@ impl Heap {
         // SAFETY: as the caller promises.
         let object = unsafe { Object::at(object) };
         if object.has_flag(flags::HAS_FINALIZER) && !object.header().take_suppression() {
-            self.finalization().register(&self.layout, object);
+            self.stripes.own().finalizable.push(object);
         }
     }
 

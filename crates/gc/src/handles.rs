@@ -8,13 +8,16 @@ use std::num::NonZeroUsize;
 use std::ptr;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
-use crate::heap::Heap;
+use crate::heap::{Heap, lock};
 use crate::layout::Layout;
 use crate::object::{Object, Slot};
 use crate::roots::Roots;
+use crate::stripes::{Stripe, Whole};
 use crate::trace::Liveness;
 
 const RECORDS_PER_CHUNK: usize = 128;
+/// A stripe takes free handles from the table, and gives them back, this many at a time.
+const BATCH: usize = 32;
 
 /// The first four have the values of `GCHandleType`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,9 +40,9 @@ struct Record {
     target: AtomicUsize,
     /// Or a counted handle's counter, which is outside the heap.
     dependent: AtomicUsize,
-    /// `None` while free. Used only under the table's lock.
+    /// `None` while free. Used under any stripe's lock by the handle's owner, and otherwise under all.
     kind: Cell<Option<HandleKind>>,
-    /// Whether the record is in the table's young list.
+    /// Whether the record is in the table's young list, or a stripe's.
     listed: AtomicBool,
 }
 
@@ -99,6 +102,20 @@ impl Handle {
         (self.target() != 0).then(|| unsafe { Object::at(self.target()) })
     }
 
+    fn free_into(self, free: &mut Vec<Handle>) {
+        if self.record().kind.take().is_some() {
+            self.slots().iter().for_each(|slot| slot.set(0));
+            free.push(self);
+        }
+    }
+
+    fn list_in(self, young: &mut Vec<Handle>) {
+        let listed = &self.record().listed;
+        if !listed.load(Ordering::Relaxed) && !listed.swap(true, Ordering::Relaxed) {
+            young.push(self);
+        }
+    }
+
     fn refers_to_young(self, layout: &Layout) -> bool {
         layout.is_young(self.target()) || layout.is_young(self.dependent())
     }
@@ -114,29 +131,16 @@ pub(crate) struct HandleTable {
 }
 
 impl HandleTable {
-    fn create(&mut self, kind: HandleKind) -> Handle {
-        let handle = self.free.pop().unwrap_or_else(|| {
+    fn take_free(&mut self) -> Vec<Handle> {
+        if self.free.is_empty() {
             self.chunks.push((0..RECORDS_PER_CHUNK).map(|_| Record::default()).collect());
-            let chunk = &self.chunks[self.chunks.len() - 1];
-            self.free.extend(chunk[1..].iter().rev().map(Handle::of));
-            Handle::of(&chunk[0])
-        });
-        handle.record().kind.set(Some(kind));
-        handle
+            self.free.extend(self.chunks[self.chunks.len() - 1].iter().rev().map(Handle::of));
+        }
+        self.free.split_off(self.free.len().saturating_sub(BATCH))
     }
 
     pub fn free(&mut self, handle: Handle) {
-        if handle.record().kind.take().is_some() {
-            handle.slots().iter().for_each(|slot| slot.set(0));
-            self.free.push(handle);
-        }
-    }
-
-    fn list(&mut self, handle: Handle) {
-        if !handle.record().listed.load(Ordering::Relaxed) {
-            handle.record().listed.store(true, Ordering::Relaxed);
-            self.young.push(handle);
-        }
+        handle.free_into(&mut self.free);
     }
 
     fn in_use(&self) -> impl Iterator<Item = Handle> {
@@ -150,7 +154,7 @@ impl HandleTable {
     /// Starts a collection: adds the strong and the pinned handles to its roots.
     pub fn report_roots(&mut self, roots: &mut Roots, is_full: bool) {
         if is_full {
-            self.in_use().collect::<Vec<_>>().into_iter().for_each(|handle| self.list(handle));
+            self.in_use().collect::<Vec<_>>().into_iter().for_each(|handle| handle.list_in(&mut self.young));
         }
         roots.references.extend(self.condemned(HandleKind::Strong).map(|handle| handle.slots()[0]));
         if let Some(is_root) = &self.is_counted_root {
@@ -229,14 +233,28 @@ impl HandleTable {
 }
 
 impl Heap {
+    /// The table with all that the stripes held, and with no thread able to change a handle.
+    pub(crate) fn handles(&self) -> Whole<'_, HandleTable> {
+        let mut whole = Whole { stripes: self.stripes.all(), table: lock(&self.handle_table) };
+        for stripe in &mut whole.stripes {
+            whole.table.free.append(&mut stripe.free_handles);
+            whole.table.young.append(&mut stripe.listed_handles);
+        }
+        whole
+    }
+
     /// # Safety
     /// `target` is null or a live object, and no collection is running.
     pub unsafe fn new_handle(&self, kind: HandleKind, target: usize) -> Handle {
-        let mut table = self.handles();
-        let handle = table.create(kind);
+        let Stripe { free_handles, listed_handles, .. } = &mut *self.stripes.own();
+        if free_handles.is_empty() {
+            free_handles.extend(lock(&self.handle_table).take_free());
+        }
+        let handle = free_handles.pop().expect("the table gives at least one");
+        handle.record().kind.set(Some(kind));
         handle.record().target.store(target, Ordering::Release);
         if self.layout.is_young(target) {
-            table.list(handle);
+            handle.list_in(listed_handles);
         }
         handle
     }
@@ -260,7 +278,11 @@ impl Heap {
     /// # Safety
     /// The handle is this heap's, and is not used again.
     pub unsafe fn free_handle(&self, handle: Handle) {
-        self.handles().free(handle);
+        let free = &mut self.stripes.own().free_handles;
+        handle.free_into(free);
+        if free.len() >= 2 * BATCH {
+            lock(&self.handle_table).free.extend(free.drain(..BATCH));
+        }
     }
 
     /// # Safety
@@ -289,7 +311,7 @@ impl Heap {
 
     fn note_handle_store(&self, handle: Handle, value: usize) {
         if self.layout.is_young(value) && !handle.record().listed.load(Ordering::Relaxed) {
-            self.handles().list(handle);
+            handle.list_in(&mut self.stripes.own().listed_handles);
         }
     }
 }

@@ -1,7 +1,7 @@
 //! The heap: its spaces and tables, and the locks around them.
 //!
 //! No lock is held while waiting for anything but another of these locks, so a thread may take them
-//! without telling the runtime that it blocks. The order is state, finalization, handles.
+//! without telling the runtime that it blocks. The order is state, finalization, stripes, handles.
 
 use std::io;
 use std::sync::atomic::{AtomicBool, AtomicI32, Ordering::Relaxed};
@@ -21,6 +21,7 @@ use crate::os::{self, Reservation};
 use crate::policy::Policy;
 use crate::statistics::History;
 use crate::stress::Schedule;
+use crate::stripes::Stripes;
 use crate::trace::WorkLists;
 use crate::young::Young;
 
@@ -41,7 +42,8 @@ pub struct Heap {
     pub(crate) background_has_work: Condvar,
     state: Mutex<State>,
     finalization: Mutex<Finalization>,
-    handles: Mutex<HandleTable>,
+    pub(crate) stripes: Stripes,
+    pub(crate) handle_table: Mutex<HandleTable>,
     _memory: Reservation,
 }
 
@@ -123,7 +125,8 @@ impl Heap {
             background_has_work: Condvar::new(),
             state: state.into(),
             finalization: Mutex::default(),
-            handles: Mutex::default(),
+            stripes: Stripes::default(),
+            handle_table: Mutex::default(),
             _memory: memory,
         })
     }
@@ -197,10 +200,6 @@ impl Heap {
 
     pub(crate) fn finalization(&self) -> MutexGuard<'_, Finalization> {
         lock(&self.finalization)
-    }
-
-    pub(crate) fn handles(&self) -> MutexGuard<'_, HandleTable> {
-        lock(&self.handles)
     }
 }
 

@@ -34,6 +34,7 @@ mod policy;
 mod roots;
 mod statistics;
 mod stress;
+mod stripes;
 mod trace;
 mod verify;
 mod young;
