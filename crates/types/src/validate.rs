@@ -32,6 +32,8 @@ impl Definition {
             }
             ty.validate_implementations(|method| self.may_implement(method))?;
             ty.validate_overrides()?;
+            // An interface is not completed for the sake of a class that implements it.
+            ty.interfaces()?.iter().filter(|it| it.is_variant()).try_for_each(|it| it.validate_definition())?;
             ty.validate_override_targets()?;
             if self.generic_count != 0 {
                 let own = ty.own_interfaces()?;

@@ -17,6 +17,7 @@
 .class public interface abstract WrongBase`1<+T> implements class In`1<!T[]> { }
 .class public interface abstract RightBound`1<+T> { .method public abstract virtual instance void M<(class In`1<!T>) U>() { } }
 .class public interface abstract WrongBound`1<+T> { .method public abstract virtual instance void M<(class Out`1<!T>) U>() { } }
+.class public abstract UsesWrongBound implements class WrongBound`1<int32> { }
 .class public OverridesNothing { .method public newslot virtual instance void M() { .override OverridesNothing::Absent ret } }
 
 .class public sealed SelfOverriding
@@ -39,7 +40,7 @@
   .try
   {
     ldarg.0 ldc.i4.1 call class [mscorlib]System.Type [mscorlib]System.Type::GetType(string, bool)
-    callvirt instance class [mscorlib]System.Type[] [mscorlib]System.Type::GetInterfaces() pop
+    pop
     ldstr " loads" stloc.0 leave DONE
   }
   catch [mscorlib]System.TypeLoadException { pop ldstr " is refused" stloc.0 leave DONE }
@@ -63,6 +64,7 @@
   ldstr "WrongBase`1[System.Object]" call void Load(string)
   ldstr "RightBound`1[System.Object]" call void Load(string)
   ldstr "WrongBound`1[System.Object]" call void Load(string)
+  ldstr "UsesWrongBound" call void Load(string)
   ldstr "OverridesNothing" call void Load(string)
   newobj instance void SelfOverriding::.ctor() dup
   call instance int32 SelfOverriding::Named() call void [mscorlib]System.Console::WriteLine(int32)

@@ -8,7 +8,7 @@ use cilica_metadata::pdb::MethodSymbols;
 use cilica_metadata::{Opcode, OperandKind, Table, Token};
 
 use super::attributes::utf16;
-use super::lexer::Kind;
+use super::lexer::{Kind, Lexer};
 use super::members::MethodHeader;
 use super::types::{compressed, method_signature};
 use super::{Assembler, GLOBALS, NIL, Parsed, Problem};
@@ -85,7 +85,7 @@ impl Body {
     }
 }
 
-impl Assembler<'_> {
+impl<'s> Assembler<'s> {
     pub fn method_body(&mut self, header: MethodHeader) -> Parsed {
         let (code, locals, local_names, hidden_names, branches, token_offsets, clauses, symbols) = Default::default();
         let labels = HashMap::new();
@@ -143,8 +143,9 @@ impl Assembler<'_> {
     fn body_item(&mut self, body: &mut Body) -> Parsed {
         let method = body.header.token;
         if self.sees_name() {
-            if self.at.next().text != ":" {
-                return self.instruction(body);
+            let next = self.at.next();
+            if next.text != ":" {
+                return self.instruction(body, next);
             }
             let (start, label) = (self.at.start, self.name()?);
             self.advance();
@@ -256,10 +257,10 @@ impl Assembler<'_> {
         Ok(())
     }
 
-    fn instruction(&mut self, body: &mut Body) -> Parsed {
+    fn instruction(&mut self, body: &mut Body, next: Lexer<'s>) -> Parsed {
         let Some(opcode) = opcode_named(self.at.text) else { return self.expected("an instruction") };
         body.symbols.points.extend(self.sequence_point(body.code.len() as u32));
-        self.advance();
+        self.at = next;
         let start = self.at.start;
         body.code.extend(&opcode.code().to_be_bytes()[usize::from(opcode.code() <= 0xFF)..]);
         let (number, size) = match opcode.operand_kind() {
@@ -297,7 +298,7 @@ impl Assembler<'_> {
             return self.integer();
         }
         let (start, name) = (self.at.start, self.name()?);
-        let (kind, found) = match opcode.name().contains("arg") {
+        let (kind, found) = match matches!(opcode, Opcode::Ldarg | Opcode::LdargS | Opcode::Ldarga | Opcode::LdargaS | Opcode::Starg | Opcode::StargS) {
             true => (
                 "parameter",
                 body.header.parameters[1..]

@@ -51,7 +51,7 @@ impl Assembler<'_> {
                 }
                 _ => {}
             }
-            self.advance();
+            self.at = self.at.next_structure();
         }
     }
 

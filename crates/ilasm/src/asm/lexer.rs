@@ -29,7 +29,15 @@ pub struct Lexer<'s> {
 }
 
 pub fn is_word_byte(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'$' | b'@' | b'?' | b'`' | b'#' | 0x80..)
+    static TABLE: [bool; 256] = {
+        let (mut table, mut byte) = ([true; 256], 0u8);
+        while byte < 0x80 {
+            table[byte as usize] = byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'$' | b'@' | b'?' | b'`' | b'#');
+            byte += 1;
+        }
+        table
+    };
+    TABLE[usize::from(byte)]
 }
 
 impl<'s> Lexer<'s> {
@@ -37,12 +45,15 @@ impl<'s> Lexer<'s> {
         let bytes = source.as_bytes();
         let (mut start, mut starts_line) = (position, position == 0);
         loop {
+            while bytes.get(start) == Some(&b' ') {
+                start += 1;
+            }
             start += match &bytes[start..] {
                 [b'\n', ..] => {
                     starts_line = true;
                     1
                 }
-                [b' ' | b'\t' | b'\r' | 0x0C | 0x1A | 0, ..] => 1,
+                [b'\t' | b'\r' | 0x0C | 0x1A | 0, ..] => 1,
                 [0xC2, 0xA0, ..] => 2,
                 [b'/', b'/', ..] => source[start..].find('\n').unwrap_or(bytes.len() - start),
                 [b'/', b'*', ..] => source[start + 2..].find("*/").map_or(bytes.len() - start, |length| length + 4),
@@ -55,6 +66,25 @@ impl<'s> Lexer<'s> {
 
     pub fn next(self) -> Self {
         Self::at(self.source, self.start + self.text.len())
+    }
+
+    /// The next token that may be a brace or a directive. Others are passed over without being measured.
+    pub fn next_structure(self) -> Self {
+        let (bytes, from) = (self.source.as_bytes(), self.start + self.text.len());
+        let may_matter = |&at: &usize| match bytes[at] {
+            b'{' | b'}' | b'"' | b'\'' | b'/' => true,
+            b'.' | b'#' => at == from || !(is_word_byte(bytes[at - 1]) && bytes[at - 1].is_ascii()),
+            _ => false,
+        };
+        Self::at(self.source, (from..bytes.len()).find(may_matter).unwrap_or(bytes.len()))
+    }
+
+    /// What is left of a phrase whose first word is this token.
+    #[inline]
+    pub fn strip_from(self, phrase: &[u8]) -> Option<&[u8]> {
+        let (word, rest) = phrase.split_at_checked(self.text.len())?;
+        // Words are too short to pay for a call of `memcmp`.
+        (matches!(rest, [] | [b' ', ..]) && word.iter().zip(self.text.bytes()).all(|(&one, other)| one == other)).then_some(rest)
     }
 
     /// The token that starts this many bytes into this one.
@@ -97,8 +127,7 @@ impl<'s> Lexer<'s> {
 }
 
 fn measure(bytes: &[u8]) -> (Kind, usize) {
-    let run =
-        |from: usize, accepts: fn(u8) -> bool| from + bytes[from..].iter().take_while(|&&byte| accepts(byte)).count();
+    let run = |from: usize, accepts: fn(u8) -> bool| from + bytes[from..].iter().take_while(|&&byte| accepts(byte)).count();
     match bytes {
         [] => (Kind::End, 0),
         [b'.', b'.', b'.', ..] => (Kind::Punctuation, 3),
@@ -124,7 +153,7 @@ fn measure(bytes: &[u8]) -> (Kind, usize) {
         &[first, ..]
             if is_word_byte(first) || (first == b'.' && bytes.get(1).is_some_and(|&next| is_word_byte(next))) =>
         {
-            (Kind::Word, run(1, |byte| is_word_byte(byte) || byte == b'.'))
+            (Kind::Word, bytes.iter().position(|&byte| !is_word_byte(byte) && byte != b'.').unwrap_or(bytes.len()))
         }
         _ => (Kind::Punctuation, 1),
     }

@@ -28,21 +28,23 @@ impl Assembler<'_> {
     }
 
     /// Passes the tokens of a phrase, if they all come next.
+    #[inline]
     pub fn take(&mut self, phrase: &str) -> bool {
-        if !phrase.starts_with(self.at.text) {
-            return false;
-        }
+        // Most phrases are tried in vain.
+        phrase.as_bytes().first() == self.at.text.as_bytes().first() && self.take_whole(phrase.as_bytes())
+    }
+
+    fn take_whole(&mut self, mut phrase: &[u8]) -> bool {
         let mut at = self.at;
-        let is_there = phrase.split(' ').all(|word| {
-            at.text == word && {
-                at = at.next();
-                true
-            }
-        });
-        if is_there {
-            self.at = at;
+        while let Some(rest) = at.strip_from(phrase) {
+            at = at.next();
+            let Some((_, next)) = rest.split_first() else {
+                self.at = at;
+                return true;
+            };
+            phrase = next;
         }
-        is_there
+        false
     }
 
     pub fn expect(&mut self, phrase: &str) -> Parsed {

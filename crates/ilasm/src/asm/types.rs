@@ -137,7 +137,7 @@ impl Assembler<'_> {
     }
 
     fn sees_type(&self) -> bool {
-        let starts = |phrase: &str| phrase.split(' ').next() == Some(self.at.text);
+        let starts = |phrase: &str| self.at.strip_from(phrase.as_bytes()).is_some();
         matches!(self.at.text, "class" | "valuetype" | "value" | "method" | "!" | "!!")
             || SIMPLE_TYPES.iter().any(|row| starts(row.0))
     }
