@@ -68,6 +68,12 @@ impl Heap {
         self.run_collection(kind, roots, started)
     }
 
+    /// Has the next blocking collection move large objects too. For a moment they then take twice their memory.
+    pub fn pack_large_objects_once(&self) {
+        let mut state = self.state();
+        state.old.large.is_to_be_packed = state.old.used_bytes() + state.old.large.used_bytes < state.policy.limit;
+    }
+
     fn run_collection(&self, kind: CollectionKind, roots: Roots, started: Instant) -> Outcome {
         let state = &mut *self.state();
         self.gather_finalizable();

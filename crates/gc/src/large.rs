@@ -1,5 +1,5 @@
-//! The old space for large objects: each has a run of lines and never moves. The space grows down
-//! from the top of the heap, towards the blocks.
+//! The old space for large objects: each has a run of lines, and moves only on request. The space
+//! grows down from the top of the heap, towards the blocks.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
@@ -21,6 +21,9 @@ const MOST_ZEROED: usize = 16 << 20;
 /// Sweeping holds the lock for this many objects at a time.
 const SWEEP_SLICE: usize = 64;
 
+/// A larger object is not worth moving: the gaps beside it are small next to it.
+const MOST_MOVED: usize = 16 << 20;
+
 pub(crate) struct Large {
     layout: Layout,
     /// No large object lies below this.
@@ -33,6 +36,10 @@ pub(crate) struct Large {
     dirty: Vec<bool>,
     dirty_pages: usize,
     pub used_bytes: usize,
+    /// The objects that were made to stay where they are, by their starts.
+    pub pinned: BTreeSet<usize>,
+    /// The next blocking collection packs the objects together, if it can.
+    pub is_to_be_packed: bool,
     marks: Marks,
     /// The sweep, and then trimming, have yet to look below this.
     cursor: usize,
@@ -62,6 +69,8 @@ impl Large {
             dirty: Vec::new(),
             dirty_pages: 0,
             used_bytes: 0,
+            pinned: BTreeSet::new(),
+            is_to_be_packed: false,
             marks: Marks::None,
             cursor: 0,
             kept_bytes: 0,
@@ -104,6 +113,17 @@ impl Large {
             self.tally.new_bytes += size;
         }
         Some(start + OFFSET)
+    }
+
+    /// Memory for the copy of an object that is being packed, below all others. The runs that it leaves then join up.
+    pub fn allocate_packed(&mut self, object: Object, lowest: usize) -> Option<usize> {
+        if object.start() < self.floor || object.size() > MOST_MOVED || self.pinned.contains(&object.start()) {
+            return None;
+        }
+        let gaps = std::mem::take(&mut self.free);
+        let start = self.allocate(object.size(), lowest, false);
+        self.free = gaps;
+        start
     }
 
     fn lower_floor(&mut self, size: usize, lowest: usize) -> Option<usize> {
@@ -211,6 +231,7 @@ impl Large {
             unsafe { os::fill(run.start..run.start + PAGE_SIZE, POISON) };
         }
         self.runs.remove(&run.start);
+        self.pinned.remove(&(run.start + OFFSET));
         self.used_bytes -= run.len();
         let above = self.runs.range(run.start..).next().map_or(self.top(), |(&start, _)| start);
         self.free.remove(&(above - run.end, run.end));

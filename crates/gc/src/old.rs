@@ -66,7 +66,9 @@ impl Old {
             unsafe { os::fill(start..start + size, 0) };
             start
         } else {
-            self.large.allocate(size, self.blocks.end() + self.reserve(), true)?
+            let start = self.large.allocate(size, self.blocks.end() + self.reserve(), true)?;
+            self.large.pinned.extend((mobility == Mobility::Pinned).then_some(start));
+            start
         };
         self.layout.object_bits.set(start + HEADER);
         Some(start)
@@ -83,6 +85,14 @@ impl Old {
         };
         self.layout.object_bits.set(start + HEADER);
         start
+    }
+
+    /// Memory to move a large object to, unless it must stay.
+    pub fn allocate_packed(&mut self, object: Object) -> Option<usize> {
+        // Room must remain for the copies of small objects too.
+        let start = self.large.allocate_packed(object, self.blocks.end() + self.reserve() + self.small_bytes)?;
+        self.layout.object_bits.set(start + HEADER);
+        Some(start)
     }
 
     /// The object that `pointer`, which may be any bits, lies in or just past. Not while a blocking collection marks.
@@ -137,6 +147,7 @@ impl Old {
 
     /// Ends a blocking collection.
     pub fn sweep(&mut self, poison: bool) {
+        self.large.is_to_be_packed = false;
         self.begin_sweeping();
         while !self.sweep_some(poison) {}
         self.small_bytes = self.blocks.swept_bytes;

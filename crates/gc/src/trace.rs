@@ -194,8 +194,19 @@ impl<'heap, const FULL: bool> Tracer<'heap, FULL> {
         if self.old.blocks.is_evacuating(object) {
             return forwarding(object.header_word().get()).unwrap_or_else(|| self.promote(object, object.size()));
         }
+        if self.old.large.is_to_be_packed
+            && let Some(copy) = self.pack_large(object)
+        {
+            return copy;
+        }
         self.mark(object);
         object
+    }
+
+    #[cold]
+    fn pack_large(&mut self, object: Object) -> Option<Object> {
+        forwarding(object.header_word().get())
+            .or_else(|| self.old.allocate_packed(object).map(|start| self.relocate(object, start, object.size())))
     }
 
     #[inline(always)]

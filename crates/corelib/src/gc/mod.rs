@@ -54,8 +54,11 @@ fn collect(thread: &mut Mutator, generation: i32, mode: u32) {
             return;
         }
     }
-    let compacts = kind == CollectionKind::Full
-        && (settings::take_compaction_request(thread) || mode & (COMPACTING | AGGRESSIVE) != 0);
+    let packs_large = kind == CollectionKind::Full && settings::take_compaction_request(thread);
+    if packs_large {
+        thread.runtime().heap.pack_large_objects_once();
+    }
+    let compacts = packs_large || (kind == CollectionKind::Full && mode & (COMPACTING | AGGRESSIVE) != 0);
     thread.collect(match kind {
         _ if compacts => CollectionKind::Compacting,
         CollectionKind::Full if mode & NON_BLOCKING != 0 => thread.runtime().heap.old_collection(),

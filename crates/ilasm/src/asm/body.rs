@@ -298,7 +298,10 @@ impl<'s> Assembler<'s> {
             return self.integer();
         }
         let (start, name) = (self.at.start, self.name()?);
-        let (kind, found) = match matches!(opcode, Opcode::Ldarg | Opcode::LdargS | Opcode::Ldarga | Opcode::LdargaS | Opcode::Starg | Opcode::StargS) {
+        let (kind, found) = match matches!(
+            opcode,
+            Opcode::Ldarg | Opcode::LdargS | Opcode::Ldarga | Opcode::LdargaS | Opcode::Starg | Opcode::StargS
+        ) {
             true => (
                 "parameter",
                 body.header.parameters[1..]

@@ -32,7 +32,8 @@ pub fn is_word_byte(byte: u8) -> bool {
     static TABLE: [bool; 256] = {
         let (mut table, mut byte) = ([true; 256], 0u8);
         while byte < 0x80 {
-            table[byte as usize] = byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'$' | b'@' | b'?' | b'`' | b'#');
+            table[byte as usize] =
+                byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'$' | b'@' | b'?' | b'`' | b'#');
             byte += 1;
         }
         table
@@ -84,7 +85,8 @@ impl<'s> Lexer<'s> {
     pub fn strip_from(self, phrase: &[u8]) -> Option<&[u8]> {
         let (word, rest) = phrase.split_at_checked(self.text.len())?;
         // Words are too short to pay for a call of `memcmp`.
-        (matches!(rest, [] | [b' ', ..]) && word.iter().zip(self.text.bytes()).all(|(&one, other)| one == other)).then_some(rest)
+        (matches!(rest, [] | [b' ', ..]) && word.iter().zip(self.text.bytes()).all(|(&one, other)| one == other))
+            .then_some(rest)
     }
 
     /// The token that starts this many bytes into this one.
@@ -127,7 +129,8 @@ impl<'s> Lexer<'s> {
 }
 
 fn measure(bytes: &[u8]) -> (Kind, usize) {
-    let run = |from: usize, accepts: fn(u8) -> bool| from + bytes[from..].iter().take_while(|&&byte| accepts(byte)).count();
+    let run =
+        |from: usize, accepts: fn(u8) -> bool| from + bytes[from..].iter().take_while(|&&byte| accepts(byte)).count();
     match bytes {
         [] => (Kind::End, 0),
         [b'.', b'.', b'.', ..] => (Kind::Punctuation, 3),

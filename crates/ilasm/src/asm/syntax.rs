@@ -23,6 +23,7 @@ impl Assembler<'_> {
         }
     }
 
+    #[inline]
     pub fn sees(&self, token: &str) -> bool {
         self.at.text == token
     }
