@@ -25,7 +25,8 @@ pub enum Placement {
     Urgent,
     /// Old, and never moved.
     Pinned,
-    /// Pinned, and a root for as long as the heap exists.
+    /// Pinned, and a root for as long as the heap exists. The limit does not refuse it: code that handles running out of
+    /// memory must be able to reach its literals for the first time.
     Immortal,
 }
 
@@ -120,7 +121,8 @@ impl Heap {
         let mut state = self.state();
         let earlier = refusal.take().filter(|refusal| refusal.remedy.is_some());
         *refusal = state.refuse(size, is_young, earlier);
-        refusal.take_if(|refusal| placement == Placement::Urgent && refusal.cause == Cause::Limit);
+        let may_exceed_limit = matches!(placement, Placement::Urgent | Placement::Immortal);
+        refusal.take_if(|refusal| may_exceed_limit && refusal.cause == Cause::Limit);
         if refusal.is_some() {
             return None;
         }

@@ -56,7 +56,7 @@ type CFunction = unsafe extern "C" fn();
 impl Process {
     /// The runtime calls that take and give only floats are the mathematical functions.
     fn pure_function(&self, method: cilica_types::Method) -> Option<(CFunction, Scalar)> {
-        let signature = method.signature().ok()?;
+        let signature = method.module().is_corelib().then(|| method.signature().ok())??;
         let scalar = signature.ret.scalar().filter(|scalar| scalar.is_float() && method.is_static())?;
         if !matches!(signature.params.len(), 1 | 2) || signature.params.iter().any(|&ty| ty != signature.ret) {
             return None;
@@ -66,6 +66,7 @@ impl Process {
             _ => None,
         }
     }
+
     /// What is known of the object that a never-changing slot refers to.
     fn constant_reference(&self, slot: usize, owner: cilica_types::Lifetime) -> Constant {
         // A thread in managed mode already keeps pauses away, and must not wait for this lock.
