@@ -34,7 +34,8 @@ fn resolves_the_names_in_a_generic_method() {
     let bytes = read("System.Private.CoreLib.dll");
     let (text, summary) = list(&Image::parse(&bytes).unwrap(), Some("List::Add"));
     assert_eq!(summary.methods, 1);
-    assert!(text.contains("instance void System.Collections.Generic.List`1::Add(!T item) cil managed"), "{text}");
+    assert!(text.contains("instance void Add(!T item) cil managed"), "{text}");
+    assert!(text.contains("} // end of method System.Collections.Generic.List`1::Add"), "{text}");
     assert!(text.contains("ldfld      !0[] class System.Collections.Generic.List`1<!T>::_items"), "{text}");
 }
 
