@@ -72,7 +72,8 @@ pub struct Safepoint {
     pub site: u32,
     /// Every location that holds a live reference, the frame state's included.
     pub roots: Vec<(Location, RootKind)>,
-    /// Index of a [`FrameState`]. Needed at guards, and wherever any site in the chain has a region.
+    /// Index of a [`FrameState`]. Needed at guards, and wherever any site in the chain has a region,
+    /// but for a poll: no abort is thrown at one that lacks it.
     pub state: Option<u32>,
     /// At a guard, the guess that it checks.
     pub guess: Option<Guess>,

@@ -97,6 +97,7 @@ pub enum Op {
     NullCheck,
     /// `[left, right]`: leaves if the condition holds.
     ExitIf(Condition, Exit),
+    /// Without a state at a site that is protected, it does not throw.
     Poll,
     /// `[word]`
     KeepAlive,

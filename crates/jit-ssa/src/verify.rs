@@ -78,6 +78,7 @@ fn check_placement(function: &Function, value: Value, before: &[Value]) -> Optio
         return Some("needs a site");
     }
     if instruction.state.is_none()
+        && instruction.op != Op::Poll
         && (guard || exits && instruction.site.is_some_and(|site| function.is_protected(site)))
     {
         return Some("needs a state");

@@ -1,27 +1,22 @@
-//! Removes the polls of innermost loops that walk through memory, and reduces their element
-//! addresses to a pointer and a counter.
-//!
-//! Such a loop ends about as soon as a copy of its array would, and that does not poll either. With
-//! no safepoint left in it, it may keep pointers that the collector does not see.
+//! Reduces the element addresses of a loop that has no safepoint in it to a pointer and a counter.
+//! The collector does not see those pointers.
 //!
 //! An element's index is never negative. So if every turn computes it, its values are exactly one
 //! slope apart, whatever wraps on the way, and the address can be stepped in 64 bits.
 
 use cilica_jit_ssa::BinaryOp::{Add, Multiply, Subtract};
-use cilica_jit_ssa::{Block, Condition, Conversion, Flow, Function, Instruction, Op, Scalar, Value};
+use cilica_jit_ssa::{Block, Conversion, Instruction, Op, Scalar, Value};
 use hashbrown::HashMap;
 
-use super::induction::{Affine, ExitTest, Indexing, Induction, Polynomial, indexing};
+use super::induction::{Affine, ExitTest, Induction, Polynomial};
 use super::predicate::extend;
-use super::ranges::Ranges;
 use super::scope::Scope;
-use super::{expected_turns, homes};
+use super::stretches::RawPointer;
 
 /// Indices this close to a valid one cannot wrap, since no array reaches the top of the `I32`s.
 const MAX_DISTANCE: u32 = 48;
 const MAX_STRIDE: u32 = 1 << 16;
 const MAX_STEPPED_POINTERS: usize = 6;
-const MIN_TURNS: f32 = 4.0;
 
 /// The addresses in one array whose indices differ only by constants.
 struct Group {
@@ -34,43 +29,6 @@ struct Group {
     members: Vec<(Value, i32)>,
 }
 
-pub(super) fn reduce(function: &mut Function, flow: &Flow) {
-    let mut homes = homes(function, flow);
-    let candidates: Vec<_> = {
-        let mut ranges = None;
-        let with_counters = flow.loops.ids().filter(|&id| is_candidate(function, flow, id)).map(|id| {
-            let ranges = ranges.get_or_insert_with(|| Ranges::new(function, flow));
-            let mut counters = Induction::all(function, flow, id);
-            counters.retain(|counter| ranges.is_never_negative(counter.parameter, flow.loops[id].header));
-            (id, counters)
-        });
-        with_counters.collect()
-    };
-    for (id, counters) in candidates {
-        let mut scope = Scope::new(function, flow, id, &mut homes);
-        let affine = Affine::new(&scope);
-        if !walks_memory(&mut scope, &affine) {
-            continue;
-        }
-        for &block in flow.loop_blocks(id) {
-            let mut instructions = std::mem::take(&mut scope.function[block].instructions);
-            instructions.retain(|&value| scope.function[value].op != Op::Poll);
-            scope.function[block].instructions = instructions;
-        }
-        if expected_turns(flow, id) >= MIN_TURNS {
-            rewrite(&mut scope, &affine, &counters);
-        }
-    }
-}
-
-/// An innermost loop in which only polls collect.
-pub(super) fn is_candidate(function: &Function, flow: &Flow, id: cilica_jit_ssa::LoopId) -> bool {
-    let mut instructions =
-        flow.loop_blocks(id).iter().flat_map(|&block| &function[block].instructions).map(|&value| &function[value]);
-    !flow.loops[id].has_inner_loops
-        && instructions.all(|instruction| instruction.op == Op::Poll || !function.effects(instruction).collects)
-}
-
 /// The loop's instructions, each with whether every turn runs it.
 fn instructions(scope: &Scope) -> Vec<(Value, bool)> {
     let of_block = |&block: &Block| {
@@ -78,32 +36,6 @@ fn instructions(scope: &Scope) -> Vec<(Value, bool)> {
         scope.function[block].instructions.iter().map(move |&value| (value, always))
     };
     scope.flow.loop_blocks(scope.id).iter().flat_map(of_block).collect()
-}
-
-/// Whether every turn accesses memory further on than the last turn's.
-fn walks_memory(scope: &mut Scope, affine: &Affine) -> bool {
-    instructions(scope).into_iter().filter(|&(_, always)| always).any(|(value, _)| {
-        let (Op::Load(_) | Op::Store { .. }, Some(&address)) =
-            (scope.function[value].op, scope.function[value].args.first())
-        else {
-            return false;
-        };
-        let Some(Indexing { index, .. }) = indexing(scope.function, address) else { return false };
-        affine.holds(scope, index) && {
-            let slope = affine.slope(scope, index);
-            scope.function.as_constant(slope).map_or_else(|| has_positive_step(scope, slope), |slope| slope != 0)
-        }
-    })
-}
-
-/// Whether the preheader has tested the step, as it does before it counts a loop's turns.
-fn has_positive_step(scope: &Scope, step: Value) -> bool {
-    let function = &*scope.function;
-    function[scope.flow.preheader(scope.id)].instructions.iter().any(|&value| {
-        matches!(function[value].op, Op::ExitIf(Condition::LessOrEqual, _))
-            && function[value].args[0] == step
-            && function.as_constant(function[value].args[1]) == Some(0)
-    })
 }
 
 fn groups(scope: &Scope, affine: &Affine) -> Vec<Group> {
@@ -136,10 +68,11 @@ fn groups(scope: &Scope, affine: &Affine) -> Vec<Group> {
     groups
 }
 
-fn rewrite(scope: &mut Scope, affine: &Affine, counters: &[Induction]) {
-    let mut replacements = HashMap::new();
-    // Each with its step, its first value and itself.
-    let mut stepped: Vec<(Value, Value, Value)> = Vec::new();
+/// `counters` are never negative.
+pub(super) fn reduce(scope: &mut Scope, affine: &Affine, counters: &[Induction]) -> Vec<RawPointer> {
+    let (mut replacements, mut raw) = (HashMap::new(), Vec::new());
+    // Each with its step, its first value, itself and its array.
+    let mut stepped: Vec<(Value, Value, Value, Value)> = Vec::new();
     for group in groups(scope, affine) {
         let is_direct = scope.function[group.index].op == Op::Parameter && matches!(group.stride, 1 | 2 | 4 | 8);
         if is_direct && group.members.len() == 1 {
@@ -157,14 +90,19 @@ fn rewrite(scope: &mut Scope, affine: &Affine, counters: &[Induction]) {
             continue;
         }
         let start = first_pointer(scope, affine, &group);
+        let array = group.array;
         let pointer = if let Some((counter, scale)) = scaled {
-            counted_pointer(scope, start, counter, scale)
-        } else if let Some((_, first, pointer)) = leader {
+            let (origin, pointer) = counted_pointer(scope, start, counter, scale);
+            raw.push(RawPointer { value: origin, array, from: None });
+            pointer
+        } else if let Some((_, first, pointer, from)) = leader {
             let (distance, header) = (scope.binary(Subtract, start, first), scope.header());
+            raw.push(RawPointer { value: distance, array, from: Some(from) });
             insert(scope, header, 0, Op::Binary(Add), &[pointer, distance])
         } else {
             let pointer = stepped_pointer(scope, start, step);
-            stepped.push((step, start, pointer));
+            stepped.push((step, start, pointer, array));
+            raw.push(RawPointer { value: pointer, array, from: None });
             pointer
         };
         for &(address, distance) in &group.members {
@@ -179,6 +117,11 @@ fn rewrite(scope: &mut Scope, affine: &Affine, counters: &[Induction]) {
             (instruction.args[0], access.offset) = (pointer, access.offset + offset);
         }
     }
+    // Those into memory that is not managed may be constants, which anything else may use too.
+    raw.retain(|pointer| {
+        [Some(pointer.array), pointer.from].iter().flatten().any(|&it| scope.function.ty(it) != Scalar::I64)
+    });
+    raw
 }
 
 fn first_pointer(scope: &mut Scope, affine: &Affine, group: &Group) -> Value {
@@ -192,14 +135,15 @@ fn first_pointer(scope: &mut Scope, affine: &Affine, group: &Group) -> Value {
     scope.binary(Add, array, offset)
 }
 
-fn counted_pointer(scope: &mut Scope, start: Value, counter: &Induction, scale: i64) -> Value {
+/// Where it would point for a counter of zero, and the pointer.
+fn counted_pointer(scope: &mut Scope, start: Value, counter: &Induction, scale: i64) -> (Value, Value) {
     let first_count = extend(scope, counter.start, true);
     let behind = scope.binary_constant(Multiply, first_count, scale);
     let origin = scope.binary(Subtract, start, behind);
     let (header, scale) = (scope.header(), scope.function.constant(Scalar::I64, scale));
     let count = insert(scope, header, 0, Op::Convert(Conversion::ZeroExtend), &[counter.parameter]);
     let offset = insert(scope, header, 1, Op::Binary(Multiply), &[count, scale]);
-    insert(scope, header, 2, Op::Binary(Add), &[origin, offset])
+    (origin, insert(scope, header, 2, Op::Binary(Add), &[origin, offset]))
 }
 
 fn stepped_pointer(scope: &mut Scope, start: Value, step: Value) -> Value {

@@ -6,11 +6,12 @@
 //! 4. Invariant operations and checks move to the preheader, and checks of affine indices become
 //!    guards there on the first and the last index.
 //! 5. Loops with no checks left get vector loops ahead of them.
-//! 6. Loops that walk arrays lose their polls, and address elements through stepped pointers.
+//! 6. Counted innermost loops poll once in many turns, and address elements through stepped pointers.
 //!
 //! Each step leaves folding and dead code to the simplifier.
 
 mod addresses;
+mod appender;
 mod duplicate;
 mod hoist;
 mod induction;
@@ -18,11 +19,16 @@ mod invert;
 mod predicate;
 mod ranges;
 mod scope;
+mod stretches;
 mod unroll;
 mod vectorize;
 
-use cilica_jit_ssa::{Block, Flow, Function, LoopId, Table, Value};
+use cilica_jit_ssa::{Block, Flow, Function, LoopId, Op, Table, Value};
 
+use self::induction::{Affine, Induction};
+use self::ranges::Ranges;
+use self::scope::Scope;
+use self::stretches::Stretches;
 use crate::passes::{remove_resume_points, simplify};
 
 /// Executions of a header for each call, below which a loop is not worth any copying.
@@ -30,6 +36,8 @@ const HOT_FREQUENCY: f32 = 0.25;
 /// Each copy of a loop costs a walk over the whole function.
 const MAX_LOOPS_COPIED: usize = 24;
 const MAX_UNROLLED_DEPTH: usize = 3;
+/// With fewer, a poll on each costs less than setting up stretches and pointers.
+const MIN_TIGHTENED_TURNS: f32 = 4.0;
 
 pub(crate) fn optimize(function: &mut Function, flow: &mut Flow) {
     if !flow.loops.is_empty() {
@@ -53,7 +61,7 @@ fn transform(function: &mut Function, flow: &mut Flow) {
     }
     if hoist::hoist(function, flow, hoist::Reach::Body) {
         // Only vector loops and stepped addresses gain from what has moved being tidied up now.
-        if flow.loops.ids().any(|id| addresses::is_candidate(function, flow, id)) {
+        if flow.loops.ids().any(|id| only_polls_collect(function, flow, id)) {
             simplify(function, flow);
         }
         ranges::remove_checks(function, flow);
@@ -61,7 +69,45 @@ fn transform(function: &mut Function, flow: &mut Flow) {
     if copy_hot_loops(function, flow, vectorize::vectorize) {
         simplify(function, flow);
     }
-    addresses::reduce(function, flow);
+    tighten(function, flow);
+}
+
+fn tighten(function: &mut Function, flow: &mut Flow) {
+    let mut homes = homes(function, flow);
+    let mut ranges = None;
+    let with_counters = flow.loops.ids().filter(|&id| only_polls_collect(function, flow, id)).map(|id| {
+        let ranges = ranges.get_or_insert_with(|| Ranges::new(function, flow));
+        let mut counters = Induction::all(function, flow, id);
+        counters.retain(|counter| ranges.is_never_negative(counter.parameter, flow.loops[id].header));
+        (id, counters)
+    });
+    let mut changed = false;
+    for (id, counters) in with_counters.collect::<Vec<_>>() {
+        let mut scope = Scope::new(function, flow, id, &mut homes);
+        let affine = Affine::new(&scope);
+        let Some(stretches) = Stretches::plan(&scope, &affine) else { continue };
+        let (is_single, is_long) = (stretches.is_single(&scope), expected_turns(flow, id) >= MIN_TIGHTENED_TURNS);
+        if !is_single && !is_long {
+            continue;
+        }
+        scope.remove_polls();
+        let pointers = if is_long { addresses::reduce(&mut scope, &affine, &counters) } else { Vec::new() };
+        if !is_single {
+            stretches.apply(&mut scope, &pointers);
+            changed = true;
+        }
+    }
+    if changed {
+        *flow = Flow::new(function);
+    }
+}
+
+/// Of an innermost loop.
+fn only_polls_collect(function: &Function, flow: &Flow, id: LoopId) -> bool {
+    let mut instructions =
+        flow.loop_blocks(id).iter().flat_map(|&block| &function[block].instructions).map(|&value| &function[value]);
+    !flow.loops[id].has_inner_loops
+        && instructions.all(|instruction| instruction.op == Op::Poll || !function.effects(instruction).collects)
 }
 
 /// Offers the hottest loops to a transformation, which gives the new flow if it changes anything.

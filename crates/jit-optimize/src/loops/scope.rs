@@ -45,6 +45,23 @@ impl<'a> Scope<'a> {
         self.resume_point.is_some_and(|point| self.function[point].op == Op::ResumePoint { disjoint: true })
     }
 
+    /// Whether the preheader has a guard for it, as it does before it counts a loop's turns.
+    pub fn has_tested_positive(&self, step: Value) -> bool {
+        let function = &*self.function;
+        function[self.flow.preheader(self.id)].instructions.iter().any(|&value| {
+            matches!(function[value].op, Op::ExitIf(Condition::LessOrEqual, _))
+                && function[value].args[0] == step
+                && function.as_constant(function[value].args[1]) == Some(0)
+        })
+    }
+
+    pub fn remove_polls(&mut self) {
+        for &block in self.flow.loop_blocks(self.id) {
+            let Function { blocks, values, .. } = &mut *self.function;
+            blocks[block].instructions.retain(|&value| values[value].op != Op::Poll);
+        }
+    }
+
     /// Puts at the end of the preheader an instruction that the caller takes out of its block.
     pub fn adopt(&mut self, value: Value) {
         let preheader = self.flow.preheader(self.id);

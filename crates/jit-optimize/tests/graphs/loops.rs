@@ -56,6 +56,12 @@ fn a_check_that_can_fail_stays_once_its_guard_has() {
 }
 
 #[test]
+fn a_vector_loop_and_its_scalar_loop_poll_unless_they_are_known_to_be_short() {
+    let polls = |limit| graph_after("polls", vec![fill(GreaterOrEqual, limit, 0)], None).matches("poll").count();
+    assert_eq!([polls(LENGTH), polls(Const(1000))], [2, 0]);
+}
+
+#[test]
 fn a_short_constant_count_is_unrolled() {
     let graph = graph_after("loops", vec![fill(GreaterOrEqual, Const(3), 0)], None);
     assert_eq!((graph.matches("store.").count(), graph.matches("branch.").count()), (3, 0), "{graph}");

@@ -55,11 +55,13 @@ impl Mutator {
         let mut was_called_by_runtime = false;
         for frame in self.frames() {
             was_called_by_runtime |= frame.code.is_none();
+            let lacks_state = frame.safepoint().is_some_and(|safepoint| safepoint.state.is_none());
             for activation in frame.activations() {
                 let is_in = |name| is_core_method_of(activation.method, name);
                 // But for reflection, the runtime calls what must finish: static constructors, filters, hooks.
                 if std::mem::take(&mut was_called_by_runtime) && !is_in("RuntimeMethodHandle")
                     || point == AbortPoint::Poll && (is_in("Monitor") || is_in("Lock"))
+                    || lacks_state && activation.origin.region.is_some()
                     || self.is_in_handler(&activation, |_| true)
                 {
                     return false;

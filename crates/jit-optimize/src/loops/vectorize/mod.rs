@@ -9,76 +9,18 @@ mod dependence;
 mod plan;
 mod widen;
 
-use cilica_jit_api::vector::{VectorBuilder, VectorOp};
 use cilica_jit_ssa::BinaryOp::{Add, DivideUnsigned, Multiply, Subtract};
-use cilica_jit_ssa::{
-    BinaryOp, Block, Condition, Conversion, Edge, Flow, Function, Instruction, LoopId, Op, Scalar, Value,
-};
+use cilica_jit_ssa::{Condition, Conversion, Flow, Function, Instruction, LoopId, Op, Scalar};
 
 use self::plan::Plan;
 use self::widen::Widener;
+use super::appender::Appender;
 use super::predicate::extend;
 use super::scope::Scope;
 use super::{expected_turns, homes};
 
 const MIN_TURNS: f32 = 10.0;
 const LIKELY: f32 = 0.97;
-
-/// Appends to a block.
-struct Appender<'a> {
-    function: &'a mut Function,
-    block: Block,
-}
-
-impl Appender<'_> {
-    fn add(&mut self, op: Op, ty: Scalar, args: &[Value]) -> Value {
-        self.function.append(self.block, Instruction::new(op, Some(ty), args))
-    }
-
-    fn binary(&mut self, op: BinaryOp, left: Value, right: Value) -> Value {
-        self.add(Op::Binary(op), self.function.ty(left), &[left, right])
-    }
-
-    fn jump(&mut self, target: Block, args: Vec<Value>) {
-        self.function.append(self.block, Instruction::new(Op::Jump, None, &[]));
-        self.function[self.block].edges.push(Edge::jump(target, args));
-    }
-
-    /// Goes on in the block where the condition fails, and gives the one where it holds.
-    fn branch(&mut self, condition: Condition, args: [Value; 2], probability: f32) -> Block {
-        let [holds, fails] = [(); 2].map(|()| self.function.add_block());
-        self.function.append(self.block, Instruction::new(Op::Branch(condition), None, &args));
-        self.function[self.block]
-            .edges
-            .extend([Edge::branch(holds, probability), Edge::branch(fails, 1.0 - probability)]);
-        self.block = fails;
-        holds
-    }
-}
-
-impl VectorBuilder for Appender<'_> {
-    type Value = Value;
-
-    fn vector(&mut self, op: VectorOp, ty: Scalar, operands: &[Value]) -> Value {
-        self.add(Op::Vector(op), ty, operands)
-    }
-
-    fn integer(&mut self, ty: Scalar, bits: i64) -> Value {
-        self.function.constant(ty, bits)
-    }
-
-    fn scalar_binary(&mut self, op: BinaryOp, left: Value, right: Value) -> Value {
-        self.binary(op, left, right)
-    }
-
-    fn scalar_compare(&mut self, condition: Condition, left: Value, right: Value) -> Value {
-        self.add(Op::Compare(condition), Scalar::I32, &[left, right])
-    }
-
-    fn scalar_narrow(&mut self, to: Scalar, value: Value) -> Value {
-        self.add(Op::Convert(Conversion::Narrow(to)), Scalar::I32, &[value])
-    }
-}
 
 pub(super) fn vectorize(function: &mut Function, flow: &Flow, id: LoopId) -> Option<Flow> {
     let turns = expected_turns(flow, id);
@@ -112,6 +54,10 @@ pub(super) fn vectorize(function: &mut Function, flow: &Flow, id: LoopId) -> Opt
     let end = before.binary(Add, plan.counted.induction.start, distance);
     before.jump(body, initial);
     let mut bottom = widener.appender(body);
+    let instructions = flow.loop_blocks(id).iter().flat_map(|&block| &bottom.function[block].instructions);
+    if let Some(poll) = instructions.map(|&value| &bottom.function[value]).find(|it| it.op == Op::Poll) {
+        bottom.function.append(body, Instruction { state: None, ..poll.clone() });
+    }
     let again = bottom.branch(Condition::NotEqual, [next[counter], end], 1.0 - plan.lanes as f32 / turns.max(64.0));
     let exit = bottom.block;
     let finals = widener.finish(exit, &next);

@@ -9,8 +9,8 @@ use cilica_jit_ssa::{
 };
 use hashbrown::HashMap;
 
-use super::Appender;
 use super::plan::{Access, Combination, Plan, extreme_order};
+use crate::loops::appender::Appender;
 use crate::loops::scope::Scope;
 
 /// Choices among branches may be written more than once, so there must be an end to them.
