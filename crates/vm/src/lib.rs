@@ -40,6 +40,7 @@ pub use stack::Activation;
 pub use stored::{Precompiled, Progress, precompiled_path};
 pub use threads::abort::AbortPoint;
 pub use threads::mutator::Mutator;
+pub use threads::spawn::spawn_detached;
 pub use transitions::CallFrame;
 pub use trust::Trust;
 pub use unloading::{Ending, KeptObject, is_dead};

@@ -102,7 +102,7 @@ fn enable_callback(thread: &Mutator, item: usize, threshold: u64) -> i32 {
     let watcher = move || call_back(item as *mut WorkItem, watch(runtime, watched, threshold));
     if used > threshold
         || !runtime.heap.postpone_collections(size.saturating_sub(used) as usize)
-        || std::thread::Builder::new().spawn(watcher).is_err()
+        || cilica_vm::spawn_detached(std::thread::Builder::new(), watcher).is_err()
     {
         return INSUFFICIENT_BUDGET;
     }

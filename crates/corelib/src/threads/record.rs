@@ -137,7 +137,7 @@ impl ThreadRecord {
         let builder = std::thread::Builder::new().stack_size(size);
         self.update(|status| (status.life, status.is_own) = (Life::Running, true));
         let record = self.clone();
-        let spawned = builder.spawn(move || {
+        let spawned = cilica_vm::spawn_detached(builder, move || {
             if let Some(name) = name {
                 name_current_thread(&name);
             }
@@ -150,7 +150,7 @@ impl ThreadRecord {
                 std::process::abort();
             }
         });
-        spawned.map(drop).inspect_err(|_| self.update(|status| status.life = Life::Unstarted))
+        spawned.inspect_err(|_| self.update(|status| status.life = Life::Unstarted))
     }
 
     fn stop(&self) {

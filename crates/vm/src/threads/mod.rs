@@ -4,4 +4,5 @@ pub(crate) mod abort;
 pub(crate) mod mutator;
 pub(crate) mod registry;
 pub(crate) mod signals;
+pub(crate) mod spawn;
 pub(crate) mod stack_bounds;

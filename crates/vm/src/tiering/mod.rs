@@ -212,7 +212,7 @@ impl Runtime {
     fn ensure_worker(&'static self, state: &mut State) -> bool {
         if !state.has_worker {
             let worker = std::thread::Builder::new().name("cilica optimizer".to_owned()).stack_size(16 << 20);
-            state.has_worker = worker.spawn(|| self.work()).is_ok();
+            state.has_worker = crate::spawn_detached(worker, || self.work()).is_ok();
         }
         state.has_worker
     }

@@ -83,7 +83,7 @@ impl Runtime {
         {
             let player = std::thread::Builder::new().name("cilica ahead".to_owned()).stack_size(16 << 20);
             // Without the thread, methods are compiled at their first calls as usual.
-            let _ = player.spawn(move || self.play(&text));
+            let _ = crate::spawn_detached(player, move || self.play(&text));
         }
     }
 
