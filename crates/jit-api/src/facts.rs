@@ -277,6 +277,10 @@ pub enum LibraryMethod {
     MethodFromHandle,
     /// `(field handle) -> IRuntimeFieldInfo`.
     FieldFromHandle,
+    /// `(to: byref, from: byref, bytes: i64)`. Unlike the helpers, these two let collections run.
+    CopyManyBytes,
+    /// `(to: byref, value: u8, bytes: i64)`.
+    FillManyBytes,
     /// `()`: throws because a delegate to an instance method has no target.
     ThrowNullDelegateTarget,
 }

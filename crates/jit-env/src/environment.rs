@@ -185,6 +185,8 @@ impl Environment {
             LibraryMethod::TypeFromHandle => ("System", "RuntimeTypeHandle", "GetRuntimeTypeFromHandleMaybeNull", 1),
             LibraryMethod::MethodFromHandle => ("System", "RuntimeMethodInfoStub", "FromPtr", 1),
             LibraryMethod::FieldFromHandle => ("System", "RuntimeFieldInfoStub", "FromPtr", 1),
+            LibraryMethod::CopyManyBytes => ("System", "SpanHelpers", "Memmove", 3),
+            LibraryMethod::FillManyBytes => ("System", "SpanHelpers", "Fill", 3),
             LibraryMethod::ThrowNullDelegateTarget => {
                 ("System", "MulticastDelegate", "ThrowNullThisInDelegateToInstance", 0)
             }

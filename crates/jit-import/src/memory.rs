@@ -131,6 +131,8 @@ impl Importer<'_> {
 
     /// `cpblk` and `initblk`. No bytes touch no memory, so the addresses may then be null.
     pub fn block_operation(&mut self, helper: Helper) -> Result<()> {
+        /// The helpers take some tens of microseconds for this much, during which no pause can start.
+        const MOST_BYTES_WITHOUT_POLL: i32 = 256 << 10;
         let [to, source, size] = self.pop_array()?;
         let size = self.extend(size, true)?;
         let (size, to) = (self.operand_as(size, I64)?, self.pointer(to)?);
@@ -148,10 +150,23 @@ impl Importer<'_> {
         if let (BYREF, Operand::Slot(pointer)) = (source_type, source) {
             self.emit(Op::NullCheck { pointer });
         }
-        self.call_helper(helper, &[(BYREF, Operand::Slot(to)), (source_type, source), (I64, size)], None);
-        if let Some(done) = done {
-            self.place_label(done);
+        let arguments = [(BYREF, Operand::Slot(to)), (source_type, source), (I64, size)];
+        let mut ends = Vec::from_iter(done);
+        if !matches!(size, Operand::Const(0..=MOST_BYTES_WITHOUT_POLL)) {
+            let short =
+                self.skip_if(Condition::BelowOrEqual, Scalar::I64, size, Operand::Const(MOST_BYTES_WITHOUT_POLL));
+            let (method, second) = match helper {
+                Helper::FillBytes => (LibraryMethod::FillManyBytes, (Ty::Scalar(Scalar::U8), source)),
+                _ => (LibraryMethod::CopyManyBytes, arguments[1]),
+            };
+            self.call_library(method, &[arguments[0], second, arguments[2]], None)?;
+            let end = self.new_label();
+            self.emit(Op::Jump { target: end });
+            ends.push(end);
+            self.place_label(short);
         }
+        self.call_helper(helper, &arguments, None);
+        ends.into_iter().for_each(|end| self.place_label(end));
         Ok(())
     }
 
