@@ -1,21 +1,25 @@
 //! Allocation, and the decision that a collection must come first.
 
+use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
 use cilica_abi::method_table::{MethodTable, flags};
-use cilica_abi::object::MAX_INLINE_ALLOCATION;
+use cilica_abi::object::{MAX_INLINE_ALLOCATION, MIN_SIZE};
 use cilica_abi::thread::HeapContext;
 
 use crate::blocks::Mobility;
 use crate::collect::CollectionKind;
 use crate::concurrent::Phase;
 use crate::heap::{Heap, State, lock};
+use crate::large;
 use crate::mutator::Mutator;
 use crate::object::{Object, instance_size};
 use crate::young::BUFFER_SIZE;
 
 /// Objects of this size are born old, as on the stock runtime.
 const LARGE_OBJECT_SIZE: usize = 85_000;
+/// Zeroing more than this would hold up pauses, and the threads that want the heap's lock.
+const MOST_ZEROED_IN_PLACE: usize = 128 << 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Placement {
@@ -52,6 +56,8 @@ impl Heap {
     /// arrays and strings. Never collects: after `None`, ask [`Self::collection_due`]. Until the next
     /// collection, stores into a movable object of at most `MAX_INLINE_ALLOCATION` bytes need no barrier.
     ///
+    /// `aside` must run the long work that it is given, and may let other threads collect meanwhile.
+    ///
     /// # Safety
     /// `context` is this thread's, attached to this heap, and no collection is running. The type's size and
     /// reference map are final, and it outlives its instances.
@@ -62,6 +68,7 @@ impl Heap {
         method_table: &MethodTable,
         length: u32,
         placement: Placement,
+        mut aside: impl FnMut(&dyn Fn()),
     ) -> Option<usize> {
         let size = instance_size(method_table, || length);
         let cursor = context.cursor.load(Relaxed);
@@ -72,7 +79,7 @@ impl Heap {
             // SAFETY: the buffer is zeroed and the thread's own.
             unsafe { Object::initialize(cursor, method_table, length) }
         } else {
-            self.allocate_slowly(Mutator::of(context), method_table, length, placement)?
+            self.allocate_slowly(Mutator::of(context), method_table, length, placement, &mut aside)?
         };
         if object.has_flag(flags::HAS_FINALIZER) {
             self.stripes.own().finalizable.push(object);
@@ -110,6 +117,7 @@ impl Heap {
         method_table: &MethodTable,
         length: u32,
         placement: Placement,
+        aside: &mut dyn FnMut(&dyn Fn()),
     ) -> Option<Object> {
         let size = instance_size(method_table, || length);
         let is_movable = matches!(placement, Placement::Movable | Placement::Urgent);
@@ -117,6 +125,9 @@ impl Heap {
         // SAFETY: every use below passes zeroed memory of `size` bytes that was just handed to this thread.
         let initialize = |start| unsafe { Object::initialize(start, method_table, length) };
 
+        if is_young && let Some(start) = mutator.allocate_in_spare_buffer(size) {
+            return Some(initialize(start));
+        }
         let mut refusal = lock(&mutator.refusal);
         let mut state = self.state();
         let earlier = refusal.take().filter(|refusal| refusal.remedy.is_some());
@@ -135,7 +146,7 @@ impl Heap {
             }
             start
         };
-        if is_young && size <= mutator.unused_bytes() {
+        if is_young && size <= mutator.room() {
             return Some(initialize(advance_cursor()));
         }
         let has_own_buffer = size > MAX_INLINE_ALLOCATION as usize;
@@ -146,6 +157,7 @@ impl Heap {
                 buffer.range.start
             } else {
                 mutator.replace_buffer(&mut state, buffer.range.clone());
+                mutator.take_spare_buffers(&mut state);
                 advance_cursor()
             };
             drop(state);
@@ -154,13 +166,31 @@ impl Heap {
         }
         // A young object comes here too if eden is full of pinned ones, or collections have been postponed.
         let mobility = if is_movable { Mobility::Movable } else { Mobility::Pinned };
-        let Some(start) = state.old.allocate(size, mobility) else {
+        let mut dirty = Vec::new();
+        let zero_or_defer = |part: Range<usize>| match part.len() > MOST_ZEROED_IN_PLACE {
+            true => dirty.push(part),
+            // SAFETY: the memory is free, and now this thread's.
+            false => unsafe { large::zero(part) },
+        };
+        let Some(start) = state.old.allocate(size, mobility, zero_or_defer) else {
             *refusal = Some(state.at_limit(earlier));
             return None;
         };
         mutator.count(&mut state, size as i64);
         state.direct_bytes += size;
-        let object = initialize(start);
+        let object = if dirty.is_empty() {
+            initialize(start)
+        } else {
+            let object = self.make_placeholder(start, &mut dirty);
+            mutator.unfinished.store(object.reference(), Relaxed);
+            drop((state, refusal));
+            // SAFETY: the parts lie in an object that is pinned, and that no other thread knows or looks into.
+            aside(&|| dirty.iter().for_each(|part| unsafe { large::zero(part.clone()) }));
+            mutator.unfinished.store(0, Relaxed);
+            object.change_type(method_table, length);
+            state = self.state();
+            object
+        };
         if let Some(keeper) = object.keeper_slot().filter(|_| state.cycle.watches_stores()) {
             // No marker will look at the object.
             let mut marker = crate::concurrent::Marker::new(&self.marking, self.layout, None);
@@ -174,6 +204,17 @@ impl Heap {
             object.visit_references(|slot| state.log.push(slot.address()));
         }
         Some(object)
+    }
+
+    /// Makes an object without references at `start`, and takes its first words out of `dirty`.
+    fn make_placeholder(&self, start: usize, dirty: &mut [Range<usize>]) -> Object {
+        let head = start..start + MIN_SIZE as usize;
+        dirty.iter_mut().for_each(|part| part.start = part.start.max(head.end));
+        // SAFETY: the memory is this thread's, and larger than a placeholder, of which only the head is ever read.
+        unsafe {
+            large::zero(head);
+            Object::initialize(start, &self.placeholder, 0)
+        }
     }
 }
 

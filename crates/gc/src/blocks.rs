@@ -37,7 +37,6 @@ pub(crate) enum Mobility {
 struct Block {
     /// `None` for a free block.
     mobility: Option<Mobility>,
-    evacuating: bool,
     /// Differs from the space's while the block waits for a sweep.
     parity: bool,
     /// The bytes alive at the last sweep, and those handed out since.
@@ -46,11 +45,36 @@ struct Block {
     free_lines: u128,
 }
 
+/// The free memory that one thread allocates in.
 #[derive(Default)]
-struct Allocator {
+pub(crate) struct Holes {
     hole: Range<usize>,
     /// For objects of more than a line that do not fit `hole`, so that they do not waste it.
     overflow: Range<usize>,
+    /// The next small holes, for a thread that would otherwise take a lock for each.
+    spares: Vec<Range<usize>>,
+}
+
+impl Holes {
+    #[inline(always)]
+    pub fn bump(&mut self, size: usize) -> Option<usize> {
+        bump(&mut self.hole, size)
+    }
+
+    /// After [`Self::bump`] has failed.
+    pub fn bump_in_spare(&mut self, size: usize) -> Option<usize> {
+        if size > LINE_SIZE {
+            return bump(&mut self.overflow, size);
+        }
+        self.hole = self.spares.pop()?;
+        self.bump(size)
+    }
+}
+
+#[derive(Default)]
+struct Allocator {
+    /// One for each thread that has allocated at once, unless it is lent out.
+    holes: Vec<Holes>,
     /// Blocks with holes, the lowest last.
     recyclable: Vec<u32>,
 }
@@ -62,6 +86,11 @@ pub(crate) struct Blocks {
     /// The free blocks that have their memory, and those that have given it back.
     free: BTreeSet<u32>,
     released: BTreeSet<u32>,
+    /// How many are in neither set, because they are being given their memory.
+    unready: usize,
+    has_huge_pages: bool,
+    /// The bytes in use when huge pages were last given up.
+    shrunk_to: usize,
     /// The movable blocks that the last sweep found at most three quarters full, the highest first.
     sparse: Vec<u32>,
     marks: Marks,
@@ -86,6 +115,9 @@ impl Blocks {
             blocks: Vec::new(),
             free: BTreeSet::new(),
             released: BTreeSet::new(),
+            unready: 0,
+            has_huge_pages: false,
+            shrunk_to: 0,
             sparse: Vec::new(),
             marks: Marks::None,
             parity: false,
@@ -104,7 +136,7 @@ impl Blocks {
     }
 
     pub fn used_bytes(&self) -> usize {
-        self.committed_bytes() - self.free.len() * BLOCK_SIZE
+        self.committed_bytes() - (self.free.len() + self.unready) * BLOCK_SIZE
     }
 
     pub fn committed_bytes(&self) -> usize {
@@ -125,27 +157,40 @@ impl Blocks {
     }
 
     /// Memory that is not zero. The caller has made sure that there is room above [`Self::end`].
-    #[inline(always)]
     pub fn allocate(&mut self, size: usize, mobility: Mobility) -> usize {
         if mobility == Mobility::Pinned {
             self.pinned_bytes += size;
         }
-        bump(&mut self.allocators[mobility as usize].hole, size).unwrap_or_else(|| self.allocate_slowly(size, mobility))
+        let mut holes = self.allocators[mobility as usize].holes.pop().unwrap_or_default();
+        let start = holes.bump(size).or_else(|| holes.bump_in_spare(size));
+        let start = start.unwrap_or_else(|| self.refill(&mut holes, size, mobility));
+        self.allocators[mobility as usize].holes.push(holes);
+        start
     }
 
-    #[inline(never)]
-    fn allocate_slowly(&mut self, size: usize, mobility: Mobility) -> usize {
-        let which = mobility as usize;
-        if size <= LINE_SIZE {
-            let hole = self.take_hole(mobility, 1);
-            self.allocators[which].hole = hole.start + size..hole.end;
-            return hole.start;
+    /// For a tracer to copy into.
+    pub fn lend_holes(&mut self) -> Holes {
+        self.allocators[Mobility::Movable as usize].holes.pop().unwrap_or_default()
+    }
+
+    pub fn return_holes(&mut self, holes: Holes) {
+        self.allocators[Mobility::Movable as usize].holes.push(holes);
+    }
+
+    /// Gives `holes` a new one, and allocates in it.
+    pub fn refill(&mut self, holes: &mut Holes, size: usize, mobility: Mobility) -> usize {
+        let hole = self.take_hole(mobility, size.div_ceil(LINE_SIZE));
+        *(if size <= LINE_SIZE { &mut holes.hole } else { &mut holes.overflow }) = hole.start + size..hole.end;
+        hole.start
+    }
+
+    pub fn add_spares(&mut self, holes: &mut Holes) {
+        let mut bytes = holes.hole.len() + holes.spares.iter().map(Range::len).sum::<usize>();
+        while bytes < BLOCK_SIZE / 4 {
+            let hole = self.take_hole(Mobility::Movable, 1);
+            bytes += hole.len();
+            holes.spares.push(hole);
         }
-        bump(&mut self.allocators[which].overflow, size).unwrap_or_else(|| {
-            let hole = self.take_hole(mobility, size.div_ceil(LINE_SIZE));
-            self.allocators[which].overflow = hole.start + size..hole.end;
-            hole.start
-        })
     }
 
     fn take_hole(&mut self, mobility: Mobility, lines: usize) -> Range<usize> {
@@ -180,15 +225,33 @@ impl Blocks {
 
     /// A free block that has no memory yet.
     fn take_empty_block(&mut self) -> usize {
+        // Giving a few blocks back their memory is no reason for huge pages.
+        if self.committed_bytes() >= SMALL_PAGES_UP_TO.max(self.shrunk_to * 2) {
+            self.set_huge_pages(true);
+        }
         if let Some(index) = self.released.pop_first() {
             return index as usize;
         }
-        if self.blocks.len() * BLOCK_SIZE == SMALL_PAGES_UP_TO {
-            let old = self.layout.old();
-            os::prefer_huge_pages(self.end()..old.start + (old.len() / 2).next_multiple_of(HUGE_PAGE_SIZE));
-        }
         self.blocks.push(Block::default());
         self.blocks.len() - 1
+    }
+
+    /// The system fills up a huge page of which any part is in use, so a heap that has shrunk goes without.
+    pub fn give_up_huge_pages(&mut self) {
+        self.shrunk_to = self.used_bytes();
+        self.set_huge_pages(false);
+    }
+
+    fn set_huge_pages(&mut self, are_wanted: bool) {
+        if std::mem::replace(&mut self.has_huge_pages, are_wanted) != are_wanted {
+            os::advise_huge_pages(self.start + SMALL_PAGES_UP_TO..self.layout.old_middle(), are_wanted);
+        }
+    }
+
+    /// Whether another concurrent cycle would find a good deal to evacuate.
+    pub fn has_many_sparse(&self) -> bool {
+        self.sparse.iter().filter(|&&index| self.blocks[index as usize].occupied as usize <= BLOCK_SIZE / 2).count()
+            >= 256
     }
 
     /// The bytes of the free blocks that have their memory.
@@ -196,14 +259,19 @@ impl Blocks {
         self.free.len() * BLOCK_SIZE
     }
 
-    /// Counts a few more blocks as ready. The caller touches them, which it may do without the lock.
-    pub fn prepare_blocks(&mut self) -> Vec<Range<usize>> {
-        let prepare = |_| {
+    /// Sets a few empty blocks aside. The caller touches them without the lock, and then calls [`Self::add_ready`].
+    pub fn take_unready(&mut self) -> Vec<Range<usize>> {
+        self.unready += SLICE;
+        let take = |_| {
             let index = self.take_empty_block();
-            self.free.insert(index as u32);
             self.range_of(index)
         };
-        (0..SLICE).map(prepare).collect()
+        (0..SLICE).map(take).collect()
+    }
+
+    pub fn add_ready(&mut self, blocks: &[Range<usize>]) {
+        self.unready -= blocks.len();
+        blocks.iter().for_each(|block| _ = self.free.insert(self.index_of(block.start) as u32));
     }
 
     fn take_free_block(&mut self, mobility: Mobility) -> Range<usize> {
@@ -251,9 +319,7 @@ impl Blocks {
 
     pub fn begin_concurrent_marking(&mut self) {
         self.marks = Marks::Growing;
-        for allocator in &mut self.allocators {
-            (allocator.hole, allocator.overflow) = (0..0, 0..0);
-        }
+        self.allocators.iter_mut().for_each(|allocator| allocator.holes.clear());
     }
 
     pub fn end_concurrent_marking(&mut self) {
@@ -335,15 +401,9 @@ impl Blocks {
         for (occupied, index) in candidates {
             let Some(rest) = budget.checked_sub(occupied) else { return false };
             budget = rest;
-            self.blocks[index].evacuating = true;
+            self.layout.block_marks(self.range_of(index).start).batch.store(1, Relaxed);
         }
         true
-    }
-
-    /// Whether `object`, which is old, is in a block that is being emptied.
-    #[inline(always)]
-    pub fn is_evacuating(&self, object: Object) -> bool {
-        self.blocks.get(self.index_of(object.reference())).is_some_and(|block| block.evacuating)
     }
 
     /// Until a block has been swept, nothing is allocated in it.
@@ -409,9 +469,9 @@ impl Blocks {
         }
         let marked = &self.layout.block_marks(start).bytes;
         let mobility = self.blocks[index].mobility.filter(|_| free_lines != u128::MAX);
-        self.blocks[index] =
-            Block { mobility, evacuating: false, parity: self.parity, occupied: marked.load(Relaxed), free_lines };
+        self.blocks[index] = Block { mobility, parity: self.parity, occupied: marked.load(Relaxed), free_lines };
         marked.store(0, Relaxed);
+        self.layout.block_marks(start).batch.store(0, Relaxed);
         self.blocks[index]
     }
 

@@ -7,11 +7,12 @@ use std::time::{Duration, Instant};
 use crate::barrier::UNTYPED;
 use crate::blocks::BLOCK_SIZE;
 use crate::concurrent::{Phase, StackRoots, Step};
+use crate::destination::{Destination, Findings};
 use crate::handles::HandleKind;
 use crate::header::PINNED;
 use crate::heap::{Heap, State};
 use crate::object::{Object, Slot};
-use crate::os::{self, prefetch};
+use crate::os;
 use crate::policy::NurseryReport;
 use crate::roots::Roots;
 use crate::statistics::{CollectionRecord, SpaceSizes};
@@ -61,8 +62,9 @@ impl Heap {
     pub unsafe fn collect(&self, kind: CollectionKind, report_roots: impl FnOnce(&mut Roots)) -> Outcome {
         let started = Instant::now();
         let mut roots = Roots::new(self.layout);
-        // With the world stopped, nothing gives idle markers new work.
-        let is_closing = self.marking.is_open.load(Relaxed) && self.marking.pool.is_idle();
+        // With the world stopped, nothing but the survey gives idle markers new work.
+        let marking = &self.marking;
+        let is_closing = marking.is_open.load(Relaxed) && marking.is_surveyed.load(Relaxed) && marking.pool.is_idle();
         roots.judges_old = kind.is_blocking() || is_closing;
         report_roots(&mut roots);
         self.run_collection(kind, roots, started)
@@ -110,7 +112,7 @@ impl Heap {
             state.can_compact_further &=
                 state.old.blocks.used_bytes() < before.old + before.pinned + before.fragmentation;
         }
-        state.direct_bytes = 0;
+        (state.direct_bytes, state.allocating_threads) = (0, allocating_threads);
         let report = NurseryReport {
             allocated: mem::take(&mut state.eden_bytes) + mem::take(&mut state.logged_bytes),
             copied: survival.copied_bytes,
@@ -144,7 +146,9 @@ impl Heap {
         let has_background_work = step == Step::Open
             || state.lacks_ready_blocks()
             || self.marks_constantly
-            || kind.is_blocking() && state.is_worth_shrinking();
+            || (kind.is_blocking() || !state.idleness.is_watching)
+                && state.is_worth_shrinking()
+                && state.policy.collects_unasked();
         self.pausing_processor.store(os::current_processor(), Relaxed);
         if has_background_work && state.idleness.is_asleep {
             self.background_has_work.notify_one();
@@ -152,51 +156,64 @@ impl Heap {
         Outcome {
             finalizers_pending: pending_finalizers != 0,
             has_judged_old: kind != CollectionKind::Nursery,
-            wants_background_thread: (has_background_work || state.is_worth_shrinking())
-                && !mem::replace(&mut state.has_asked_for_thread, true),
+            wants_background_thread: has_background_work && !mem::replace(&mut state.has_asked_for_thread, true),
         }
     }
 
     fn trace<const FULL: bool>(&self, state: &mut State, kind: CollectionKind, mut roots: Roots) -> Survival {
         let (mut finalization, mut handles) = (self.finalization(), self.handles());
-        handles.report_roots(&mut roots, FULL);
+        if FULL {
+            handles.condemn_all();
+        }
+        handles.report_roots(&mut roots);
+        state.mutators.iter().for_each(|mutator| roots.pin(mutator.unfinished.load(Relaxed)));
         // These two need the objects where they are, and the bits that marking is about to clear.
         let (pinned, interiors) = roots.resolve(state, FULL || state.cycle.watches_stores());
         let root_count = roots.references.len() + pinned.len() + interiors.len();
-        let logged = self.take_log(state, FULL);
+        let mut slots = self.take_log(state, FULL);
+        slots.append(&mut roots.references);
         if FULL {
             self.begin_marking(state, kind);
+            // SAFETY: the list does not change during a collection, and its objects never move.
+            slots.extend(state.immortals.iter().map(|object| unsafe { Slot::at(std::ptr::from_ref(object) as usize) }));
         }
 
         let survivors = state.young.empty_survivor_area(state.policy.survivor_capacity(state.eden_bytes));
-        let (work, eden_end) = (mem::take(&mut state.work), state.young.eden().end);
-        let mut tracer = Tracer::<FULL>::new(self.layout, &mut state.old, &mut state.log, work, eden_end, survivors);
-        tracer.stores = state.cycle.watches_stores().then_some(&mut state.cycle.stores);
+        let mut destination = Destination {
+            layout: self.layout,
+            eden_end: state.young.eden().end,
+            watches_stores: state.cycle.watches_stores(),
+            old: &mut state.old,
+            unclaimed: survivors.room.clone(),
+            survivors,
+            findings: Findings { stores: mem::take(&mut state.cycle.stores), ..Findings::default() },
+        };
+        let mut tracer = Tracer::<FULL, _>::new(&mut destination, mem::take(&mut state.work));
         pinned.iter().for_each(|&object| tracer.pin(object));
-        tracer.drain();
-        if FULL {
-            for &object in &state.immortals {
-                tracer.keep(object);
-                tracer.drain();
-            }
-        }
-        trace_slots(&mut tracer, &logged);
-        trace_slots(&mut tracer, &roots.references);
         for interior in &interiors {
             interior.slot.set(tracer.keep(interior.object).reference() + interior.offset);
-            tracer.drain();
         }
-        finalization.trace_queues(&mut tracer);
+        let mut work = tracer.finish();
+        let helpers = || self.copying_threads() - 1;
+        let was_parallel =
+            state.helpers.trace::<FULL>(&mut destination, &mut work, &slots, self.marks_constantly, helpers);
+        state.history.parallel_collections += u64::from(was_parallel);
 
+        let mut tracer = Tracer::<FULL, _>::new(&mut destination, work);
+        finalization.trace_queues(&mut tracer);
         handles.trace_dependents(&mut tracer);
         handles.clear_dead(HandleKind::Weak, &tracer);
         finalization.queue_dead(&mut tracer, &mut handles);
         handles.trace_dependents(&mut tracer);
         handles.clear_dead_for_good(&tracer);
-        handles.end_collection(&self.layout, FULL);
+        handles.end_collection(&self.layout);
+        if FULL {
+            handles.shrink();
+        }
 
-        let (copied_bytes, aged_bytes) = (tracer.copied_bytes, tracer.aged_bytes);
-        let (work, survivors) = tracer.finish();
+        let work = tracer.finish();
+        let Destination { survivors, findings: Findings { log, stores, copied_bytes, aged_bytes }, .. } = destination;
+        (state.log, state.cycle.stores) = (log, stores);
         // Their capacity is kept only until the next full collection.
         if !FULL {
             state.work = work;
@@ -206,6 +223,13 @@ impl Heap {
         let islands = islands.iter().map(|object| object.extent()).collect();
         state.young.reset(survivors, islands, self.poisoning.load(Relaxed));
         Survival { copied_bytes, aged_bytes, roots: root_count, stack_roots: StackRoots { pinned, interiors } }
+    }
+
+    /// Leaves the markers their processors.
+    fn copying_threads(&self) -> usize {
+        const MOST: usize = 32;
+        let marking = if self.marking.pool.is_idle() { 0 } else { self.marking_threads() };
+        self.threads.unwrap_or_else(|| os::processors().saturating_sub(marking).clamp(1, MOST))
     }
 
     /// Empties the log. Returns the slots to trace from, which a full collection finds by itself.
@@ -257,7 +281,7 @@ impl State {
         if keeps_nothing {
             self.young.trim(0, 0);
         } else if self.stress.is_none() {
-            let nursery = self.policy.nursery_size;
+            let nursery = self.policy.kept_nursery_size();
             self.young.trim(nursery + nursery / 8, self.policy.survivor_capacity(nursery));
         }
         if kind.is_blocking() {
@@ -279,19 +303,11 @@ impl State {
         let small_garbage = (before.old + before.pinned).saturating_sub(self.old.small_bytes);
         let kept_large = kept / 64 * (64 * large_garbage / (large_garbage + small_garbage).max(1));
         let ready = if keeps_nothing { 0 } else { self.policy.ready_bytes(self.old.used_bytes()) };
-        self.old.begin_trimming((kept - kept_large).max(ready), kept_large);
-    }
-}
-
-fn trace_slots<const FULL: bool>(tracer: &mut Tracer<'_, FULL>, slots: &[Slot]) {
-    /// Logged slots are scattered over the old generation, so each would miss the cache, and so would its object.
-    const LOOKAHEAD: usize = 8;
-    for (index, &slot) in slots.iter().enumerate() {
-        if let (Some(near), Some(far)) = (slots.get(index + LOOKAHEAD), slots.get(index + 2 * LOOKAHEAD)) {
-            prefetch(near.get());
-            prefetch(far.address());
+        if self.idleness.is_collecting() {
+            self.old.blocks.give_up_huge_pages();
+            self.old.large.give_up_huge_pages();
         }
-        tracer.trace(slot);
+        self.old.begin_trimming((kept - kept_large).max(ready), kept_large);
     }
 }
 

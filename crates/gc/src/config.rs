@@ -11,9 +11,11 @@ pub struct Config {
     pub latency: Latency,
     /// From 0 to 9: how much time to spend on keeping the heap small.
     pub memory_conservation: usize,
-    /// The most threads that mark at once. By default, a quarter of the processors.
-    pub markers: Option<usize>,
-    /// Starts a concurrent cycle as soon as the last has ended, and evacuates every block that it can.
+    /// The most threads that mark or copy at once. By default, a quarter of the processors mark beside the program, and
+    /// a long pause has them all.
+    pub threads: Option<usize>,
+    /// Starts a concurrent cycle as soon as the last has ended, evacuates every block that it can, and shares
+    /// the work of every pause.
     pub marks_constantly: bool,
     pub stress: Option<Stress>,
     /// Checks the whole heap before and after every collection, and panics if it is damaged.

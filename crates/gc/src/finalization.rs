@@ -1,10 +1,12 @@
 //! The objects that have finalizers, and the queue of those whose finalizers are due.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
 use cilica_abi::method_table::{collector_flags, flags};
 
+use crate::concurrent::is_suspect;
 use crate::handles::{Handle, HandleTable};
 use crate::heap::Heap;
 use crate::layout::Layout;
@@ -15,6 +17,10 @@ use crate::trace::Liveness;
 pub(crate) struct Finalization {
     young: Vec<Object>,
     old: Vec<Object>,
+    /// While a cycle watches, those of the old that it must look at in a pause: see `concurrent/survey.rs`.
+    suspects: Option<Vec<Object>>,
+    /// Suspects that are weak references. Their end resurrects nothing, so they can be judged after the pause.
+    weak_suspects: Vec<Object>,
     /// The ordinary finalizers that are due, then the critical ones.
     queues: [Queue; 2],
 }
@@ -28,7 +34,44 @@ struct Queue {
 
 impl Finalization {
     pub fn register(&mut self, layout: &Layout, object: Object) {
-        if layout.is_young(object.reference()) { self.young.push(object) } else { self.old.push(object) }
+        match &mut self.suspects {
+            _ if layout.is_young(object.reference()) => self.young.push(object),
+            Some(suspects) if is_suspect(layout, object.reference()) => suspects.push(object),
+            _ => self.old.push(object),
+        }
+    }
+
+    pub fn old_count(&self) -> usize {
+        self.old.len()
+    }
+
+    /// Those above `numbers` have been seen, so they can fill the gaps.
+    pub fn find_suspects(&mut self, numbers: Range<usize>, layout: &Layout) {
+        for number in numbers.rev() {
+            if is_suspect(layout, self.old[number].reference()) {
+                let object = self.old.swap_remove(number);
+                match has_collector_flag(object, collector_flags::WEAK_REFERENCE) {
+                    true => self.weak_suspects.push(object),
+                    false => self.suspects.as_mut().expect("a cycle is watching").push(object),
+                }
+            }
+        }
+    }
+
+    /// Once marking has ended, frees the handles of up to `count` dead weak references. Returns whether none is left.
+    pub fn judge_weak_suspects(&mut self, count: usize, layout: &Layout, handles: &mut HandleTable) -> bool {
+        for object in self.weak_suspects.split_off(self.weak_suspects.len().saturating_sub(count)) {
+            match layout.mark_bits.get(object.reference()) {
+                true => self.register(layout, object),
+                false => free_weak_handle(object, handles),
+            }
+        }
+        self.weak_suspects.is_empty()
+    }
+
+    pub fn set_watching(&mut self, is_on: bool) {
+        self.old.extend(std::mem::replace(&mut self.suspects, is_on.then(Vec::new)).into_iter().flatten());
+        self.old.append(&mut self.weak_suspects);
     }
 
     pub fn pending(&self) -> usize {
@@ -36,12 +79,14 @@ impl Finalization {
     }
 
     pub fn objects(&self) -> impl Iterator<Item = Object> {
-        self.young.iter().chain(&self.old).chain(self.queues.iter().flat_map(|queue| &queue.objects)).copied()
+        let registered = self.young.iter().chain(&self.old).chain(self.suspects.iter().flatten());
+        registered.chain(self.queues.iter().flat_map(|queue| &queue.objects)).copied()
     }
 
+    /// After a step of a concurrent cycle's evacuation.
     pub fn update(&mut self, moved: impl Fn(Object) -> Object) {
         let queued = self.queues.iter_mut().flat_map(|queue| &mut queue.objects);
-        self.old.iter_mut().chain(queued).for_each(|object| *object = moved(*object));
+        self.suspects.iter_mut().flatten().chain(queued).for_each(|object| *object = moved(*object));
     }
 
     /// The objects that wait for their finalizers are roots.
@@ -64,7 +109,7 @@ impl Finalization {
     pub fn queue_dead<L: Liveness>(&mut self, tracer: &mut L, handles: &mut HandleTable) {
         let mut condemned = std::mem::take(&mut self.young);
         if L::JUDGES_OLD {
-            condemned.splice(..0, self.old.drain(..));
+            condemned.splice(..0, self.suspects.as_mut().unwrap_or(&mut self.old).drain(..));
         }
         // All are judged before any is resurrected, so that objects which die together are finalized together.
         condemned.retain(|&object| match tracer.survivor(object) {

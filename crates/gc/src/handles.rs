@@ -5,12 +5,15 @@
 
 use std::cell::Cell;
 use std::num::NonZeroUsize;
+use std::ops::Range;
 use std::ptr;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
+use crate::concurrent::{Marker, is_suspect};
 use crate::heap::{Heap, lock};
 use crate::layout::Layout;
 use crate::object::{Object, Slot};
+use crate::os::prefetch;
 use crate::roots::Roots;
 use crate::stripes::{Stripe, Whole};
 use crate::trace::Liveness;
@@ -44,6 +47,8 @@ struct Record {
     kind: Cell<Option<HandleKind>>,
     /// Whether the record is in the table's young list, or a stripe's.
     listed: AtomicBool,
+    /// Whether it is among the table's suspects. Used under the table's lock.
+    is_suspected: Cell<bool>,
 }
 
 /// Valid from its creation until it is freed or the heap is dropped. Its value must be read and written
@@ -116,6 +121,13 @@ impl Handle {
         }
     }
 
+    fn list_if_suspect(self, suspects: &mut Vec<Handle>, layout: &Layout) {
+        let is_suspect = is_suspect(layout, self.target()) || is_suspect(layout, self.dependent());
+        if is_suspect && !self.record().is_suspected.replace(true) {
+            suspects.push(self);
+        }
+    }
+
     fn refers_to_young(self, layout: &Layout) -> bool {
         layout.is_young(self.target()) || layout.is_young(self.dependent())
     }
@@ -125,8 +137,15 @@ impl Handle {
 pub(crate) struct HandleTable {
     chunks: Vec<Box<[Record]>>,
     free: Vec<Handle>,
-    /// The handles that may refer to young objects. During a full collection, all that are in use.
+    /// The handles that may refer to young objects, or that have changed while a cycle watches. During a collection,
+    /// all that it judges.
     young: Vec<Handle>,
+    /// A bit for each kind among those, which saves a collection most of its passes.
+    condemned_kinds: u8,
+    /// While a cycle watches: see `concurrent/survey.rs`.
+    suspects: Option<Vec<Handle>>,
+    /// The weak handles that the survey suspects. They can be very many, so they have a pass of their own.
+    weak_suspects: Vec<Handle>,
     is_counted_root: Option<Box<dyn Fn(usize) -> bool + Send>>,
 }
 
@@ -148,14 +167,98 @@ impl HandleTable {
     }
 
     fn condemned(&self, kind: HandleKind) -> impl Iterator<Item = Handle> {
-        self.young.iter().copied().filter(move |handle| handle.kind() == Some(kind))
+        let listed = if self.condemned_kinds >> kind as u8 & 1 != 0 { &self.young[..] } else { &[] };
+        listed.iter().copied().filter(move |handle| handle.kind() == Some(kind))
+    }
+
+    pub fn capacity(&self) -> usize {
+        self.chunks.len() * RECORDS_PER_CHUNK
+    }
+
+    fn numbered(&self, numbers: Range<usize>) -> impl Iterator<Item = Handle> {
+        numbers.map(|number| Handle::of(&self.chunks[number / RECORDS_PER_CHUNK][number % RECORDS_PER_CHUNK]))
+    }
+
+    /// Gives a concurrent cycle a head start on what some of the handles keep alive.
+    pub fn shade_roots(&self, numbers: Range<usize>, marker: &mut Marker<'_>) {
+        for handle in self.numbered(numbers) {
+            match handle.kind() {
+                Some(HandleKind::Strong | HandleKind::Pinned) => marker.shade(handle.target()),
+                Some(HandleKind::Dependent) if handle.target_object().and_then(|it| marker.survivor(it)).is_some() => {
+                    marker.shade(handle.dependent())
+                }
+                _ => {}
+            }
+        }
+    }
+
+    pub fn find_suspects(&mut self, numbers: Range<usize>, layout: &Layout) {
+        let mut suspects = self.suspects.take().expect("a cycle is watching");
+        let mut weak = std::mem::take(&mut self.weak_suspects);
+        for handle in self.numbered(numbers) {
+            match handle.kind() {
+                Some(HandleKind::Weak) => weak.extend(is_suspect(layout, handle.target()).then_some(handle)),
+                _ => handle.list_if_suspect(&mut suspects, layout),
+            }
+        }
+        (self.suspects, self.weak_suspects) = (Some(suspects), weak);
+    }
+
+    /// When all that is strongly reachable has been marked. CoreLib reads a handle without a barrier, so all must be
+    /// cleared in one pause.
+    pub fn clear_weak_suspects(&mut self, layout: &Layout) {
+        const LOOKAHEAD: usize = 16;
+        let (weak, suspects) = (std::mem::take(&mut self.weak_suspects), self.suspects.get_or_insert_default());
+        for (index, handle) in weak.iter().enumerate() {
+            if let Some(far) = weak.get(index + 2 * LOOKAHEAD) {
+                prefetch(far.address());
+                let near = weak[index + LOOKAHEAD].target();
+                layout.is_old(near).then(|| layout.mark_bits.prefetch(near));
+            }
+            // It may have been freed since, and be another kind now.
+            match handle.target() {
+                target if handle.kind() != Some(HandleKind::Weak) || !layout.is_old(target) => {}
+                target if layout.mark_bits.get(target) => handle.list_if_suspect(suspects, layout),
+                _ => handle.record().target.store(0, Ordering::Relaxed),
+            }
+        }
+    }
+
+    pub fn set_watching(&mut self, is_on: bool) {
+        self.suspects().for_each(|handle| handle.record().is_suspected.set(false));
+        (self.suspects, self.weak_suspects) = (is_on.then(Vec::new), Vec::new());
+    }
+
+    fn suspects(&self) -> impl Iterator<Item = Handle> {
+        self.suspects.iter().flatten().copied()
+    }
+
+    pub fn suspect_slots(&self) -> impl Iterator<Item = Slot> {
+        self.suspects().flat_map(Handle::slots)
+    }
+
+    /// Has the coming collection judge every handle.
+    pub fn condemn_all(&mut self) {
+        self.in_use().collect::<Vec<_>>().into_iter().for_each(|handle| handle.list_in(&mut self.young));
+    }
+
+    /// Has the end of marking judge the suspects. Those that still are such afterwards return to the list.
+    pub fn condemn_suspects(&mut self) {
+        for handle in self.suspects.iter_mut().flat_map(|suspects| suspects.drain(..)) {
+            let record = handle.record();
+            record.is_suspected.set(false);
+            // No other thread runs, and an exchange would keep the misses from overlapping.
+            if !record.listed.load(Ordering::Relaxed) {
+                record.listed.store(true, Ordering::Relaxed);
+                self.young.push(handle);
+            }
+        }
     }
 
     /// Starts a collection: adds the strong and the pinned handles to its roots.
-    pub fn report_roots(&mut self, roots: &mut Roots, is_full: bool) {
-        if is_full {
-            self.in_use().collect::<Vec<_>>().into_iter().for_each(|handle| handle.list_in(&mut self.young));
-        }
+    pub fn report_roots(&mut self, roots: &mut Roots) {
+        self.condemned_kinds =
+            self.young.iter().filter_map(|it| it.kind()).fold(0, |kinds, kind| kinds | 1 << kind as u8);
         roots.references.extend(self.condemned(HandleKind::Strong).map(|handle| handle.slots()[0]));
         if let Some(is_root) = &self.is_counted_root {
             let counted = self.condemned(HandleKind::Counted).filter(|handle| handle.target() != 0);
@@ -166,8 +269,9 @@ impl HandleTable {
         self.condemned(HandleKind::Pinned).for_each(|handle| roots.pin(handle.target()));
     }
 
+    /// Those that a concurrent cycle might move.
     pub fn report_pinned(&self, roots: &mut Roots) {
-        self.in_use()
+        self.suspects()
             .filter(|handle| handle.kind() == Some(HandleKind::Pinned))
             .for_each(|handle| roots.pin(handle.target()));
     }
@@ -209,20 +313,23 @@ impl HandleTable {
         }
     }
 
-    pub fn end_collection(&mut self, layout: &Layout, is_full: bool) {
+    pub fn end_collection(&mut self, layout: &Layout) {
         self.young.retain(|handle| {
+            self.suspects.iter_mut().for_each(|suspects| handle.list_if_suspect(suspects, layout));
             let stays = handle.refers_to_young(layout);
             handle.record().listed.store(stays, Ordering::Relaxed);
             stays
         });
-        if is_full && self.free.len() > self.chunks.len() * RECORDS_PER_CHUNK / 2 {
+    }
+
+    /// Just after [`Self::end_collection`] for the old generation, when no list but that of free handles has any.
+    pub fn shrink(&mut self) {
+        if self.free.len() > self.capacity() / 2 {
             self.chunks.retain(|chunk| chunk.iter().any(|record| record.kind.get().is_some()));
             let handles = self.chunks.iter().flatten().rev().map(Handle::of);
             self.free = handles.filter(|handle| handle.kind().is_none()).collect();
         }
-        if is_full {
-            self.young.shrink_to_fit();
-        }
+        self.young.shrink_to_fit();
     }
 
     /// Every word that holds a reference, and whether a nursery collection would see it.
@@ -253,7 +360,7 @@ impl Heap {
         let handle = free_handles.pop().expect("the table gives at least one");
         handle.record().kind.set(Some(kind));
         handle.record().target.store(target, Ordering::Release);
-        if self.layout.is_young(target) {
+        if self.lists_handles_to(target) {
             handle.list_in(listed_handles);
         }
         handle
@@ -309,8 +416,12 @@ impl Heap {
         result.unwrap_or_else(|found| found)
     }
 
+    fn lists_handles_to(&self, value: usize) -> bool {
+        self.layout.is_young(value) || self.marking.watches_handles.load(Ordering::Relaxed)
+    }
+
     fn note_handle_store(&self, handle: Handle, value: usize) {
-        if self.layout.is_young(value) && !handle.record().listed.load(Ordering::Relaxed) {
+        if self.lists_handles_to(value) && !handle.record().listed.load(Ordering::Relaxed) {
             handle.list_in(&mut self.stripes.own().listed_handles);
         }
     }

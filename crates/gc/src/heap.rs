@@ -8,6 +8,9 @@ use std::sync::atomic::{AtomicBool, AtomicI32, Ordering::Relaxed};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, TryLockError};
 use std::time::Instant;
 
+use cilica_abi::method_table::MethodTable;
+
+use crate::blocks::MAX_SMALL_SIZE;
 use crate::collect::CollectionKind;
 use crate::concurrent::{Cycle, Idleness, Marking};
 use crate::config::{Config, Latency};
@@ -18,6 +21,7 @@ use crate::mutator::Mutator;
 use crate::object::Object;
 use crate::old::Old;
 use crate::os::{self, Reservation};
+use crate::parallel::Helpers;
 use crate::policy::Policy;
 use crate::statistics::History;
 use crate::stress::Schedule;
@@ -32,7 +36,9 @@ pub struct Heap {
     pub(crate) verifying: AtomicBool,
     pub(crate) poisoning: AtomicBool,
     pub(crate) marks_constantly: bool,
-    pub(crate) markers: Option<usize>,
+    pub(crate) threads: Option<usize>,
+    /// The type of a large object until its memory is zero.
+    pub(crate) placeholder: Box<MethodTable>,
     pub(crate) marking: Marking,
     /// Tells a background thread that is marking, and so does not look at the state, to prepare blocks.
     pub(crate) wants_blocks: AtomicBool,
@@ -66,6 +72,9 @@ pub(crate) struct State {
     pub log: Vec<usize>,
     pub immortals: Vec<Object>,
     pub work: WorkLists,
+    pub helpers: Helpers,
+    /// How many threads allocated between the last two collections.
+    pub allocating_threads: usize,
     /// The bytes of eden that threads have used since the last collection, or still may.
     pub eden_bytes: usize,
     /// The same, for all spaces and since the heap was made.
@@ -102,6 +111,8 @@ impl Heap {
             log: Vec::new(),
             immortals: Vec::new(),
             work: WorkLists::default(),
+            helpers: Helpers::default(),
+            allocating_threads: 0,
             eden_bytes: 0,
             handed_out_bytes: 0,
             postponed_until: 0,
@@ -118,7 +129,11 @@ impl Heap {
             verifying: config.verify.into(),
             poisoning: config.poison.into(),
             marks_constantly: config.marks_constantly,
-            markers: config.markers,
+            threads: config.threads,
+            placeholder: Box::new(MethodTable {
+                base_size: (2 * MAX_SMALL_SIZE as u32).into(),
+                ..MethodTable::default()
+            }),
             marking: Marking::default(),
             wants_blocks: false.into(),
             pausing_processor: (-1).into(),

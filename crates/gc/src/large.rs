@@ -16,7 +16,7 @@ use crate::os::{self, HUGE_PAGE_SIZE, PAGE_SIZE};
 const OFFSET: usize = 64 - HEADER - VECTOR_ELEMENTS as usize;
 /// A space smaller than this does not get huge pages, which would round up its footprint.
 const SMALL_PAGES_UP_TO: usize = HUGE_PAGE_SIZE;
-/// Zeroing more than this would hold up a pause, so the system does it as the pages are touched.
+/// The system zeroes more than this, as the pages are touched.
 const MOST_ZEROED: usize = 16 << 20;
 /// Sweeping holds the lock for this many objects at a time.
 const SWEEP_SLICE: usize = 64;
@@ -35,6 +35,9 @@ pub(crate) struct Large {
     /// For each page from the top down, whether it may hold anything but zeros.
     dirty: Vec<bool>,
     dirty_pages: usize,
+    has_huge_pages: bool,
+    /// The bytes in use when huge pages were last given up.
+    shrunk_to: usize,
     pub used_bytes: usize,
     /// The objects that were made to stay where they are, by their starts.
     pub pinned: BTreeSet<usize>,
@@ -68,6 +71,8 @@ impl Large {
             free: BTreeSet::new(),
             dirty: Vec::new(),
             dirty_pages: 0,
+            has_huge_pages: false,
+            shrunk_to: 0,
             used_bytes: 0,
             pinned: BTreeSet::new(),
             is_to_be_packed: false,
@@ -86,8 +91,20 @@ impl Large {
         self.dirty_pages * PAGE_SIZE
     }
 
-    /// Memory for an object, if there is some at or above `lowest`.
-    pub fn allocate(&mut self, size: usize, lowest: usize, zeroed: bool) -> Option<usize> {
+    /// As for blocks.
+    pub fn give_up_huge_pages(&mut self) {
+        self.shrunk_to = self.used_bytes;
+        self.set_huge_pages(false);
+    }
+
+    fn set_huge_pages(&mut self, are_wanted: bool) {
+        if std::mem::replace(&mut self.has_huge_pages, are_wanted) != are_wanted {
+            os::advise_huge_pages(self.layout.old_middle()..self.top() - SMALL_PAGES_UP_TO, are_wanted);
+        }
+    }
+
+    /// Memory for an object, if there is some at or above `lowest`. `is_dirty` hears of the parts that are not zero.
+    pub fn allocate(&mut self, size: usize, lowest: usize, mut is_dirty: impl FnMut(Range<usize>)) -> Option<usize> {
         let size = (OFFSET + size).next_multiple_of(LINE_SIZE);
         let start = match self.free.range((size, 0)..).next().copied() {
             Some((free_size, free_start)) => {
@@ -101,13 +118,13 @@ impl Large {
         };
         let end = start + size;
         self.set_dirty(start / PAGE_SIZE * PAGE_SIZE..end.next_multiple_of(PAGE_SIZE), true, |pages| {
-            if zeroed {
-                // SAFETY: the memory is free, and now the caller's.
-                unsafe { zero(pages.start.max(start)..pages.end.min(end)) };
-            }
+            is_dirty(pages.start.max(start)..pages.end.min(end));
         });
         self.runs.insert(start, end);
         self.used_bytes += size;
+        if self.used_bytes > SMALL_PAGES_UP_TO.max(self.shrunk_to * 2) {
+            self.set_huge_pages(true);
+        }
         if self.marks.covers_new_objects() || self.awaits_sweep(start) {
             self.layout.mark_bits.claim(start + OFFSET + HEADER);
             self.tally.new_bytes += size;
@@ -121,19 +138,14 @@ impl Large {
             return None;
         }
         let gaps = std::mem::take(&mut self.free);
-        let start = self.allocate(object.size(), lowest, false);
+        let start = self.allocate(object.size(), lowest, drop);
         self.free = gaps;
         start
     }
 
     fn lower_floor(&mut self, size: usize, lowest: usize) -> Option<usize> {
         self.floor = self.floor.checked_sub(size).filter(|&floor| floor >= lowest)?;
-        let old = self.layout.old();
-        let pages = (old.end - self.floor).div_ceil(PAGE_SIZE);
-        if self.dirty.len() * PAGE_SIZE <= SMALL_PAGES_UP_TO && pages * PAGE_SIZE > SMALL_PAGES_UP_TO {
-            let middle = old.start + (old.len() / 2).next_multiple_of(HUGE_PAGE_SIZE);
-            os::prefer_huge_pages(middle..old.end - SMALL_PAGES_UP_TO);
-        }
+        let pages = (self.top() - self.floor).div_ceil(PAGE_SIZE);
         self.dirty.resize(pages.max(self.dirty.len()), false);
         Some(self.floor)
     }
@@ -304,7 +316,7 @@ impl Large {
 
 /// # Safety
 /// The memory is the caller's alone.
-unsafe fn zero(memory: Range<usize>) {
+pub(crate) unsafe fn zero(memory: Range<usize>) {
     // SAFETY: as the caller promises.
     unsafe {
         if memory.len() <= MOST_ZEROED {

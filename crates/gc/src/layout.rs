@@ -41,7 +41,7 @@ pub(crate) struct Layout {
 pub(crate) struct BlockMarks {
     /// The bytes found alive. Markers that race may lose some.
     pub bytes: AtomicU32,
-    /// The batch in which the block is to be evacuated, or zero.
+    /// The batch in which the block is to be evacuated, or zero. A blocking collection has one batch.
     pub batch: AtomicU8,
 }
 
@@ -109,6 +109,11 @@ impl Layout {
         self.start + self.young_size..self.start + self.size
     }
 
+    /// Huge pages below this are the blocks' concern, and above it the large objects'.
+    pub fn old_middle(&self) -> usize {
+        self.old().start + (self.old().len() / 2).next_multiple_of(HUGE_PAGE_SIZE)
+    }
+
     /// The address of the byte that marks the line around `address`.
     #[inline(always)]
     pub fn line_mark(&self, address: usize) -> *mut u8 {
@@ -128,6 +133,11 @@ impl Layout {
     pub fn mark_lines(&self, start: usize, size: usize) {
         let bytes = &self.block_marks(start).bytes;
         bytes.store(bytes.load(Relaxed) + size as u32, Relaxed);
+        self.mark_lines_uncounted(start, size);
+    }
+
+    #[inline(always)]
+    pub fn mark_lines_uncounted(&self, start: usize, size: usize) {
         // SAFETY: the table covers the heap, and is mapped as long as the heap is.
         let mark = |address| unsafe { AtomicU8::from_ptr(self.line_mark(address)) }.store(1, Relaxed);
         mark(start);

@@ -1,20 +1,34 @@
 //! What the heap keeps for each thread, beyond the words that generated code uses.
 
-use std::mem::MaybeUninit;
+use std::collections::VecDeque;
+use std::mem::{self, MaybeUninit};
 use std::ops::Range;
 use std::ptr::{self, NonNull};
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
+use cilica_abi::object::MAX_INLINE_ALLOCATION;
 use cilica_abi::thread::{HeapContext, LOGGED_OLD_VALUE};
 
 use crate::allocate::Refusal;
-use crate::heap::{Heap, State};
+use crate::heap::{Heap, State, lock};
 use crate::layout::WORD;
+use crate::young::{BUFFER_SIZE, Buffer};
 
 const LOG_BUFFER_ENTRIES: usize = 512;
 /// A logged slot costs a collection about as much as this many allocated bytes do.
 const LOG_ENTRY_WEIGHT: usize = 16;
+const MOST_SPARES: usize = 15;
+
+/// The buffers that a thread will allocate in next.
+#[derive(Default)]
+struct Spares {
+    buffers: VecDeque<Buffer>,
+    /// Their bytes, and those left at the ends of the buffers before.
+    unused_bytes: usize,
+    /// How often the thread has gone to the heap for a buffer since the last collection.
+    refills: usize,
+}
 
 pub(crate) struct Mutator {
     context: NonNull<HeapContext>,
@@ -23,6 +37,9 @@ pub(crate) struct Mutator {
     /// What the thread has allocated, with the unused part of its buffer.
     pub handed_out_bytes: AtomicU64,
     pub refusal: Mutex<Option<Refusal>>,
+    /// The large object that the thread is zeroing, or null.
+    pub unfinished: AtomicUsize,
+    spares: Mutex<Spares>,
     log: Box<[MaybeUninit<AtomicUsize>]>,
 }
 
@@ -43,18 +60,59 @@ impl Mutator {
         unsafe { self.context.as_ref() }
     }
 
-    pub fn unused_bytes(&self) -> usize {
+    /// What is left of the allocation buffer.
+    pub fn room(&self) -> usize {
         self.buffer_end.load(Relaxed) - self.context().cursor.load(Relaxed)
     }
 
-    /// Gives up the rest of the allocation buffer, and allocates in `buffer` from now on.
+    /// The bytes that have been counted as handed out, and hold no object.
+    pub fn unused_bytes(&self) -> usize {
+        let spares = lock(&self.spares);
+        spares.unused_bytes + self.room()
+    }
+
+    /// Gives up the spare buffers and the rest of the current one, and allocates in `buffer` from now on.
     pub fn replace_buffer(&self, state: &mut State, buffer: Range<usize>) {
-        let unused = self.unused_bytes();
+        let mut spares = lock(&self.spares);
+        let unused = mem::take(&mut spares.unused_bytes) + self.room();
+        spares.buffers.clear();
+        spares.refills = if buffer.is_empty() { 0 } else { spares.refills + 1 };
         state.eden_bytes = state.eden_bytes + buffer.len() - unused;
         self.count(state, buffer.len() as i64 - unused as i64);
         self.context().cursor.store(buffer.start, Relaxed);
         self.context().limit.store(if state.stress.is_some() { buffer.start } else { buffer.end }, Relaxed);
         self.buffer_end.store(buffer.end, Relaxed);
+    }
+
+    /// A thread that keeps coming back while others allocate too gets several buffers for one taking of the lock.
+    pub fn take_spare_buffers(&self, state: &mut State) {
+        if state.allocating_threads < 2 || state.stress.is_some() || state.handed_out_bytes < state.postponed_until {
+            return;
+        }
+        let mut spares = lock(&self.spares);
+        let share = state.policy.nursery_size.saturating_sub(state.eden_bytes) / (4 * state.allocating_threads);
+        for _ in 0..(share / BUFFER_SIZE).min(spares.refills - 1).min(MOST_SPARES) {
+            let Some(buffer) = state.young.take(MAX_INLINE_ALLOCATION as usize, BUFFER_SIZE) else { break };
+            buffer.zero_start();
+            spares.unused_bytes += buffer.range.len();
+            state.eden_bytes += buffer.range.len();
+            self.count(state, buffer.range.len() as i64);
+            spares.buffers.push_back(buffer);
+        }
+    }
+
+    /// Moves on to a spare buffer, which needs no lock but the thread's own. Returns `size` zeroed bytes of it.
+    pub fn allocate_in_spare_buffer(&self, size: usize) -> Option<usize> {
+        let mut spares = lock(&self.spares);
+        let buffer = spares.buffers.pop_front_if(|_| size <= MAX_INLINE_ALLOCATION as usize)?;
+        let range = buffer.range.clone();
+        spares.unused_bytes = spares.unused_bytes + self.room() - range.len();
+        self.context().cursor.store(range.start + size, Relaxed);
+        self.context().limit.store(range.end, Relaxed);
+        self.buffer_end.store(range.end, Relaxed);
+        drop(spares);
+        buffer.zero();
+        Some(range.start)
     }
 
     pub fn count(&self, state: &mut State, bytes: i64) {
@@ -92,6 +150,8 @@ impl Heap {
             buffer_end: AtomicUsize::new(0),
             handed_out_bytes: AtomicU64::new(0),
             refusal: Mutex::new(None),
+            unfinished: AtomicUsize::new(0),
+            spares: Mutex::default(),
             log: Box::new_uninit_slice(LOG_BUFFER_ENTRIES),
         });
         let mut state = self.state();

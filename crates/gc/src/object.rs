@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::{Acquire, Relaxed};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::{ptr, slice};
 
 use cilica_abi::method_table::{MethodTable, flags};
@@ -43,7 +43,7 @@ pub(crate) struct Slot(usize);
 impl Slot {
     /// # Safety
     /// `address` is an aligned word that stays valid while the result is in use. If other threads write it, only
-    /// [`Self::load`] is used.
+    /// atomic access is used.
     #[inline(always)]
     pub unsafe fn at(address: usize) -> Self {
         Self(address)
@@ -63,8 +63,18 @@ impl Slot {
     /// For a slot that other threads may be writing.
     #[inline(always)]
     pub fn load(self) -> usize {
+        self.atomic().load(Acquire)
+    }
+
+    #[inline(always)]
+    pub fn store(self, value: usize) {
+        self.atomic().store(value, Release);
+    }
+
+    #[inline(always)]
+    pub fn atomic(&self) -> &AtomicUsize {
         // SAFETY: promised when the slot was made.
-        unsafe { AtomicUsize::from_ptr(self.0 as *mut usize) }.load(Acquire)
+        unsafe { AtomicUsize::from_ptr(self.0 as *mut usize) }
     }
 
     #[inline(always)]
@@ -75,6 +85,7 @@ impl Slot {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(transparent)]
 pub(crate) struct Object(usize);
 
 impl Object {
@@ -108,6 +119,14 @@ impl Object {
             Slot(object.0 + LENGTH as usize).set(length as usize);
         }
         object
+    }
+
+    /// A marker may be looking at the object, and must not see the type without the length.
+    pub fn change_type(self, method_table: &MethodTable, length: u32) {
+        if method_table.flags.load(Relaxed) & flags::HAS_COMPONENT_SIZE != 0 {
+            Slot(self.0 + LENGTH as usize).store(length as usize);
+        }
+        Slot(self.0).store(ptr::from_ref(method_table) as usize);
     }
 
     #[inline(always)]
@@ -167,7 +186,7 @@ impl Object {
     }
 
     /// # Safety
-    /// `size` is the object's, and `start` is free memory of that size. No other thread runs.
+    /// `size` is the object's, and `start` is free memory of that size. No other thread writes the object.
     #[inline(always)]
     pub unsafe fn copy_to(self, start: usize, size: usize) -> Self {
         debug_assert!(size >= MIN_SIZE as usize);

@@ -1,10 +1,11 @@
 //! The old generation: blocks and large objects, which share one range from its two ends.
 
+use std::ops::Range;
+
 use crate::blocks::{Blocks, MAX_SMALL_SIZE, Mobility};
 use crate::large::Large;
 use crate::layout::{Layout, WORD};
 use crate::object::{HEADER, Object};
-use crate::os;
 
 /// What the mark bits mean.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -57,16 +58,20 @@ impl Old {
         self.large.lowest_touched().checked_sub(self.blocks.end() + self.reserve())
     }
 
-    /// Zeroed memory for a new object.
-    pub fn allocate(&mut self, size: usize, mobility: Mobility) -> Option<usize> {
+    /// Memory for a new object, which is zero but for the parts that `is_dirty` hears of.
+    pub fn allocate(
+        &mut self,
+        size: usize,
+        mobility: Mobility,
+        mut is_dirty: impl FnMut(Range<usize>),
+    ) -> Option<usize> {
         let start = if size <= MAX_SMALL_SIZE {
             let start = self.blocks.allocate(size, mobility);
             self.small_bytes += size;
-            // SAFETY: the memory is free, and now the caller's.
-            unsafe { os::fill(start..start + size, 0) };
+            is_dirty(start..start + size);
             start
         } else {
-            let start = self.large.allocate(size, self.blocks.end() + self.reserve(), true)?;
+            let start = self.large.allocate(size, self.blocks.end() + self.reserve(), is_dirty)?;
             self.large.pinned.extend((mobility == Mobility::Pinned).then_some(start));
             start
         };
@@ -75,13 +80,12 @@ impl Old {
     }
 
     /// Memory for a collection to copy an object to.
-    #[inline(always)]
     pub fn allocate_copy(&mut self, size: usize) -> usize {
         let start = if size <= MAX_SMALL_SIZE {
             self.small_bytes += size;
             self.blocks.allocate(size, Mobility::Movable)
         } else {
-            self.large.allocate(size, self.blocks.end(), false).expect("the reserve holds all that a collection copies")
+            self.large.allocate(size, self.blocks.end(), drop).expect("the reserve holds all that a collection copies")
         };
         self.layout.object_bits.set(start + HEADER);
         start

@@ -1,6 +1,7 @@
 //! What the collector asks of the operating system: address space, pages, and how much memory there is.
 
 use std::ops::Range;
+use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::{fs, io, ptr};
 
@@ -65,10 +66,11 @@ pub(crate) unsafe fn touch(range: Range<usize>) {
     }
 }
 
-/// Asks for huge pages where the range is touched from now on. Only a hint.
-pub(crate) fn prefer_huge_pages(range: Range<usize>) {
+/// Says whether to use huge pages where the range is touched from now on. Only a hint.
+pub(crate) fn advise_huge_pages(range: Range<usize>, are_wanted: bool) {
+    let advice = if are_wanted { libc::MADV_HUGEPAGE } else { libc::MADV_NOHUGEPAGE };
     // SAFETY: this advice changes no contents.
-    unsafe { libc::madvise(range.start as *mut _, range.len(), libc::MADV_HUGEPAGE) };
+    unsafe { libc::madvise(range.start as *mut _, range.len(), advice) };
 }
 
 #[inline(always)]
@@ -83,7 +85,9 @@ pub(crate) fn prefetch(address: usize) {
 }
 
 pub(crate) fn processors() -> usize {
-    std::thread::available_parallelism().map_or(1, usize::from)
+    // Asking reads several files.
+    static COUNT: LazyLock<usize> = LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
+    *COUNT
 }
 
 /// Keeps this thread, and those that it starts, from taking a processor away from the thread that wakes it.

@@ -1,6 +1,5 @@
 //! Sizing: when to collect, which generation, and how much to keep for reuse.
 
-use std::sync::LazyLock;
 use std::time::Duration;
 
 use crate::blocks::BLOCK_SIZE;
@@ -58,8 +57,6 @@ pub(crate) struct Policy {
     survival: usize,
     /// The recent share of the survivors that survived again, in percent.
     second_survival: usize,
-    /// Asking reads several files, which a program that never collects need not pay for.
-    processors: LazyLock<usize>,
 }
 
 /// What a collection saw of the young generation.
@@ -93,10 +90,18 @@ impl Policy {
             full_threshold: 0,
             survival: 0,
             second_survival: 0,
-            processors: LazyLock::new(crate::os::processors),
         };
         policy.after_cycle(0, 0, 0);
         policy
+    }
+
+    /// The nursery whose memory is kept. Getting it back would cost a pause more than keeping it costs a large heap.
+    pub fn kept_nursery_size(&self) -> usize {
+        if self.old_collection().is_blocking() {
+            self.nursery_size
+        } else {
+            self.nursery_size.max(self.smallest_nursery)
+        }
     }
 
     /// Survivors beyond this many bytes are promoted at once.
@@ -208,7 +213,7 @@ impl Policy {
             && self.smallest_nursery < self.largest_nursery;
         let smallest = self.smallest_nursery / if may_be_tiny { 4 } else { 1 };
         // Threads that merely take turns allocate no faster, but each leaves part of a buffer unused.
-        let at_once = report.allocating_threads.min(*self.processors);
+        let at_once = report.allocating_threads.min(crate::os::processors());
         let for_threads = (smallest * at_once.div_ceil(2)).max(report.allocating_threads * BYTES_PER_THREAD);
         let room = self.limit.saturating_sub(old_bytes) / 4;
         let affordable = (2 * self.smallest_nursery).max(old_bytes / 4);

@@ -48,6 +48,8 @@ pub struct History {
     pub full_collections: u64,
     pub blocking_collections: u64,
     pub compacting_collections: u64,
+    /// Those that called on other threads to trace.
+    pub parallel_collections: u64,
     pub total_pause: Duration,
     pub last: Option<CollectionRecord>,
     pub last_nursery: Option<CollectionRecord>,

@@ -2,17 +2,19 @@
 //!
 //! The work list holds slots, and is a stack, so that an object's copy lands near its parent's.
 
+use std::mem;
 use std::ops::Range;
+use std::sync::atomic::Ordering::Relaxed;
 
 use cilica_abi::method_table::flags;
 
-use crate::blocks::{MAX_SMALL_SIZE, bump};
+use crate::blocks::{BLOCK_SIZE, Holes, MAX_SMALL_SIZE, Mobility, bump};
+use crate::destination::{Access, Findings};
 use crate::header::{FORWARDED, PINNED};
 use crate::layout::Layout;
-use crate::object::{Object, Slot};
-use crate::old::Old;
+use crate::object::{HEADER, Object, Slot};
 use crate::os::prefetch;
-use crate::young::{BUFFER_SIZE, Survivors};
+use crate::parallel::{claim, publish};
 
 /// Arrays are scanned this many elements at a time, which keeps the work list short.
 pub(crate) const ARRAY_STEP: usize = 128;
@@ -41,55 +43,82 @@ pub(crate) trait Liveness {
 pub(crate) struct WorkLists {
     /// Each with the object that it refers to.
     slots: Vec<(Slot, Object)>,
-    /// Arrays, each with its first element that has not been scanned.
-    arrays: Vec<(Object, usize)>,
+    /// Arrays, each with the elements that have not been scanned.
+    arrays: Vec<(Object, Range<usize>)>,
 }
 
-/// With `FULL`, it marks the old generation too; otherwise every old object counts as alive.
-pub(crate) struct Tracer<'heap, const FULL: bool> {
+impl WorkLists {
+    /// Takes out about half of the work: the oldest slots, which stand for the most, and the far ends of arrays.
+    pub fn split(&mut self) -> Self {
+        let halve = |(array, rest): &mut (Object, Range<usize>)| {
+            let middle = rest.start + rest.len() / 2;
+            (*array, middle..mem::replace(&mut rest.end, middle))
+        };
+        let arrays = self.arrays.iter_mut().rev().take(16).map(halve).collect();
+        Self { slots: self.slots.drain(..self.slots.len() / 2).collect(), arrays }
+    }
+}
+
+/// One thread's part in a collection. With `FULL`, it marks the old generation too; otherwise every old object counts
+/// as alive.
+pub(crate) struct Tracer<const FULL: bool, A> {
     layout: Layout,
-    /// During a concurrent cycle, gets each slot that holds an old reference.
-    pub stores: Option<&'heap mut Vec<usize>>,
-    old: &'heap mut Old,
-    log: &'heap mut Vec<usize>,
-    work: WorkLists,
+    destination: A,
+    pub work: WorkLists,
+    findings: Findings,
+    watches_stores: bool,
+    moves_large: bool,
     eden_end: usize,
-    survivors: Survivors,
-    /// The unused part of the last piece of `survivors`.
+    survivor_area: Range<usize>,
+    /// The start of this tracer's piece of that area, and the piece's unused part.
+    piece_start: usize,
     survivor_room: Range<usize>,
-    /// The bytes of young objects copied.
-    pub copied_bytes: usize,
-    /// Of those, the bytes that had survived a collection before.
-    pub aged_bytes: usize,
+    /// What was left of the area when this tracer last asked.
+    unclaimed_bytes: usize,
+    holes: Holes,
+    /// The bytes copied into the holes.
+    small_bytes: usize,
+    /// An address in the block that was last marked in, and the bytes that its count has yet to get.
+    uncounted: (usize, usize),
 }
 
-impl<'heap, const FULL: bool> Tracer<'heap, FULL> {
-    pub fn new(
-        layout: Layout,
-        old: &'heap mut Old,
-        log: &'heap mut Vec<usize>,
-        work: WorkLists,
-        eden_end: usize,
-        survivors: Survivors,
-    ) -> Self {
-        let survivor_room = survivors.room.start..survivors.room.start;
+impl<const FULL: bool, A: Access> Tracer<FULL, A> {
+    pub fn new(mut destination: A, work: WorkLists) -> Self {
+        let (layout, eden_end, watches_stores, survivor_area) =
+            destination.with(|it| (it.layout, it.eden_end, it.watches_stores, it.survivors.room.clone()));
+        let (holes, moves_large) = destination.with(|it| (it.old.blocks.lend_holes(), it.old.large.is_to_be_packed));
         Self {
             layout,
-            stores: None,
-            old,
-            log,
+            destination,
             work,
+            findings: Findings::default(),
+            watches_stores,
+            moves_large,
             eden_end,
-            survivors,
-            survivor_room,
-            copied_bytes: 0,
-            aged_bytes: 0,
+            unclaimed_bytes: survivor_area.len(),
+            survivor_area,
+            piece_start: 0,
+            survivor_room: 0..0,
+            holes,
+            small_bytes: 0,
+            uncounted: (layout.start, 0),
         }
     }
 
-    pub fn finish(mut self) -> (WorkLists, Survivors) {
-        self.close_survivor_piece();
-        (self.work, self.survivors)
+    /// Returns the work that is left.
+    pub fn finish(mut self) -> WorkLists {
+        self.count_marked_bytes();
+        self.destination.with(|destination| {
+            destination.close_survivor_piece(self.piece_start, self.survivor_room);
+            destination.findings.add(self.findings);
+            destination.old.blocks.return_holes(self.holes);
+            destination.old.small_bytes += self.small_bytes;
+        });
+        self.work
+    }
+
+    pub fn has_work_to_share(&self, roots: &[Slot]) -> bool {
+        !self.moves_large && (roots.len() >= 2 || self.work.slots.len() >= 2 || !self.work.arrays.is_empty())
     }
 
     /// Whether this collection decides the fate of what `value` points at.
@@ -108,8 +137,42 @@ impl<'heap, const FULL: bool> Tracer<'heap, FULL> {
         }
     }
 
+    /// Does about `fuel` slots of the work, taking from `roots` whenever it runs out. Returns whether all is done.
+    #[inline(never)]
+    pub fn advance(&mut self, roots: &mut &[Slot], mut fuel: usize) -> bool {
+        /// Logged slots are scattered over the old generation, so each would miss the cache, and so would its object.
+        const LOOKAHEAD: usize = 8;
+        loop {
+            if FULL {
+                self.update_with_lookahead(&mut fuel);
+            }
+            while !FULL
+                && fuel != 0
+                && let Some((slot, object)) = self.work.slots.pop()
+            {
+                fuel -= 1;
+                self.update(slot, object);
+            }
+            if fuel == 0 {
+                return false;
+            }
+            fuel -= 1;
+            if let Some((array, rest)) = self.work.arrays.pop() {
+                self.scan_elements(array, rest);
+                continue;
+            }
+            if let Some(far) = roots.get(2 * LOOKAHEAD) {
+                prefetch(roots[LOOKAHEAD].load());
+                prefetch(far.address());
+            }
+            let Some(&slot) = roots.split_off_first() else { return true };
+            self.push(slot, slot.load());
+        }
+    }
+
     /// Old objects are rarely in the cache, so each slot waits in a short queue while its object is fetched.
-    fn update_with_lookahead(&mut self) {
+    #[inline(always)]
+    fn update_with_lookahead(&mut self, fuel: &mut usize) {
         const LOOKAHEAD: usize = 16;
         let Some(first) = self.work.slots.pop() else { return };
         let mut queue = [first; LOOKAHEAD];
@@ -119,8 +182,10 @@ impl<'heap, const FULL: bool> Tracer<'heap, FULL> {
             self.update(slot, object);
             head += 1;
             while tail - head < LOOKAHEAD
+                && *fuel != 0
                 && let Some(next) = self.work.slots.pop()
             {
+                *fuel -= 1;
                 prefetch(next.1.reference());
                 queue[tail % LOOKAHEAD] = next;
                 tail += 1;
@@ -136,25 +201,25 @@ impl<'heap, const FULL: bool> Tracer<'heap, FULL> {
             }
             // SAFETY: a reference slot that points into the heap points at an object.
             self.work.slots.push((slot, unsafe { Object::at(value) }));
-        } else if !FULL
-            && let Some(stores) = &mut self.stores
-            && self.layout.contains(value)
-        {
-            stores.push(slot.address());
+        } else if !FULL && self.watches_stores && self.layout.contains(value) {
+            self.findings.stores.push(slot.address());
         }
     }
 
     #[inline(always)]
     fn update(&mut self, slot: Slot, object: Object) {
         let moved = self.visit(object);
-        if !FULL || moved != object {
-            slot.set(moved.reference());
+        match !FULL || moved != object {
+            // A root that was reported twice may be another tracer's too.
+            true if A::IS_SHARED => slot.store(moved.reference()),
+            true => slot.set(moved.reference()),
+            false => {}
         }
         let address = slot.address();
         if self.layout.is_young(moved.reference()) && self.layout.is_old(address) && !self.layout.log_bits.get(address)
         {
             self.layout.log_bits.set(address);
-            self.log.push(address);
+            self.findings.log.push(address);
         }
     }
 
@@ -167,22 +232,33 @@ impl<'heap, const FULL: bool> Tracer<'heap, FULL> {
         }
     }
 
+    /// `Ok` with the object's header if it is this tracer's to copy, or else the copy.
+    #[inline(always)]
+    fn claim(object: Object, header: usize) -> Result<usize, Object> {
+        if A::IS_SHARED {
+            // SAFETY: the header of a copied object holds the reference to its copy.
+            claim(object.header_word().atomic(), header).map_err(|copy| unsafe { Object::at(copy) })
+        } else {
+            forwarding(header).map_or(Ok(header), Err)
+        }
+    }
+
     #[inline(always)]
     fn visit_young(&mut self, object: Object) -> Object {
-        let header = object.header_word().get();
-        if let Some(copy) = forwarding(header) {
-            return copy;
-        }
+        let header = if A::IS_SHARED { object.header_word().load() } else { object.header_word().get() };
         let is_new = object.reference() < self.eden_end;
-        if header & PINNED != 0 || !is_new && self.survivors.room.contains(&object.reference()) {
+        if header & (FORWARDED | PINNED) == PINNED || !is_new && self.survivor_area.contains(&object.reference()) {
             return object;
         }
+        if let Err(copy) = Self::claim(object, header) {
+            return copy;
+        }
         let size = object.size();
-        self.copied_bytes += size;
-        self.aged_bytes += if is_new { 0 } else { size };
+        self.findings.copied_bytes += size;
+        self.findings.aged_bytes += if is_new { 0 } else { size };
         match if is_new { self.allocate_survivor(size) } else { None } {
-            Some(start) => self.relocate(object, start, size),
-            None => self.promote(object, size),
+            Some(start) => self.relocate(object, header, start, size),
+            None => self.promote(object, header, size),
         }
     }
 
@@ -191,10 +267,11 @@ impl<'heap, const FULL: bool> Tracer<'heap, FULL> {
         if self.layout.object_bits.get(object.reference()) {
             return object;
         }
-        if self.old.blocks.is_evacuating(object) {
-            return forwarding(object.header_word().get()).unwrap_or_else(|| self.promote(object, object.size()));
+        if self.layout.block_marks(object.reference()).batch.load(Relaxed) != 0 {
+            let claimed = Self::claim(object, object.header_word().load());
+            return claimed.map_or_else(|copy| copy, |header| self.promote(object, header, object.size()));
         }
-        if self.old.large.is_to_be_packed
+        if self.moves_large
             && let Some(copy) = self.pack_large(object)
         {
             return copy;
@@ -203,41 +280,96 @@ impl<'heap, const FULL: bool> Tracer<'heap, FULL> {
         object
     }
 
+    /// Only on one thread.
     #[cold]
     fn pack_large(&mut self, object: Object) -> Option<Object> {
-        forwarding(object.header_word().get())
-            .or_else(|| self.old.allocate_packed(object).map(|start| self.relocate(object, start, object.size())))
+        let header = object.header_word().get();
+        forwarding(header).or_else(|| {
+            let start = self.destination.with(|destination| destination.old.allocate_packed(object))?;
+            Some(self.relocate(object, header, start, object.size()))
+        })
     }
 
     #[inline(always)]
     fn mark(&mut self, object: Object) {
-        self.layout.object_bits.set(object.reference());
+        if !A::IS_SHARED {
+            self.layout.object_bits.set(object.reference());
+        } else if !self.layout.object_bits.claim(object.reference()) {
+            return;
+        }
         self.mark_lines(object, object.size());
         self.scan(object, object);
     }
 
     #[inline(always)]
-    fn mark_lines(&self, object: Object, size: usize) {
-        if size <= MAX_SMALL_SIZE {
+    fn mark_lines(&mut self, object: Object, size: usize) {
+        if size > MAX_SMALL_SIZE {
+        } else if A::IS_SHARED {
+            // Neighbouring blocks' counts share a cache line, which the threads would fight over.
+            if (object.start() ^ self.uncounted.0) >= BLOCK_SIZE {
+                self.count_marked_bytes();
+            }
+            self.uncounted = (object.start(), self.uncounted.1 + size);
+            self.layout.mark_lines_uncounted(object.start(), size);
+        } else {
             self.layout.mark_lines(object.start(), size);
         }
     }
 
     #[inline(always)]
-    fn promote(&mut self, object: Object, size: usize) -> Object {
-        let start = self.old.allocate_copy(size);
-        let copy = self.relocate(object, start, size);
+    fn count_marked_bytes(&mut self) {
+        if self.uncounted.1 != 0 {
+            self.layout.block_marks(self.uncounted.0).bytes.fetch_add(mem::take(&mut self.uncounted.1) as u32, Relaxed);
+        }
+    }
+
+    #[inline(always)]
+    fn promote(&mut self, object: Object, header: usize, size: usize) -> Object {
+        let start = if size <= MAX_SMALL_SIZE {
+            self.small_bytes += size;
+            let start = self.holes.bump(size).unwrap_or_else(|| self.allocate_in_next_hole(size));
+            // A hole is whole lines, so no other tracer writes these bytes of the table.
+            self.layout.object_bits.set(start + HEADER);
+            start
+        } else {
+            self.allocate_large(size)
+        };
+        let copy = self.relocate(object, header, start, size);
         if FULL {
             self.mark_lines(copy, size);
         }
         copy
     }
 
+    #[inline(never)]
+    fn allocate_large(&mut self, size: usize) -> usize {
+        self.destination.with(|destination| destination.old.allocate_copy(size))
+    }
+
+    #[inline(never)]
+    fn allocate_in_next_hole(&mut self, size: usize) -> usize {
+        self.holes.bump_in_spare(size).unwrap_or_else(|| {
+            self.destination.with(|destination| {
+                let blocks = &mut destination.old.blocks;
+                let start = blocks.refill(&mut self.holes, size, Mobility::Movable);
+                if A::IS_SHARED {
+                    blocks.add_spares(&mut self.holes);
+                }
+                start
+            })
+        })
+    }
+
     #[inline(always)]
-    fn relocate(&mut self, object: Object, start: usize, size: usize) -> Object {
+    fn relocate(&mut self, object: Object, header: usize, start: usize, size: usize) -> Object {
         // SAFETY: the callers have just allocated `size` bytes at `start`.
         let copy = unsafe { object.copy_to(start, size) };
-        object.header_word().set(copy.reference() | FORWARDED);
+        if A::IS_SHARED {
+            copy.header_word().set(header);
+            publish(object.header_word().atomic(), copy.reference());
+        } else {
+            object.header_word().set(copy.reference() | FORWARDED);
+        }
         self.scan(object, copy);
         copy
     }
@@ -245,55 +377,51 @@ impl<'heap, const FULL: bool> Tracer<'heap, FULL> {
     #[inline(always)]
     fn allocate_survivor(&mut self, size: usize) -> Option<usize> {
         bump(&mut self.survivor_room, size).or_else(|| {
-            let fits = self.survivor_room.start + size.max(MAX_SMALL_SIZE) <= self.survivors.room.end;
-            fits.then(|| self.open_survivor_piece(size))
+            let may_fit = size.max(MAX_SMALL_SIZE) <= self.unclaimed_bytes + self.survivor_room.len();
+            may_fit.then(|| self.open_survivor_piece(size)).flatten()
         })
     }
 
     #[inline(never)]
-    fn open_survivor_piece(&mut self, size: usize) -> usize {
-        self.close_survivor_piece();
-        let start = self.survivor_room.start;
-        self.survivor_room = start + size..self.survivors.room.end.min(start + size.max(BUFFER_SIZE));
-        start
-    }
-
-    fn close_survivor_piece(&mut self) {
-        let piece = self.survivors.used().end..self.survivor_room.start;
-        if !piece.is_empty() {
-            self.survivors.pieces.push(piece);
-        }
+    fn open_survivor_piece(&mut self, size: usize) -> Option<usize> {
+        self.destination.with(|destination| {
+            destination.close_survivor_piece(self.piece_start, self.survivor_room.clone());
+            self.survivor_room = destination.open_survivor_piece(size).unwrap_or_default();
+            self.unclaimed_bytes = destination.unclaimed.len();
+        });
+        self.piece_start = self.survivor_room.start;
+        bump(&mut self.survivor_room, size)
     }
 
     /// `copy` is where `object` is from now on, which may be where it was.
     #[inline(always)]
     fn scan(&mut self, object: Object, copy: Object) {
         // Keepers are old, so only a collection of the old generation can find one dead.
-        if (FULL || self.stores.is_some())
+        if (FULL || self.watches_stores)
             && let Some(keeper) = object.keeper_slot()
         {
-            self.push(keeper, keeper.get());
+            self.push(keeper, keeper.load());
         }
         if !object.has_flag(flags::CONTAINS_REFERENCES) {
             return;
         }
         if object.has_flag(flags::HAS_COMPONENT_SIZE) {
-            self.scan_elements(copy, 0);
+            self.scan_elements(copy, 0..object.length() as usize);
         } else {
             object.visit_fields_of_copy(copy, |slot, value| self.push(slot, value));
         }
     }
 
-    fn scan_elements(&mut self, array: Object, first: usize) {
-        let end = (array.length() as usize).min(first + ARRAY_STEP);
-        if end < array.length() as usize {
-            self.work.arrays.push((array, end));
+    fn scan_elements(&mut self, array: Object, indices: Range<usize>) {
+        let end = indices.end.min(indices.start + ARRAY_STEP);
+        if end < indices.end {
+            self.work.arrays.push((array, end..indices.end));
         }
-        array.visit_elements(first..end, |slot| self.push(slot, slot.get()));
+        array.visit_elements(indices.start..end, |slot| self.push(slot, slot.get()));
     }
 }
 
-impl<const FULL: bool> Liveness for Tracer<'_, FULL> {
+impl<const FULL: bool, A: Access> Liveness for Tracer<FULL, A> {
     const JUDGES_OLD: bool = FULL;
 
     fn layout(&self) -> &Layout {
@@ -317,23 +445,14 @@ impl<const FULL: bool> Liveness for Tracer<'_, FULL> {
         }
         let header = object.header_word().get();
         let stays = match self.layout.is_young(reference) {
-            true => header & PINNED != 0 || self.survivors.room.contains(&reference),
+            true => header & PINNED != 0 || self.survivor_area.contains(&reference),
             false => self.layout.object_bits.get(reference),
         };
         forwarding(header).or(stays.then_some(object))
     }
 
     fn drain(&mut self) {
-        loop {
-            if FULL {
-                self.update_with_lookahead();
-            }
-            while let Some((slot, object)) = self.work.slots.pop() {
-                self.update(slot, object);
-            }
-            let Some((array, first)) = self.work.arrays.pop() else { return };
-            self.scan_elements(array, first);
-        }
+        self.advance(&mut &[][..], usize::MAX);
     }
 }
 

@@ -34,7 +34,7 @@ pub(crate) struct Young {
 #[derive(Default)]
 pub(crate) struct Survivors {
     pub room: Range<usize>,
-    /// Packed with objects, ascending and adjacent.
+    /// Packed with objects, and ascending once the collection is over.
     pub pieces: Vec<Range<usize>>,
 }
 
@@ -55,6 +55,12 @@ impl Buffer {
     pub fn zero(self) {
         // SAFETY: the buffer is free memory that was handed to this thread alone.
         unsafe { os::fill(self.range.start..self.dirty_end, 0) };
+    }
+
+    /// Makes a buffer that may never be used look empty.
+    pub fn zero_start(&self) {
+        // SAFETY: as for `zero`.
+        unsafe { os::fill(self.range.start..self.dirty_end.min(self.range.start + 2 * HEADER), 0) };
     }
 }
 
@@ -100,7 +106,7 @@ impl Young {
         // A program that has come this far will use the whole nursery, again and again.
         let huge_from = self.eden.start + HUGE_PAGE_SIZE;
         if self.untouched <= huge_from && end > huge_from {
-            os::prefer_huge_pages(huge_from..self.eden.end);
+            os::advise_huge_pages(huge_from..self.eden.end, true);
         }
         self.cursor = end;
         self.untouched = self.untouched.max(end);
@@ -118,8 +124,9 @@ impl Young {
         Survivors { room: area.start..area.end.min(area.start + capacity), pieces: Vec::new() }
     }
 
-    /// Ends a collection: all is free but `survivors` and `islands`, which are ascending.
-    pub fn reset(&mut self, survivors: Survivors, islands: Vec<Range<usize>>, poison: bool) {
+    /// Ends a collection: all is free but `survivors`, and `islands`, which are ascending.
+    pub fn reset(&mut self, mut survivors: Survivors, islands: Vec<Range<usize>>, poison: bool) {
+        survivors.pieces.sort_unstable_by_key(|piece| piece.start);
         if poison {
             for piece in self.pieces() {
                 for gap in gaps(piece.clone(), &islands) {

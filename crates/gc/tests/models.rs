@@ -1,14 +1,21 @@
-//! Runs the markers' pool, from its own source, in every interleaving of a few threads.
+//! Runs the protocols of the collector's threads, from their own sources, in every interleaving of a few threads.
 
+#[path = "../src/parallel/claim.rs"]
+mod claim;
+#[path = "../src/parallel/crew.rs"]
+mod crew;
 #[path = "../src/concurrent/pool.rs"]
 mod pool;
 
 mod sync {
     pub(super) use loom::sync::atomic::{AtomicBool, AtomicUsize};
     pub(super) use loom::sync::{Condvar, Mutex, MutexGuard};
+    pub(super) use loom::thread::yield_now;
+
+    pub(super) const FORWARDED: usize = 1;
 }
 
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
 use loom::sync::Arc;
 use loom::thread;
@@ -107,5 +114,67 @@ fn no_marker_writes_after_a_cancellation() {
         markers.into_iter().for_each(|marker| marker.join().unwrap());
         assert_eq!(graph.scanned.load(Relaxed), scanned);
         assert!(graph.pool.is_idle());
+    });
+}
+
+#[test]
+fn one_thread_copies_an_object_and_the_others_see_its_copy() {
+    const HEADER: usize = 0x40;
+    check(|| {
+        let shared = Arc::new((AtomicUsize::new(HEADER), [(); 2].map(|()| AtomicUsize::new(0))));
+        // Each thread has a place of its own to copy to, whose address is a multiple of eight.
+        let visit = move |place: usize| {
+            let (header, places) = &*shared;
+            let copy = claim::claim(header, header.load(Acquire)).map(|found| {
+                places[place].store(found, Relaxed);
+                claim::publish(header, 8 * (place + 1));
+                8 * (place + 1)
+            });
+            let address = copy.unwrap_or_else(|address| address);
+            assert_eq!(places[address / 8 - 1].load(Relaxed), HEADER);
+            (copy.is_ok(), address)
+        };
+        let other_visit = visit.clone();
+        let other = thread::spawn(move || other_visit(1));
+        let (own, other) = (visit(0), other.join().unwrap());
+        assert!(own.0 != other.0 && own.1 == other.1);
+    });
+}
+
+#[test]
+fn a_shared_pause_ends_with_all_traced_and_no_helper_in_it() {
+    check(|| {
+        let (crew, graph) = (Arc::new(crew::Crew::default()), Graph::with_root());
+        let helper = crew.clone();
+        let helper = thread::spawn(move || helper.serve());
+        let (inside, is_over) = (AtomicUsize::new(0), AtomicBool::new(false));
+        let graph = &*graph;
+        crew.run(1, &|| {
+            inside.fetch_add(1, Relaxed);
+            graph.work();
+            assert!(!is_over.load(Relaxed));
+            inside.fetch_sub(1, Relaxed);
+        });
+        is_over.store(true, Relaxed);
+        assert_eq!((inside.load(Relaxed), graph.scanned.load(Relaxed)), (0, REFERENTS.len()));
+        crew.dismiss();
+        helper.join().unwrap();
+    });
+}
+
+#[test]
+fn a_late_helper_joins_no_job_but_the_current_one() {
+    check(|| {
+        let crew = Arc::new(crew::Crew::default());
+        let helpers = [crew.clone(), crew.clone()].map(|crew| thread::spawn(move || crew.serve()));
+        let runs = [(); 2].map(|()| AtomicUsize::new(0));
+        let counts = runs.each_ref().map(|runs| {
+            crew.run(1, &|| _ = runs.fetch_add(1, Relaxed));
+            runs.load(Relaxed)
+        });
+        crew.dismiss();
+        helpers.into_iter().for_each(|helper| helper.join().unwrap());
+        assert_eq!(runs.each_ref().map(|runs| runs.load(Relaxed)), counts);
+        assert!(counts.iter().all(|count| (1..=2).contains(count)));
     });
 }

@@ -194,7 +194,7 @@ fn heap_config(settings: &Settings, properties: &[(String, String)]) -> cilica_g
     cilica_gc::Config {
         latency: if is_batch { Latency::Batch } else { Latency::Interactive },
         memory_conservation: setting("GCConserveMemory", "System.GC.ConserveMemory").unwrap_or(0),
-        markers: setting("GCHeapCount", "System.GC.HeapCount")
+        threads: setting("GCHeapCount", "System.GC.HeapCount")
             .map(|count| count.min(64))
             .or(settings.marking_stress.then_some(4)),
         marks_constantly: settings.marking_stress,

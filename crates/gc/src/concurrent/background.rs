@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use super::{Marker, Phase};
+use super::{Marker, Phase, Survey};
 use crate::collect::CollectionKind;
 use crate::heap::{Heap, State};
 use crate::os;
@@ -30,6 +30,10 @@ const REST_FACTORS: (u32, u32) = (8, 256);
 pub(crate) struct Idleness {
     /// Whether the background thread must be told of work.
     pub is_asleep: bool,
+    /// Whether it looks at the clock every tick.
+    pub is_watching: bool,
+    /// The last collection that idleness called for has left sparse blocks that another would empty.
+    has_more_to_do: bool,
     /// When allocation was last looked at, and how much there had been.
     sample: Option<(Instant, u64)>,
     idle_ticks: u32,
@@ -51,9 +55,18 @@ impl Idleness {
         self.started = Some(Instant::now());
     }
 
+    /// An idle program brings no collections to wait for.
+    fn patience(&self) -> Duration {
+        if self.is_collecting() { PATIENCE / 8 } else { PATIENCE }
+    }
+
     fn is_due(&mut self, allocated: u64, held: usize) -> bool {
         let now = Instant::now();
         let (then, before) = *self.sample.get_or_insert((now, allocated));
+        if std::mem::take(&mut self.has_more_to_do) && allocated.saturating_sub(before) < IDLE_BYTES {
+            self.held_before = Some(held);
+            return true;
+        }
         if now - then < TICK {
             return false;
         }
@@ -91,9 +104,11 @@ impl State {
         let idleness = &mut self.idleness;
         idleness.last = idleness.started.take().map(|started| (Instant::now(), started.elapsed()));
         if let Some(before) = idleness.held_before.take() {
-            // The first is always followed by a second, which knows the sparse blocks.
-            let is_fruitful = held < before - before / 16 || idleness.idle_ticks == 2;
+            let is_fruitful = held < before - before / 16;
             idleness.fruitless = if is_fruitful { 0 } else { idleness.fruitless + 1 };
+            // The first may only have found the sparse blocks. In a large heap, each empties a small share of them.
+            let is_progressing = idleness.fruitless == 1 || held + WORTH_SHRINKING / 8 < before;
+            idleness.has_more_to_do = is_progressing && self.old.blocks.has_many_sparse();
         }
     }
 }
@@ -122,6 +137,7 @@ impl Heap {
                 Phase::Resting if self.marks_constantly => self.rest(state, PATIENCE / 8),
                 Phase::Resting => {
                     let may_shrink = state.is_worth_shrinking() && state.policy.collects_unasked();
+                    state.idleness.is_watching = may_shrink;
                     let (allocated, held) = (state.handed_out_bytes, state.committed_bytes());
                     if may_shrink && state.idleness.is_due(allocated, held) {
                         return state.policy.old_collection();
@@ -137,7 +153,13 @@ impl Heap {
                     self.mark_in_parallel();
                     self.state_without_waiting()
                 }
-                Phase::Marking | Phase::Evacuating if since.elapsed() >= PATIENCE => return CollectionKind::Nursery,
+                Phase::Marking | Phase::Evacuating if state.cycle.survey != Survey::Done => {
+                    self.survey_until(&mut state, Instant::now() + BREATH);
+                    self.rest(state, BREATH)
+                }
+                Phase::Marking | Phase::Evacuating if since.elapsed() >= state.idleness.patience() => {
+                    return CollectionKind::Nursery;
+                }
                 Phase::Marking | Phase::Evacuating => self.rest(state, PATIENCE / 16),
                 Phase::Sweeping | Phase::Trimming => {
                     self.tidy(&mut state);
@@ -172,14 +194,17 @@ impl Heap {
         self.rest(state, Duration::ZERO)
     }
 
+    /// Most processors are left to the program.
+    pub(crate) fn marking_threads(&self) -> usize {
+        self.threads.unwrap_or_else(|| os::processors().div_ceil(4))
+    }
+
     fn mark_in_parallel(&self) {
         let work =
             |time: Option<Duration>| Marker::work(&self.marking, self.layout, time.map(|time| Instant::now() + time));
         work(Some(if self.marks_constantly { BREATH } else { SOLO }));
-        // Most processors are left to the program.
-        let markers = self.markers.unwrap_or_else(|| os::processors().div_ceil(4));
         std::thread::scope(|scope| {
-            for _ in (1..markers).take_while(|_| !self.marking.pool.is_idle()) {
+            for _ in (1..self.marking_threads()).take_while(|_| !self.marking.pool.is_idle()) {
                 // A helper that cannot start is not missed.
                 let _ = std::thread::Builder::new().name("cilica marker".into()).spawn_scoped(scope, || work(None));
             }
@@ -196,10 +221,11 @@ impl Heap {
     /// Returns whether any were needed.
     fn prepare_blocks(&self) -> bool {
         let mut state = self.state_without_waiting();
-        let blocks = if state.lacks_ready_blocks() { state.old.blocks.prepare_blocks() } else { Vec::new() };
+        let blocks = if state.lacks_ready_blocks() { state.old.blocks.take_unready() } else { Vec::new() };
         drop(state);
         // SAFETY: blocks are whole pages of the heap.
         blocks.iter().for_each(|block| unsafe { os::touch(block.clone()) });
+        self.state_without_waiting().old.blocks.add_ready(&blocks);
         !blocks.is_empty()
     }
 }

@@ -118,7 +118,7 @@ impl Heap {
         let update = |slot: Slot| moved(slot.get()).into_iter().for_each(|copy| slot.set(copy.reference()));
         // SAFETY: they are this pause's roots, and words of objects that have not been swept.
         slots.iter().for_each(|entry| update(unsafe { Slot::at(entry & !TAGS) }));
-        self.handles().slots().for_each(|(slot, _)| update(slot));
+        self.handles().suspect_slots().for_each(update);
         self.finalization().update(|object| moved(object.reference()).unwrap_or(object));
         for interior in &roots.interiors {
             moved(interior.object.reference())

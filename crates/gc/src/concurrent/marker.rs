@@ -29,6 +29,9 @@ pub(crate) struct Marking {
     pub batches: Batches,
     /// Changes only in a pause.
     pub is_open: AtomicBool,
+    /// Whether every store into a handle is listed for the next pause. Changes only in a pause.
+    pub watches_handles: AtomicBool,
+    pub is_surveyed: AtomicBool,
     /// Of the objects in blocks.
     pub marked_bytes: AtomicUsize,
 }

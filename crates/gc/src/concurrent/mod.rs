@@ -9,6 +9,7 @@ mod background;
 mod evacuation;
 mod marker;
 mod pool;
+mod survey;
 
 /// What `pool` is made of, which the models in `tests/models.rs` replace.
 mod sync {
@@ -22,6 +23,9 @@ use std::time::{Duration, Instant};
 
 pub(crate) use background::Idleness;
 pub(crate) use marker::{Marker, Marking};
+pub(crate) use pool::Pool;
+use survey::Survey;
+pub(crate) use survey::is_suspect;
 
 use crate::barrier::TAGS;
 use crate::handles::HandleKind;
@@ -50,6 +54,7 @@ pub(crate) struct Cycle {
     pub phase: Phase,
     /// Slots that have come to hold old references, as log entries, which no marker has seen yet.
     pub stores: Vec<usize>,
+    survey: Survey,
     /// When it started.
     before: SpaceSizes,
     /// The bytes of objects in blocks that it found alive, and that were made while it marked.
@@ -82,6 +87,7 @@ impl Heap {
         self.marking.is_open.store(true, Relaxed);
         self.marking.marked_bytes.store(0, Relaxed);
         state.old.begin_concurrent_marking();
+        self.begin_survey(state);
         self.update_barriers(state);
     }
 
@@ -108,16 +114,22 @@ impl Heap {
                 state.immortals.iter().for_each(|&object| _ = marker.keep(object));
             }
             if step != Step::Continue {
-                has_closed = self.try_to_close(state, &mut marker, roots, step);
+                let interiors = roots.interiors.iter().map(|interior| &interior.object);
+                roots.pinned.iter().chain(interiors).for_each(|&object| _ = marker.keep(object));
             }
+            has_closed = step == Step::Close && self.try_to_close(state, &mut marker);
             marker.finish();
         }
         if has_closed {
             self.end_marking(state);
-        } else if state.cycle.phase == Phase::Evacuating {
+            self.survey_some(state);
+        } else if state.cycle.phase == Phase::Evacuating && state.cycle.survey == Survey::Done {
             self.evacuate_batch(state, &stores, roots);
         }
-        if state.cycle.phase == Phase::Evacuating && !self.marking.batches.has_any() {
+        if state.cycle.phase == Phase::Evacuating
+            && state.cycle.survey == Survey::Done
+            && !self.marking.batches.has_any()
+        {
             self.begin_sweeping(state);
         }
         self.assist(state);
@@ -125,32 +137,34 @@ impl Heap {
     }
 
     /// Every step here may be repeated by a later attempt, so running out of time loses nothing.
-    fn try_to_close(&self, state: &mut State, marker: &mut Marker<'_>, roots: &StackRoots, step: Step) -> bool {
+    fn try_to_close(&self, state: &mut State, marker: &mut Marker<'_>) -> bool {
         let (mut finalization, mut handles) = (self.finalization(), self.handles());
         let mut held = Roots::new(self.layout);
-        handles.report_roots(&mut held, true);
+        handles.condemn_suspects();
+        handles.report_roots(&mut held);
         held.references.iter().for_each(|slot| marker.shade(slot.get()));
-        let interiors = roots.interiors.iter().map(|interior| &interior.object);
-        for &object in held.resolve(state, true).0.iter().chain(&roots.pinned).chain(interiors) {
-            marker.keep(object);
-        }
+        held.resolve(state, true).0.into_iter().for_each(|object| _ = marker.keep(object));
         let mut attempt = || {
             finalization.trace_queues(marker);
             marker.settle(&handles)?;
             handles.clear_dead(HandleKind::Weak, marker);
+            handles.clear_weak_suspects(&self.layout);
             finalization.queue_dead(marker, &mut handles);
             marker.settle(&handles)?;
             handles.clear_dead_for_good(marker);
             Some(())
         };
-        let has_closed = step == Step::Close && attempt().is_some();
-        handles.end_collection(&self.layout, true);
+        let has_closed = attempt().is_some();
+        handles.end_collection(&self.layout);
+        if has_closed && state.idleness.is_collecting() {
+            handles.shrink();
+        }
         has_closed
     }
 
     fn end_marking(&self, state: &mut State) {
         self.marking.is_open.store(false, Relaxed);
-        state.cycle.phase = Phase::Evacuating;
+        (state.cycle.phase, state.cycle.survey) = (Phase::Evacuating, Survey::WeakReferences);
         let (before, marked) = (state.cycle.before, self.marking.marked_bytes.load(Relaxed));
         state.old.small_bytes = state.old.small_bytes - (before.old + before.pinned) + marked;
         state.cycle.marked = (marked, state.old.small_bytes - marked);
@@ -177,6 +191,7 @@ impl Heap {
         state.cycle.phase = Phase::Sweeping;
         state.cycle.stores.clear();
         state.old.begin_sweeping();
+        self.set_watching(false);
         self.update_barriers(state);
     }
 
@@ -214,6 +229,7 @@ impl Heap {
         if state.cycle.phase == Phase::Marking {
             Marker::work(&self.marking, self.layout, Some(deadline));
         }
+        self.survey_until(state, deadline);
         while matches!(state.cycle.phase, Phase::Sweeping | Phase::Trimming) && Instant::now() < deadline {
             self.tidy(state);
         }
@@ -225,9 +241,13 @@ impl Heap {
             self.marking.pool.cancel();
             self.marking.is_open.store(false, Relaxed);
             state.old.abandon_concurrent_marking();
+            self.set_watching(false);
         }
         self.abandon_evacuation(state);
         if state.cycle.phase == Phase::Evacuating {
+            while state.cycle.survey != Survey::Done {
+                self.survey_some(state);
+            }
             self.begin_sweeping(state);
         }
         // What has been found dead may refer to what is gone, so no stray pointer may find it again.

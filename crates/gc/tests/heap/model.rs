@@ -271,7 +271,7 @@ fn cycles_that_only_the_pauses_advance_agree_with_the_model() {
 
 #[test]
 fn many_markers_beside_many_threads_agree_with_the_model() {
-    let config = Config { nursery_size: Some(512 << 10), marks_constantly: true, markers: Some(8), ..small(true) };
+    let config = Config { nursery_size: Some(512 << 10), marks_constantly: true, threads: Some(8), ..small(true) };
     let (heap, is_over) = (Arc::new(Heap::new(config).unwrap()), Arc::new(AtomicBool::new(false)));
     let background = (heap.clone(), is_over.clone());
     // The rounds bring all the pauses, so those that this thread asks for are ignored.
@@ -282,5 +282,15 @@ fn many_markers_beside_many_threads_agree_with_the_model() {
     });
     let history = run_on(&heap, 7, 8, 60, mostly_concurrent);
     is_over.store(true, Relaxed);
-    assert!(history.full_collections > 5, "{history:?}");
+    assert!(history.full_collections > 5 && history.parallel_collections > 50, "{history:?}");
+}
+
+#[test]
+fn pauses_shared_among_many_threads_agree_with_the_model() {
+    for (seed, is_checked) in [(8, true), (9, false)] {
+        let config = Config { marks_constantly: true, threads: Some(32), ..small(is_checked) };
+        let heap = Arc::new(Heap::new(Config { nursery_size: Some(1 << 20), ..config }).unwrap());
+        let kind_of_round = |round, due| [due, due, CollectionKind::Full, due, CollectionKind::Compacting][round % 5];
+        assert_eq!(run_on(&heap, seed, 4, 30, kind_of_round).parallel_collections, 30);
+    }
 }

@@ -90,7 +90,7 @@ impl Thread {
 
     pub fn try_allocate(&self, shape: Shape, length: usize, placement: Placement) -> Option<usize> {
         // SAFETY: the context is attached, and shapes are leaked.
-        unsafe { self.heap.allocate(&self.context, shape.method_table, length as u32, placement) }
+        unsafe { self.heap.allocate(&self.context, shape.method_table, length as u32, placement, |work| work()) }
     }
 
     /// Collects as often as it is told to. `None` when memory has run out.

@@ -85,9 +85,12 @@ impl Mutator {
             self.check_length(handle, length)?;
         }
         loop {
-            // SAFETY: the handle is that of a complete method table, and this thread is in managed mode.
+            let context = &raw const self.context.heap;
+            // SAFETY: the handle is that of a complete method table, this thread is in managed mode, and its context
+            // is made of atomics.
             let object = unsafe {
-                heap.allocate(&self.context.heap, &*(handle as *const MethodTable), length as u32, placement)
+                let aside = |work: &dyn Fn()| self.blocking(work);
+                heap.allocate(&*context, &*(handle as *const MethodTable), length as u32, placement, aside)
             };
             if let Some(object) = object {
                 return Ok(object);
