@@ -1,4 +1,5 @@
-// A request loop over a churning cache. Usage: latency LIVE_MEGABYTES SECONDS
+// A request loop over a churning cache. Usage: latency SHAPE LIVE_MEGABYTES SECONDS
+// `handles` gives every session a weak reference. `floor` serves nothing, and so shows the machine's own pauses.
 // Prints requests a second, the count of pauses, their median, 99.9th percentile and maximum in milliseconds, and the
 // collections of the old generation.
 // A pause is a request that took over 50 microseconds, for whatever reason; the others take about one.
@@ -15,16 +16,18 @@ sealed class Session
     public Line[] Lines;
     public byte[] State;
     public Customer Customer;
+    public WeakReference<Session> Link;
 }
 
 sealed class Customer { public long Visits; }
 
 static class Program
 {
-    const int SessionBytes = 670, PauseMicroseconds = 50;
+    const int SessionBytes = 678, PauseMicroseconds = 50;
     static Session[] cache;
     static Customer[] customers;
     static ulong seed = 1;
+    static bool hasHandles, isFloor;
 
     static int Random(int bound) => (int)(((seed = seed * 6364136223846793005 + 1442695040888963407) >> 32) * (ulong)bound >> 32);
 
@@ -32,7 +35,9 @@ static class Program
     {
         var lines = new Line[2 + Random(5)];
         for (int i = 0; i < lines.Length; i++) lines[i] = new Line(Random(1000), i + 1, $"item {key + i}");
-        return new Session { Key = key, Name = $"session {key}", Lines = lines, State = new byte[64 + Random(256)], Customer = customers[Random(customers.Length)] };
+        var session = new Session { Key = key, Name = $"session {key}", Lines = lines, State = new byte[64 + Random(256)], Customer = customers[Random(customers.Length)] };
+        if (hasHandles) session.Link = new(session);
+        return session;
     }
 
     // One request in five misses and replaces a session; one in twenty moves a session to another customer.
@@ -55,7 +60,7 @@ static class Program
         int count = 0;
         for (; last < end; requests++)
         {
-            Serve();
+            if (!isFloor) Serve();
             long now = Stopwatch.GetTimestamp();
             if (now - last > threshold) pauses[count++] = now - last;
             last = now;
@@ -66,8 +71,9 @@ static class Program
     static void Main(string[] args)
     {
         CultureInfo.CurrentCulture = CultureInfo.InvariantCulture;
-        double seconds = double.Parse(args[1]);
-        cache = new Session[(long.Parse(args[0]) << 20) / SessionBytes];
+        (hasHandles, isFloor) = (args[0] == "handles", args[0] == "floor");
+        double seconds = double.Parse(args[2]);
+        cache = new Session[(long.Parse(args[1]) << 20) / SessionBytes];
         customers = Array.ConvertAll(new int[cache.Length / 100], _ => new Customer());
         var pauses = new long[(int)((seconds + 1) * 1_000_000 / PauseMicroseconds)];
         for (int i = 0; i < cache.Length; i++) cache[i] = Load(i);

@@ -10,7 +10,7 @@ use std::time::Duration;
 pub struct Mode {
     pub name: &'static str,
     pub build: Build,
-    switch: Option<(&'static str, &'static str)>,
+    switches: &'static [(&'static str, &'static str)],
     stored: Stored,
 }
 
@@ -24,44 +24,47 @@ enum Stored {
 }
 
 impl Mode {
-    pub const DEFAULT: Mode = Mode { name: "default", build: Build::Release, switch: None, stored: Stored::Nothing };
-    pub const BASELINE: Mode = Mode::switched("baseline", "CILICA_TIER", "baseline");
-    pub const OPTIMIZER: Mode = Mode::switched("optimizer", "DOTNET_TieredCompilation", "0");
-    pub const EARLY: Mode = Mode::switched("stress-early", "CILICA_STRESS", "early");
+    pub const DEFAULT: Mode = Mode { name: "default", build: Build::Release, switches: &[], stored: Stored::Nothing };
+    pub const BASELINE: Mode = Mode::switched("baseline", &[("CILICA_TIER", "baseline")]);
+    pub const OPTIMIZER: Mode = Mode::switched("optimizer", &[("DOTNET_TieredCompilation", "0")]);
+    pub const EARLY: Mode = Mode::switched("stress-early", &[("CILICA_STRESS", "early")]);
     pub const DEBUG: Mode = Mode { name: "debug", build: Build::Debug, ..Mode::DEFAULT };
+    /// Too slow to be among the others. The count of the collector's threads is hexadecimal.
+    pub const SOAK: Mode =
+        Mode::switched("soak", &[("CILICA_STRESS", "mark"), ("DOTNET_HeapVerify", "1"), ("DOTNET_GCHeapCount", "20")]);
 
     pub const ALL: [Mode; 13] = [
         Mode::DEFAULT,
         Mode::BASELINE,
         Mode::OPTIMIZER,
         Mode::DEBUG,
-        Mode::switched("stress-gc", "CILICA_STRESS", "gc"),
-        Mode::switched("stress-mark", "CILICA_STRESS", "mark"),
-        Mode::switched("stress-tier", "CILICA_STRESS", "tier"),
-        Mode::switched("stress-deopt", "CILICA_STRESS", "deopt"),
-        Mode::switched("stress-all", "CILICA_STRESS", "gc,tier,deopt"),
+        Mode::switched("stress-gc", &[("CILICA_STRESS", "gc")]),
+        Mode::switched("stress-mark", &[("CILICA_STRESS", "mark")]),
+        Mode::switched("stress-tier", &[("CILICA_STRESS", "tier")]),
+        Mode::switched("stress-deopt", &[("CILICA_STRESS", "deopt")]),
+        Mode::switched("stress-all", &[("CILICA_STRESS", "gc,tier,deopt")]),
         Mode { name: "warm", stored: Stored::ByEarlierRuns, ..Mode::DEFAULT },
-        Mode { stored: Stored::ByEarlierRuns, ..Mode::switched("warm-stress", "CILICA_STRESS", "gc,tier") },
+        Mode { stored: Stored::ByEarlierRuns, ..Mode::switched("warm-stress", &[("CILICA_STRESS", "gc,tier")]) },
         Mode { name: "precompiled", stored: Stored::Precompiled, ..Mode::DEFAULT },
         Mode::EARLY,
     ];
 
-    const fn switched(name: &'static str, variable: &'static str, value: &'static str) -> Mode {
-        Mode { name, switch: Some((variable, value)), ..Mode::DEFAULT }
+    const fn switched(name: &'static str, switches: &'static [(&'static str, &'static str)]) -> Mode {
+        Mode { name, switches, ..Mode::DEFAULT }
     }
 
     /// About how many plain runs it costs.
     pub fn cost(&self) -> usize {
         match self.stored {
             Stored::Nothing => 1,
-            _ if self.switch.is_none() => 3,
+            _ if self.switches.is_empty() => 3,
             _ => 12,
         }
     }
 
     pub fn command(&self, cilica: &Path) -> Command {
         let mut command = runtime_command(cilica);
-        command.envs(self.switch);
+        command.envs(self.switches.iter().copied());
         command
     }
 

@@ -17,6 +17,7 @@ mod replay;
 mod round_trip;
 mod server;
 mod signatures;
+mod soak;
 mod startup;
 mod toolchain;
 mod warm;
@@ -34,6 +35,7 @@ Tasks:
   run FILE.cs [ARGS]  Compile a C# file and run it on cilica
   test [ARGS]         Run `cargo test --workspace ARGS`
   matrix              Run every test program in every mode
+  soak                Run the collector's programs for an hour, with the heap verified and marked constantly
   compare FOLDER      Run the built programs in a folder on dotnet and in every mode
   round-trip          Disassemble and reassemble the framework and the SDK's compilers
   bench               Time the benchmarks, basic operations (`micro`) and real applications (`apps`) beside dotnet
@@ -56,6 +58,7 @@ Options:
   --mode MODE    Only this mode; may be repeated (matrix, fuzz, reduce, signatures)
   --runs N       Runs of each program (matrix, bench, startup), or how many to generate (fuzz, signatures)
   --exit-code N  Want only this exit code, and do not run dotnet (compare)
+  --minutes N    How long to go on; the default is 60 (soak)
   --scale N      Size of the benchmarks' work; the default is 10 (bench, replay)
   --seed N       Seed of the first generated program (fuzz, reduce, signatures)";
 
@@ -80,6 +83,7 @@ fn dispatch(mut arguments: impl Iterator<Item = OsString>) -> Result<()> {
             return Ok(());
         }
         "matrix" => matrix::run,
+        "soak" => soak::run,
         "bench" => bench::run,
         "startup" => startup::run,
         "warm" => warm::run,

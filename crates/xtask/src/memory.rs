@@ -6,17 +6,20 @@ use anyhow::{Result, ensure};
 use cilica_harness::{Build, Compiler, repository, runtime_command};
 use std::path::Path;
 
-/// Megabytes alive, and enough seconds for the old generation to be collected.
-const HEAPS: [[&str; 2]; 2] = [["200", "10"], ["2000", "30"]];
+/// The shape, the megabytes alive, and enough seconds for the old generation to be collected.
+const HEAPS: [[&str; 3]; 4] =
+    [["floor", "1", "10"], ["cache", "200", "10"], ["cache", "2000", "30"], ["handles", "200", "10"]];
+const LONG_WORK: [&str; 9] =
+    ["copy", "cpblk", "clear", "fill", "copy_references", "clear_references", "allocate", "search", "loop"];
 const SHAPES: [&str; 3] = ["nodes", "arrays", "sparse"];
 
-/// Prints Markdown tables. The runs are named `memory/PROGRAM/ARGUMENT`, for choosing among them.
+/// Prints Markdown tables. The runs are named `memory/PROGRAM/ARGUMENT...`, for choosing among them.
 pub fn report(compiler: &Compiler, cilica: &Path, options: &Options) -> Result<()> {
     let dotnet = compiler.sdk.dotnet();
     let runtimes = [("dotnet", &*dotnet, "0"), ("dotnet, server", &dotnet, "1"), ("cilica", cilica, "0")];
     let table = |program: &str, columns: &[&str], runs: &[&[&str]]| -> Result<()> {
         let chosen: Vec<_> =
-            runs.iter().filter(|run| options.selects(&format!("memory/{program}/{}", run[0]))).collect();
+            runs.iter().filter(|run| options.selects(&format!("memory/{program}/{}", run.join("/")))).collect();
         if chosen.is_empty() {
             return Ok(());
         }
@@ -30,7 +33,11 @@ pub fn report(compiler: &Compiler, cilica: &Path, options: &Options) -> Result<(
                     TIME_LIMIT,
                 )?;
                 ensure!(outcome.exit_code == Some(0), "{program} failed on {name}: {}", outcome.stderr);
-                println!("| {} | {name} | {} |", arguments[0], outcome.stdout_text().trim().replace(' ', " | "));
+                println!(
+                    "| {} | {name} | {} |",
+                    arguments[..arguments.len().min(2)].join(" "),
+                    outcome.stdout_text().trim().replace(' ', " | ")
+                );
             }
         }
         println!();
@@ -38,5 +45,6 @@ pub fn report(compiler: &Compiler, cilica: &Path, options: &Options) -> Result<(
     };
     let columns = ["requests/s", "pauses", "median ms", "99.9% ms", "longest ms", "old collections"];
     table("latency", &columns, &HEAPS.each_ref().map(|arguments| &arguments[..]))?;
+    table("holdup", &["median ms", "longest ms"], &LONG_WORK.each_ref().map(std::slice::from_ref))?;
     table("idle", &["MB before", "MB at the peak", "MB after 10 s"], &SHAPES.each_ref().map(std::slice::from_ref))
 }

@@ -15,6 +15,7 @@ pub struct Options {
     binary: Option<PathBuf>,
     runs: Option<NonZeroUsize>,
     pub exit_code: Option<i32>,
+    pub minutes: Option<u64>,
     pub scale: Option<u32>,
     pub seed: Option<u64>,
 }
@@ -29,6 +30,7 @@ impl Options {
                 Long("mode") => options.modes.push(mode_named(&parser.value()?.string()?)?),
                 Long("runs") => options.runs = Some(parser.value()?.parse()?),
                 Long("exit-code") => options.exit_code = Some(parser.value()?.parse()?),
+                Long("minutes") => options.minutes = Some(parser.value()?.parse()?),
                 Long("scale") => options.scale = Some(parser.value()?.parse()?),
                 Long("seed") => options.seed = Some(parser.value()?.parse()?),
                 Value(name) => options.names.push(name.string()?),
