@@ -21,6 +21,8 @@ pub enum Scalar {
     /// Only ever a piece of a struct.
     V128,
     V256,
+    /// Only on a processor with AVX-512.
+    V512,
 }
 
 impl Scalar {
@@ -32,16 +34,22 @@ impl Scalar {
             Self::I64 | Self::F64 | Self::Ref | Self::Byref => 8,
             Self::V128 => 16,
             Self::V256 => 32,
+            Self::V512 => 64,
         }
     }
 
     /// Whether it goes in a floating-point register, as vectors do too.
     pub const fn is_float(self) -> bool {
-        matches!(self, Self::F32 | Self::F64 | Self::V128 | Self::V256)
+        matches!(self, Self::F32 | Self::F64) || self.is_vector()
     }
 
     pub const fn is_vector(self) -> bool {
-        matches!(self, Self::V128 | Self::V256)
+        matches!(self, Self::V128 | Self::V256 | Self::V512)
+    }
+
+    /// It uses the upper parts of a register, which slow native code down until they are cleared.
+    pub const fn is_long_vector(self) -> bool {
+        matches!(self, Self::V256 | Self::V512)
     }
 
     pub const fn is_small(self) -> bool {

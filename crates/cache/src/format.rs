@@ -72,6 +72,12 @@ fn first_slot(hash: u32, slots: usize) -> usize {
     (hash as usize * slots) >> 32
 }
 
+pub(crate) fn flavor_of(file: &File) -> Option<Flavor> {
+    let mut header = [0; HEADER_BYTES];
+    file.read_exact_at(&mut header, 0).ok()?;
+    Some(Flavor(u128::from_le_bytes(*header.strip_prefix(MAGIC)?.first_chunk()?)))
+}
+
 pub(crate) struct Reader<'a> {
     mapped: &'a [u8],
     /// From this offset on, the file is read rather than touched in the mapping.

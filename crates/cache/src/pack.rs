@@ -82,6 +82,10 @@ impl Pack {
         fits.then(|| &*Box::leak(Box::new(Self { reader, assemblies, is_executable: executable.is_some() })))
     }
 
+    pub fn flavor_of(path: &Path) -> Option<Flavor> {
+        crate::format::flavor_of(&crate::folder::open_regular(path)?.0)
+    }
+
     pub fn addresses(&self) -> Range<usize> {
         let range = self.reader.mapped().as_ptr_range();
         range.start as usize..range.end as usize

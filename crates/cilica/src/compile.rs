@@ -5,33 +5,30 @@ use crate::cache::{WHY_OFF, lock_all, megabytes};
 use cilica_cache::{Flavor, Folder};
 use cilica_host::{App, Assembly, Framework, Options, Search};
 use cilica_metadata::Table;
-use cilica_types::{Module, TypeSystem};
+use cilica_types::{InstructionSets, Module, TypeSystem};
 use cilica_vm::{Precompiled, Progress, Runtime};
 use lexopt::prelude::*;
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-/// The one level that the compilers target.
-const PROCESSOR_LEVEL: &str = "x86-64-v3";
-
 pub fn command(mut parser: lexopt::Parser) -> Result<ExitCode, Failure> {
     let (mut program, mut output, mut is_framework) = (None, None, false);
-    let mut profiles = Vec::new();
+    let (mut profiles, mut level) = (Vec::new(), None);
     while let Some(argument) = parser.next()? {
         match argument {
             Long("framework") => is_framework = true,
             Short('o') | Long("output") => output = Some(PathBuf::from(parser.value()?)),
             Long("profile") => profiles.push(PathBuf::from(parser.value()?)),
-            Long("cpu") => check_level(&parser.value()?.string()?)?,
+            Long("cpu") => level = level_named(&parser.value()?.string()?)?,
             Short('h') | Long("help") => return crate::print(crate::HELP),
             Value(path) if program.is_none() => program = Some(PathBuf::from(path)),
             _ => return Err(argument.unexpected().into()),
         }
     }
     let (path, result) = match program {
-        Some(program) if !is_framework => application(&program, &profiles, output.as_deref())?,
-        None if is_framework && output.is_none() && profiles.is_empty() => framework()?,
+        Some(program) if !is_framework => application(&program, &profiles, output.as_deref(), level)?,
+        None if is_framework && output.is_none() && profiles.is_empty() => framework(level)?,
         _ => return Err(Failure::usage("`cilica compile` takes either a program or `--framework` alone")),
     };
     let Precompiled { bytes, baseline, optimized } = result;
@@ -39,15 +36,22 @@ pub fn command(mut parser: lexopt::Parser) -> Result<ExitCode, Failure> {
     crate::print(&format!("Compiled {baseline} methods and optimized {optimized} into {} ({size}).", path.display()))
 }
 
-/// Code for a lower level runs on a higher one.
-fn check_level(level: &str) -> Result<(), Failure> {
-    if [PROCESSOR_LEVEL, "x86-64-v4", "native"].contains(&level) {
-        return Ok(());
+/// `None` is this processor's.
+fn level_named(name: &str) -> Result<Option<InstructionSets>, Failure> {
+    let level = InstructionSets::LEVELS.into_iter().find(|&(other, _)| other == name);
+    if level.is_none() && name != "native" {
+        let names = InstructionSets::LEVELS.map(|(name, _)| name).join(", ");
+        return Err(Failure::usage(format_args!("`--cpu {name}`: the levels are {names} and native")));
     }
-    Err(Failure::usage(format_args!("`--cpu {level}`: the levels are {PROCESSOR_LEVEL}, x86-64-v4 and native")))
+    Ok(level.map(|(_, level)| level))
 }
 
-fn application(program: &Path, profiles: &[PathBuf], output: Option<&Path>) -> Result<(PathBuf, Precompiled), Failure> {
+fn application(
+    program: &Path,
+    profiles: &[PathBuf],
+    output: Option<&Path>,
+    level: Option<InstructionSets>,
+) -> Result<(PathBuf, Precompiled), Failure> {
     let app = App::resolve_with(program, &Search::from_environment(), &Options::default())?;
     let beside = cilica_vm::precompiled_path(&app.path);
     let path = output.map_or(beside.clone(), |folder| folder.join(beside.file_name().unwrap_or_default()));
@@ -58,7 +62,7 @@ fn application(program: &Path, profiles: &[PathBuf], output: Option<&Path>) -> R
     try_folder.and_then(|()| std::fs::remove_file(&unfinished)).map_err(cannot_write)?;
 
     let frameworks = app.framework.directory.ancestors().nth(2).filter(|frameworks| !app.path.starts_with(frameworks));
-    let (runtime, flavor) = start(&app.core_library, app.assemblies, app.properties)?;
+    let (runtime, flavor) = start(&app.core_library, app.assemblies, app.properties, level)?;
     runtime.use_profile_files(profiles, None).map_err(Failure::new)?;
     let main = runtime.types.load_from_path(&app.path).map_err(Failure::new)?;
     let is_own = |module: &Module| !module.path().zip(frameworks).is_some_and(|(path, root)| path.starts_with(root));
@@ -80,13 +84,13 @@ fn referenced_from(main: Module, is_wanted: impl Fn(&Module) -> bool) -> Vec<Mod
     modules
 }
 
-fn framework() -> Result<(PathBuf, Precompiled), Failure> {
+fn framework(level: Option<InstructionSets>) -> Result<(PathBuf, Precompiled), Failure> {
     let folder = Folder::from_environment().map_err(Failure::new)?.ok_or_else(|| Failure::new(WHY_OFF))?;
     lock_all(&folder)?;
     let framework = Framework::find()?;
     let assemblies = framework.assemblies()?;
     let names: Vec<String> = assemblies.iter().map(|assembly| assembly.name.clone()).collect();
-    let (runtime, flavor) = start(&framework.core_library(), assemblies, Vec::new())?;
+    let (runtime, flavor) = start(&framework.core_library(), assemblies, Vec::new(), level)?;
     let roots = names.iter().map(|name| runtime.types.load_by_name(name).map_err(Failure::new));
     let result = precompile(runtime, flavor, &roots.collect::<Result<Vec<_>, _>>()?, true)?;
     let (_lock, path) = (lock_all(&folder)?, runtime.framework_pack(&folder, flavor));
@@ -100,10 +104,12 @@ fn start(
     core_library: &Path,
     assemblies: Vec<Assembly>,
     properties: Vec<(String, String)>,
+    level: Option<InstructionSets>,
 ) -> Result<(&'static Runtime, Flavor), Failure> {
     let paths = assemblies.into_iter().map(|assembly| assembly.path).collect();
     let types = TypeSystem::new(core_library, paths).map_err(Failure::new)?;
     let runtime = Runtime::new(types, properties, None, cilica_corelib::BINDINGS).map_err(Failure::new)?;
+    level.into_iter().for_each(|level| runtime.use_level(level));
     let flavor = runtime.flavor().ok_or_else(|| Failure::new("this cilica was linked without a build id"))?;
     Ok((runtime, flavor))
 }

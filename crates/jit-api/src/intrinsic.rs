@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::TypeId;
 use crate::facts::{Storage, TypeFacts};
 use crate::slot_ir::{BinaryOp, Condition, UnaryOp};
-use crate::vector::{Lane, Operation, VectorOp};
+use crate::vector::{Lane, Length, Operation, Repertoire, VectorOp};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Intrinsic {
@@ -101,7 +101,8 @@ pub enum VectorIntrinsic {
     Portable {
         operation: Operation,
         lane: Lane,
-        long: bool,
+        length: Length,
+        repertoire: Repertoire,
     },
     /// `(address)`, or `(address, index)` with lanes of this size.
     Load {
@@ -119,7 +120,7 @@ pub enum VectorIntrinsic {
     Test {
         test: MaskTest,
         lane: Lane,
-        long: bool,
+        length: Length,
     },
     StoreLane {
         lane: Lane,
@@ -127,7 +128,7 @@ pub enum VectorIntrinsic {
     },
     MaskedLoad {
         lane: Lane,
-        long: bool,
+        length: Length,
     },
     MaskedStore {
         lane: Lane,
@@ -148,10 +149,23 @@ pub enum VectorIntrinsic {
 pub struct MachineIntrinsic {
     pub op: VectorOp,
     pub operands: Operands,
-    /// From the last argument.
-    pub takes_immediate: bool,
+    pub immediate: Immediate,
+    /// Where the instruction has a mask, the method has a vector of such lanes.
+    pub lane: Lane,
     /// The last argument points at an operand of this size.
     pub loads: Option<Scalar>,
+}
+
+/// What the last argument is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Immediate {
+    /// No immediate.
+    Fixed,
+    Byte,
+    /// One below this, or else it throws.
+    Below(u8),
+    /// A `FloatRoundingMode`.
+    Rounding,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -162,6 +176,10 @@ pub enum Operands {
     Repeated,
     /// The second argument is a shift's count, which goes in a vector.
     Count,
+    /// `(first, mask, second)`
+    MaskInMiddle,
+    /// `(address, mask, vector)`
+    MaskedAccess,
 }
 
 /// Of the bits of one vector that another selects.

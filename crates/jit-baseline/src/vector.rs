@@ -3,7 +3,7 @@
 use cilica_abi::convention::Register;
 use cilica_abi::value::Scalar;
 use cilica_jit_api::slot_ir::Slot;
-use cilica_jit_api::vector::{Form, VectorOp};
+use cilica_jit_api::vector::{Length, VectorOp};
 
 use crate::emitter::Emitter;
 
@@ -19,12 +19,12 @@ impl Emitter<'_> {
             self.asm.load_scalar(scalar, registers[number], place);
         }
         let (&last, leading) = registers[..operands.len()].split_last().expect("an operand");
-        let skipped = usize::from(op.instruction.encoding().form == Form::Fused);
+        let skipped = usize::from(op.instruction.encoding().form.replaces_first());
         let scalar = self.body.register_type(to);
         self.asm.vector(op, register(scalar, 0), &leading[skipped..], last.into());
         let place = self.slot(to);
         self.asm.store_scalar(scalar, place, register(scalar, 0));
-        if op.long || scalar == Scalar::V256 {
+        if op.length > Length::L128 || scalar.is_long_vector() {
             self.asm.zero_upper_lanes();
         }
     }

@@ -409,6 +409,9 @@ impl Kind {
     /// Does nothing but define its results.
     pub const fn is_pure(&self) -> bool {
         use Kind::*;
+        if let Vector { op, .. } = self {
+            return !op.instruction.encoding().form.accesses_memory();
+        }
         !matches!(
             self,
             Entry

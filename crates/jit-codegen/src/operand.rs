@@ -14,24 +14,26 @@ pub struct VReg(u32);
 pub enum Class {
     Word,
     Float,
-    Vector,
-    LongVector,
+    Vector128,
+    Vector256,
+    Vector512,
 }
 
 impl Class {
-    pub const ALL: [Self; 4] = [Self::Word, Self::Float, Self::Vector, Self::LongVector];
+    pub const ALL: [Self; 5] = [Self::Word, Self::Float, Self::Vector128, Self::Vector256, Self::Vector512];
 
     pub const fn of(ty: Scalar) -> Self {
         match ty {
             Scalar::F32 | Scalar::F64 => Self::Float,
-            Scalar::V128 => Self::Vector,
-            Scalar::V256 => Self::LongVector,
+            Scalar::V128 => Self::Vector128,
+            Scalar::V256 => Self::Vector256,
+            Scalar::V512 => Self::Vector512,
             _ => Self::Word,
         }
     }
 
     pub const fn scalar(self) -> Scalar {
-        [Scalar::I64, Scalar::F64, Scalar::V128, Scalar::V256][self as usize]
+        [Scalar::I64, Scalar::F64, Scalar::V128, Scalar::V256, Scalar::V512][self as usize]
     }
 
     pub const fn words(self) -> u32 {
@@ -43,19 +45,19 @@ impl VReg {
     pub const NONE: Self = Self(u32::MAX);
 
     pub const fn new(index: usize, class: Class) -> Self {
-        Self((index as u32) << 2 | class as u32)
+        Self((index as u32) << 3 | class as u32)
     }
 
     pub const fn index(self) -> usize {
-        (self.0 >> 2) as usize
+        (self.0 >> 3) as usize
     }
 
     pub const fn class(self) -> Class {
-        Class::ALL[self.0 as usize & 3]
+        Class::ALL[self.0 as usize & 7]
     }
 
     pub const fn is_float(self) -> bool {
-        self.0 & 3 != 0
+        self.0 & 7 != 0
     }
 }
 

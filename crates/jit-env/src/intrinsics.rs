@@ -46,8 +46,9 @@ pub(crate) fn recognize(method: Method) -> Result<Option<Intrinsic>> {
         "Interlocked" | "Volatile" | "Thread" | "Environment" => threading,
         "Math" | "MathF" | "Double" | "Single" => floating_point,
         "BitOperations" | "BinaryPrimitives" | "BitConverter" => bit_operation,
-        "Vector" | "Vector`1" | "Vector128" | "Vector128`1" | "Vector256" | "Vector256`1" => vector_method,
-        "Vector64" | "Vector512" => |_, name| Ok((name == "get_IsHardwareAccelerated").then_some(FALSE)),
+        "Vector" | "Vector`1" | "Vector128" | "Vector128`1" | "Vector256" | "Vector256`1" | "Vector512"
+        | "Vector512`1" => vector_method,
+        "Vector64" => |_, name| Ok((name == "get_IsHardwareAccelerated").then_some(FALSE)),
         "X86Base" | "X64" if method.name().starts_with("BitScan") => bit_operation,
         _ if method.is_static() && is_instruction_set(owner)? => instruction_set_method,
         _ => return Ok(None),

@@ -1,16 +1,16 @@
 //! Which methods of the vector types the importer replaces. The others run as their IL, which is
-//! written in terms of these, or lane by lane. `Vector64` and `Vector512` are not accelerated.
+//! written in terms of these, or lane by lane. `Vector64` is not accelerated.
 
 use cilica_abi::value::Scalar;
 use cilica_jit_api::intrinsic::{Intrinsic, VectorIntrinsic};
 use cilica_jit_api::slot_ir::{BinaryOp, Condition, UnaryOp};
-use cilica_jit_api::vector::{Lane, Operation};
+use cilica_jit_api::vector::{Lane, Length, Operation, Repertoire};
 use cilica_types::{ElementType, Method, Result, Type, VectorLevel};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) struct Vector {
     pub lane: Lane,
-    pub long: bool,
+    pub length: Length,
 }
 
 pub(crate) fn lane_of(ty: Type) -> Option<Lane> {
@@ -26,28 +26,41 @@ pub(crate) fn lane_of(ty: Type) -> Option<Lane> {
 
 pub(crate) fn vector_of(ty: Type) -> Option<Vector> {
     let &[element] = ty.type_arguments() else { return None };
-    let long = match ty.name() {
+    let length = match ty.name() {
         _ if !ty.module().is_corelib() => return None,
-        "Vector128`1" => false,
-        "Vector256`1" => true,
-        "Vector`1" => ty.system().instruction_sets().has_long_vectors(),
+        "Vector128`1" => Length::L128,
+        "Vector256`1" => Length::L256,
+        "Vector512`1" if ty.system().instruction_sets().has_avx512() => Length::L512,
+        "Vector`1" => Length::holding(ty.system().instruction_sets().vector_bytes.into()),
         _ => return None,
     };
-    Some(Vector { lane: lane_of(element)?, long })
+    Some(Vector { lane: lane_of(element)?, length })
+}
+
+pub(crate) fn repertoire(method: Method) -> Repertoire {
+    match method.system().instruction_sets().level {
+        level if level >= VectorLevel::Avx512Vbmi => Repertoire::Avx512Vbmi,
+        VectorLevel::Avx512 => Repertoire::Avx512,
+        _ => Repertoire::Avx2,
+    }
 }
 
 pub(crate) fn vector_method(method: Method, name: &str) -> Result<Option<Intrinsic>> {
     if name == "get_IsHardwareAccelerated" {
-        let needed = if method.owner().name().starts_with("Vector256") { VectorLevel::Avx2 } else { VectorLevel::Sse2 };
-        return Ok(Some(Intrinsic::Constant((method.system().instruction_sets().level >= needed).into())));
+        let bytes = match method.owner().name().trim_end_matches("`1") {
+            "Vector512" => 64,
+            "Vector256" => 32,
+            _ => 16,
+        };
+        return Ok(Some(Intrinsic::Constant((method.system().instruction_sets().accelerated_bytes >= bytes).into())));
     }
     if !method.is_static() {
         return Ok(None);
     }
-    if let Some(Vector { lane, long }) = vector_of(method.owner()) {
+    if let Some(Vector { lane, length }) = vector_of(method.owner()) {
         match name {
             "get_IsSupported" => return Ok(Some(Intrinsic::Constant(1))),
-            "get_Count" => return Ok(Some(Intrinsic::Constant(((16 << u32::from(long)) / lane.size()) as i32))),
+            "get_Count" => return Ok(Some(Intrinsic::Constant((length.bytes() / lane.size()) as i32))),
             _ => {}
         }
     }
@@ -62,18 +75,24 @@ pub(crate) fn vector_method(method: Method, name: &str) -> Result<Option<Intrins
         ("Store" | "StoreAligned" | "StoreAlignedNonTemporal" | "StoreUnsafe", Some(vector), None) => {
             Some(VectorIntrinsic::Store { stride: stride(vector) })
         }
-        (_, Some(from), Some(to)) if name.starts_with("As") && from.long == to.long => {
+        (_, Some(from), Some(to)) if name.starts_with("As") && from.length == to.length => {
             return Ok(Some(Intrinsic::BitCast));
         }
         _ => None,
     };
     let portable = || {
-        let (operation, Vector { lane, long }) = match first {
+        let (operation, Vector { lane, length }) = match first {
             _ if let Some(op) = scaling(name, parameters, result) => (Operation::Binary(op), result?),
             Some(first) => on_vectors(name, first, &parameters[1..], result)?,
             None => (from_scalars(name, parameters, result?)?, result?),
         };
-        operation.is_supported(lane, long).then_some(VectorIntrinsic::Portable { operation, lane, long })
+        let repertoire = repertoire(method);
+        operation.is_supported(lane, length, repertoire).then_some(VectorIntrinsic::Portable {
+            operation,
+            lane,
+            length,
+            repertoire,
+        })
     };
     Ok(access.or_else(portable).map(Intrinsic::Vector))
 }
@@ -99,12 +118,15 @@ fn from_scalars(name: &str, parameters: &[Type], result: Vector) -> Option<Opera
 }
 
 fn on_vectors(name: &str, first: Vector, rest: &[Type], result: Option<Vector>) -> Option<(Operation, Vector)> {
-    let alike = rest.iter().all(|&other| vector_of(other).is_some_and(|other| other.long == first.long));
+    let alike = rest.iter().all(|&other| vector_of(other).is_some_and(|other| other.length == first.length));
     let operation = match (name, rest) {
         (_, &[count]) if count.scalar() == Some(Scalar::I32) => Operation::Binary(shift(name)?),
         _ if !alike => return None,
-        ("Create", [_]) | ("ToVector256" | "ToVector256Unsafe", []) if !first.long => {
-            return Some((Operation::FromHalves, result.filter(|result| result.long)?));
+        ("Create", [_]) | ("ToVector256" | "ToVector256Unsafe" | "ToVector512" | "ToVector512Unsafe", []) => {
+            return Some((
+                Operation::FromHalves,
+                result.filter(|result| result.length.bytes() == 2 * first.length.bytes())?,
+            ));
         }
         ("Min" | "Max", _) if first.lane.is_float() => return None,
         (_, []) => of_one(name)?,
@@ -141,9 +163,13 @@ fn of_one(name: &str) -> Option<Operation> {
         "ToScalar" => FirstLane,
         "ExtractMostSignificantBits" => SignBits,
         "Sum" => Sum,
-        "ConvertToSingle" => ToFloat,
-        "ConvertToInt32" | "ConvertToInt32Native" => ToInteger { saturating: name == "ConvertToInt32" },
-        _ => return None,
+        "ConvertToSingle" | "ConvertToDouble" => ToFloat,
+        _ => {
+            let target = name.strip_prefix("ConvertTo")?;
+            let (target, saturating) = target.strip_suffix("Native").map_or((target, true), |target| (target, false));
+            matches!(target, "Int32" | "UInt32" | "Int64" | "UInt64").then_some(())?;
+            ToInteger { saturating, unsigned: target.starts_with('U') }
+        }
     })
 }
 

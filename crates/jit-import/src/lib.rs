@@ -23,6 +23,7 @@ mod handlers;
 mod importer;
 mod intrinsics;
 mod layout;
+mod machine;
 mod memory;
 mod scan;
 mod stack;

@@ -1,9 +1,9 @@
-//! The methods of `Vector128`, `Vector256` and `Vector<T>` that become vector operations.
+//! The methods of `Vector128`, `Vector256`, `Vector512` and `Vector<T>` that become vector operations.
 
 use cilica_abi::value::{Scalar, Shape};
 use cilica_jit_api::intrinsic::VectorIntrinsic;
 use cilica_jit_api::slot_ir::{BinaryOp, Comparison, Condition, Conversion, Op, Operand, Slot, Ty};
-use cilica_jit_api::vector::{Lanes, Operation, VectorBuilder, VectorOp};
+use cilica_jit_api::vector::{Lanes, Length, Operation, VectorBuilder, VectorOp};
 use smallvec::SmallVec;
 
 use crate::importer::{BYREF, I32, Importer, Result};
@@ -34,7 +34,8 @@ impl VectorBuilder for Importer<'_> {
     }
 
     fn scalar_compare(&mut self, condition: Condition, left: Slot, right: Slot) -> Slot {
-        let test = Comparison { condition, ty: Scalar::I32, left: Operand::Slot(left), right: Operand::Slot(right) };
+        let ty = self.body.register_type(left);
+        let test = Comparison { condition, ty, left: Operand::Slot(left), right: Operand::Slot(right) };
         self.define(I32, |to| Op::Compare { to, test })
     }
 
@@ -46,16 +47,18 @@ impl VectorBuilder for Importer<'_> {
 impl Importer<'_> {
     pub fn expand_vector(&mut self, intrinsic: VectorIntrinsic, count: usize, result: Ty) -> Result<()> {
         match intrinsic {
-            VectorIntrinsic::Portable { operation, lane, long } => {
+            VectorIntrinsic::Portable { operation, lane, length, repertoire } => {
                 let mut operands = self.pop_slots(count)?;
                 if matches!(operation, Operation::Binary(BinaryOp::Multiply | BinaryOp::Divide)) {
                     for operand in &mut operands {
                         if !self.body.register_type(*operand).is_vector() {
-                            *operand = Lanes::new(self, lane, long).broadcast(*operand);
+                            *operand = Lanes::new(self, lane, length).broadcast(*operand);
                         }
                     }
                 }
-                let value = Lanes::new(self, lane, long).apply(operation, &operands);
+                let value = Lanes::new(self, lane, length).using(repertoire).apply(operation, &operands);
+                let is_short_mask = operation == Operation::SignBits && result == I32 && length == Length::L512;
+                let value = if is_short_mask { self.scalar_narrow(Scalar::I32, value) } else { value };
                 self.push_vector_result(value, result);
                 Ok(())
             }
@@ -75,9 +78,9 @@ impl Importer<'_> {
             }
             VectorIntrinsic::Machine(intrinsic) => self.machine_instruction(intrinsic, count, result),
             VectorIntrinsic::FirstLaneHolds(compare) => self.first_lane_holds(compare),
-            VectorIntrinsic::Test { test, lane, long } => self.test_mask(test, lane, long),
+            VectorIntrinsic::Test { test, lane, length } => self.test_mask(test, lane, length),
             VectorIntrinsic::StoreLane { lane, index } => self.store_lane(lane, index.into()),
-            VectorIntrinsic::MaskedLoad { lane, long } => self.masked_load(lane, long, result),
+            VectorIntrinsic::MaskedLoad { lane, length } => self.masked_load(lane, length, result),
             VectorIntrinsic::MaskedStore { lane, address_last } => self.masked_store(lane, address_last),
             VectorIntrinsic::Gather { lane, index } => self.gather(lane, index, count, result),
             VectorIntrinsic::WideProduct => self.wide_product(count, result),

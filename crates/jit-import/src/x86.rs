@@ -1,96 +1,37 @@
-//! The x86 intrinsics: single instructions, and the few that are written out in simpler operations.
+//! The x86 intrinsics that are written out in simpler operations.
 
 use cilica_abi::thread::Trap;
 use cilica_abi::value::Scalar;
-use cilica_jit_api::intrinsic::{MachineIntrinsic, MaskTest, Operands};
+use cilica_jit_api::intrinsic::MaskTest;
 use cilica_jit_api::slot_ir::BinaryOp::{self, *};
 use cilica_jit_api::slot_ir::{Access, Condition, Conversion, Op, OpIndex, Operand, Place, Slot, Ty};
-use cilica_jit_api::vector::{Instruction, Lane, Lanes, Operation, VectorBuilder, VectorOp};
+use cilica_jit_api::vector::{Instruction, Lane, Lanes, Length, Operation, VectorBuilder, VectorOp};
 
-use crate::emit::widened;
 use crate::importer::{I32, I64, Importer, Result};
-use crate::stack::{Entry, Value};
-use crate::vectors::vector_op;
+use crate::stack::Entry;
 
-const COMPARISON_MODES: i64 = 32;
 const ZERO: Operand = Operand::Const(0);
 
 /// Lanes move through memory as signed integers of their size.
 const fn as_integer(lane: Lane) -> Lane {
-    [Lane::I8, Lane::I16, Lane::I32, Lane::I64][lane.size().ilog2() as usize]
+    [Lane::I8, Lane::I16, Lane::I32, Lane::I64][lane.size_class()]
 }
 
 impl Importer<'_> {
-    pub fn machine_instruction(&mut self, intrinsic: MachineIntrinsic, count: usize, result: Ty) -> Result<()> {
-        let MachineIntrinsic { mut op, operands: order, takes_immediate, loads } = intrinsic;
-        let immediate = takes_immediate.then(|| self.pop()).transpose()?;
-        let is_comparison =
-            matches!(op.instruction, Instruction::Cmpps | Instruction::Cmppd | Instruction::Cmpss | Instruction::Cmpsd);
-        if let Some(mode) =
-            immediate.filter(|it| is_comparison && !matches!(it.value, Value::Integer(0..COMPARISON_MODES)))
-        {
-            let operands = [self.operand(mode)?, Operand::Const(COMPARISON_MODES as i32)];
-            self.trap_if(Trap::ArgumentOutOfRange, Condition::AboveOrEqual, Scalar::I32, operands);
-        }
-        if let Some(scalar) = loads {
-            let ty = self.register_slot_type(scalar);
-            self.load_indirect(ty)?;
-        }
-        let mut operands = self.pop_slots(count - usize::from(takes_immediate))?;
-        if order == Operands::Count || loads.is_some_and(Scalar::is_small) {
-            let integer = operands.pop().expect("an operand");
-            operands.push(Lanes::new(self, Lane::I32, false).emit(Instruction::Movd, &[integer]));
-        }
-        match order {
-            Operands::Swapped => operands.reverse(),
-            Operands::Repeated => operands.push(operands[0]),
-            Operands::InOrder | Operands::Count => {}
-        }
-        let result = widened(result);
-        match immediate {
-            Some(Entry { value: Value::Integer(constant), .. }) => op.immediate = constant as u8,
-            Some(variable) => {
-                let (immediate, to, done) = (self.operand(variable)?, self.temporary(result), self.new_label());
-                self.for_each_immediate(immediate, 0..256, done, &|immediate| {
-                    vector_op(VectorOp { immediate, ..op }, to, &operands)
-                });
-                self.place_label(done);
-                self.push_op(result, |copy| Op::Move { to: copy, from: Operand::Slot(to) });
-                return Ok(());
-            }
-            None => {}
-        }
-        self.push_op(result, |to| vector_op(op, to, &operands));
-        Ok(())
-    }
-
-    /// An immediate that is not a constant chooses among all the instructions that it could mean.
-    fn for_each_immediate(&mut self, byte: Operand, range: std::ops::Range<i32>, done: OpIndex, op: &dyn Fn(u8) -> Op) {
-        if range.len() == 1 {
-            self.emit(op(range.start as u8));
-            return self.emit(Op::Jump { target: done });
-        }
-        let middle = range.start.midpoint(range.end);
-        let upper = self.skip_if(Condition::AboveOrEqual, Scalar::I32, byte, Operand::Const(middle));
-        self.for_each_immediate(byte, range.start..middle, done, op);
-        self.place_label(upper);
-        self.for_each_immediate(byte, middle..range.end, done, op);
-    }
-
     pub fn first_lane_holds(&mut self, compare: VectorOp) -> Result<()> {
         let operands = self.pop_slots(2)?;
         let mask = self.vector(compare, Scalar::V128, &operands);
-        let first = Lanes::new(self, Lane::I32, false).extract(mask, 0);
+        let first = Lanes::new(self, Lane::I32, Length::L128).extract(mask, 0);
         let truth = self.binary(And, Scalar::I32, Operand::Slot(first), Operand::Const(1));
         self.stack.push(Entry::operand(I32, truth));
         Ok(())
     }
 
     /// Of the bits that the second operand selects; for floats, of the signs among them.
-    pub fn test_mask(&mut self, test: MaskTest, lane: Lane, long: bool) -> Result<()> {
+    pub fn test_mask(&mut self, test: MaskTest, lane: Lane, length: Length) -> Result<()> {
         let operands = self.pop_slots(2)?;
         let is_empty = |this: &mut Self, instruction, condition| {
-            let mut lanes = Lanes::new(this, lane, long);
+            let mut lanes = Lanes::new(this, lane, length);
             let bits = lanes.emit(instruction, &operands);
             if lane.is_float() {
                 let (signs, zero) = (lanes.apply(Operation::SignBits, &[bits]), this.integer(Scalar::I32, 0));
@@ -115,7 +56,7 @@ impl Importer<'_> {
 
     pub fn store_lane(&mut self, lane: Lane, index: u32) -> Result<()> {
         let vector = self.pop_slots(1)?[0];
-        let value = Lanes::new(self, lane, false).extract(vector, index);
+        let value = Lanes::new(self, lane, Length::L128).extract(vector, index);
         self.push_slot(value);
         self.store_indirect(Ty::Scalar(lane.scalar()))
     }
@@ -125,8 +66,8 @@ impl Importer<'_> {
     }
 
     fn lanes_of(&mut self, vector: Slot, lane: Lane) -> Lanes<'_, Self> {
-        let long = self.body.register_type(vector) == Scalar::V256;
-        Lanes::new(self, as_integer(lane), long)
+        let length = Length::of(self.body.register_type(vector));
+        Lanes::new(self, as_integer(lane), length)
     }
 
     /// Skips to the label unless this lane of the mask is negative.
@@ -147,11 +88,11 @@ impl Importer<'_> {
         vector
     }
 
-    pub fn masked_load(&mut self, lane: Lane, long: bool, result: Ty) -> Result<()> {
+    pub fn masked_load(&mut self, lane: Lane, length: Length, result: Ty) -> Result<()> {
         let [base, mask] = self.pop_slots(2)?[..] else { unreachable!("two were popped") };
         let place = |index| Place::Memory { base, offset: index * lane.size() };
         let places: Vec<_> = (0..self.lane_count(mask, lane)).map(place).collect();
-        let zero = Lanes::new(self, lane, long).splat(0);
+        let zero = Lanes::new(self, lane, length).splat(0);
         let loaded = self.load_lanes(zero, lane, Some(mask), &places);
         self.push_vector_result(loaded, result);
         Ok(())
@@ -195,7 +136,7 @@ impl Importer<'_> {
             Place::Memory { base: self.add_bytes(I64, Operand::Slot(base), offset), offset: 0 }
         };
         let places: Vec<_> = (0..gathered).map(place).collect();
-        let mut lanes = Lanes::new(self, lane, bytes == Scalar::V256.size());
+        let mut lanes = Lanes::new(self, lane, Length::holding(bytes));
         let initial = match source {
             // With fewer indices than lanes, the upper half is zero.
             Some(source) if gathered * lane.size() < bytes => lanes.emit(Instruction::MovqLow, &[source]),
@@ -270,7 +211,7 @@ impl Importer<'_> {
             Operand::Const(bits) => self.integer(scalar, bits.into()),
         });
         let instruction = if scalar == Scalar::I64 { Instruction::Div64 } else { Instruction::Div32 };
-        Operand::Slot(self.vector(VectorOp { instruction, long: false, immediate: 0 }, scalar, &operands))
+        Operand::Slot(self.vector(VectorOp { instruction, length: Length::L128, immediate: 0 }, scalar, &operands))
     }
 
     /// Divides the magnitudes, for which an overflow can be told beforehand.

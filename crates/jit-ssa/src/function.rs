@@ -36,7 +36,7 @@ pub struct Function {
 }
 
 /// A value's bytes, with zeros beyond its type.
-pub type VectorBits = [u8; 32];
+pub type VectorBits = [u8; 64];
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Instruction {
@@ -169,12 +169,12 @@ impl Function {
 
     /// The vector constant with this number.
     pub fn vector_bits(&self, number: i64) -> VectorBits {
-        (number as usize).checked_sub(1).map_or([0; 32], |index| self.vectors[index])
+        (number as usize).checked_sub(1).map_or([0; 64], |index| self.vectors[index])
     }
 
     pub fn constant_of_bits(&mut self, ty: Scalar, mut bits: VectorBits) -> Value {
         bits[ty.size() as usize..].fill(0);
-        if !ty.is_vector() || bits == [0; 32] {
+        if !ty.is_vector() || bits == [0; 64] {
             return self.constant(ty, i64::from_le_bytes(std::array::from_fn(|at| bits[at])));
         }
         let index = self.vectors.iter().position(|known| *known == bits).unwrap_or_else(|| {

@@ -1,5 +1,7 @@
 //! Prefixes, ModRM, SIB and displacements: the parts that all instructions share.
 
+use cilica_jit_api::vector::Length;
+
 use crate::operands::{LABEL_BASE, NO_REGISTER};
 use crate::{Assembler, Label, Mem, Register, Rm, Width};
 
@@ -41,21 +43,30 @@ pub(crate) struct Vex {
     map: Map,
     opcode: u8,
     wide: bool,
-    long: bool,
+    length: Length,
+}
+
+/// What EVEX has beyond VEX.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Evex {
+    /// Lanes that `k1` does not select are left alone.
+    pub masked: bool,
+    pub rounding: Option<u8>,
+    /// The size of a memory operand, by which a displacement of one byte is multiplied. Without it, none is used.
+    pub access_bytes: Option<i32>,
 }
 
 impl Vex {
     pub(crate) const fn new(prefix: Prefix, map: Map, opcode: u8) -> Self {
-        Self { prefix, map, opcode, wide: false, long: false }
+        Self { prefix, map, opcode, wide: false, length: Length::L128 }
     }
 
     pub(crate) const fn sized(self, width: Width) -> Self {
         Self { wide: matches!(width, Width::W64), ..self }
     }
 
-    /// On 256 bits.
-    pub(crate) const fn long(self, long: bool) -> Self {
-        Self { long, ..self }
+    pub(crate) const fn of_length(self, length: Length) -> Self {
+        Self { length, ..self }
     }
 }
 
@@ -130,7 +141,7 @@ impl Assembler {
 
     pub(crate) fn vex(&mut self, form: Vex, register: Register, extra: Register, rm: Rm, trailing: u32) {
         let extensions = register.0 >> 1 & 4 | extensions(rm);
-        let last = (!extra.0 & 15) << 3 | u8::from(form.long) << 2 | form.prefix as u8;
+        let last = (!extra.0 & 15) << 3 | (form.length as u8) << 2 | form.prefix as u8;
         let mut bytes = Bytes::default();
         if extensions & 3 == 0 && !form.wide && form.map == Map::M0F {
             bytes.push(0xC5);
@@ -144,6 +155,21 @@ impl Assembler {
         self.operands(bytes, register.0, rm, trailing);
     }
 
+    pub(crate) fn evex(&mut self, form: Vex, evex: Evex, [register, extra]: [Register; 2], rm: Rm, trailing: u32) {
+        // Only the first sixteen registers are used, so the bits that name the others are constant.
+        let extensions = register.0 >> 1 & 4 | extensions(rm);
+        let mut bytes = Bytes::default();
+        bytes.push(0x62);
+        bytes.push(!extensions << 5 | 0x10 | form.map as u8);
+        bytes.push(u8::from(form.wide) << 7 | (!extra.0 & 15) << 3 | 4 | form.prefix as u8);
+        bytes.push(evex.rounding.map_or((form.length as u8) << 5, |mode| mode << 5 | 0x10) | 8 | u8::from(evex.masked));
+        bytes.push(form.opcode);
+        let Rm::Mem(mem) = rm else { return self.operands(bytes, register.0, rm, trailing) };
+        let unit = evex.access_bytes.filter(|unit| mem.displacement % unit == 0);
+        let short = unit.and_then(|unit| i8::try_from(mem.displacement / unit).ok());
+        self.memory_operand(bytes, (register.0 & 7) << 3, mem, short, trailing);
+    }
+
     #[inline(always)]
     fn operands(&mut self, mut bytes: Bytes, field: u8, rm: Rm, trailing: u32) {
         let field = (field & 7) << 3;
@@ -152,25 +178,26 @@ impl Assembler {
                 bytes.push(0xC0 | field | register.0 & 7);
                 self.put(bytes.bits, bytes.count);
             }
-            Rm::Mem(mem) => self.memory_operand(bytes, field, mem, trailing),
+            Rm::Mem(mem) => self.memory_operand(bytes, field, mem, i8::try_from(mem.displacement).ok(), trailing),
         }
     }
 
+    /// `short` is the displacement as one byte.
     #[inline]
-    fn memory_operand(&mut self, mut bytes: Bytes, field: u8, mem: Mem, trailing: u32) {
+    fn memory_operand(&mut self, mut bytes: Bytes, field: u8, mem: Mem, short: Option<i8>, trailing: u32) {
         // In the base's place, these two numbers mean "a SIB byte follows" and "no base".
         const SIB: u8 = 4;
         const NO_BASE: u8 = 5;
         let index = if mem.index == NO_REGISTER { SIB } else { mem.index & 7 };
         let scaled_index = mem.scale_log2 << 6 | index << 3;
         let base = mem.base & 7;
-        let mut displacement_bytes = 4;
+        let (mut displacement, mut displacement_bytes) = (mem.displacement, 4);
         if mem.base < NO_REGISTER {
             let mode;
-            (mode, displacement_bytes) = match mem.displacement {
-                0 if base != NO_BASE => (0x00, 0),
-                -128..128 => (0x40, 1),
-                _ => (0x80, 4),
+            (mode, displacement, displacement_bytes) = match short {
+                _ if displacement == 0 && base != NO_BASE => (0x00, 0, 0),
+                Some(short) => (0x40, short.into(), 1),
+                None => (0x80, displacement, 4),
             };
             if mem.index == NO_REGISTER && base != SIB {
                 bytes.push(mode | field | base);
@@ -186,7 +213,7 @@ impl Assembler {
             bytes.push(field | SIB);
             bytes.push(scaled_index | NO_BASE);
         }
-        let displacement = u64::from(mem.displacement as u32);
+        let displacement = u64::from(displacement as u32);
         if bytes.count + displacement_bytes <= 8 {
             self.put(bytes.bits | displacement << (8 * bytes.count), bytes.count + displacement_bytes);
         } else {

@@ -1,6 +1,8 @@
 //! Scalar floating-point and whole-register vector instructions, all in their VEX forms.
 
-use crate::encoding::{Map, Prefix, UNUSED, Vex};
+use cilica_jit_api::vector::Length;
+
+use crate::encoding::{Evex, Map, Prefix, UNUSED, Vex};
 use crate::{Assembler, Mem, Precision, Register, Rm, Width};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -72,18 +74,23 @@ impl Assembler {
         self.vex(packed(0x11), from, UNUSED, to.into(), 0);
     }
 
-    /// 256 bits, at any alignment. Native code is slow after this until [`Self::zero_upper_lanes`].
-    pub fn load_long_vector(&mut self, to: Register, from: Mem) {
-        self.vex(packed(0x10).long(true), to, UNUSED, from.into(), 0);
+    /// At any alignment. Native code is slow after a long one until [`Self::zero_upper_lanes`].
+    pub(crate) fn load_whole(&mut self, length: Length, to: Register, from: Rm) {
+        self.move_whole(if matches!(from, Rm::Register(_)) { 0x28 } else { 0x10 }, length, to, from);
     }
 
-    pub fn store_long_vector(&mut self, to: Mem, from: Register) {
-        self.vex(packed(0x11).long(true), from, UNUSED, to.into(), 0);
+    pub(crate) fn store_whole(&mut self, length: Length, to: Mem, from: Register) {
+        self.move_whole(0x11, length, from, to.into());
     }
 
-    pub(crate) fn load_whole(&mut self, long: bool, to: Register, from: Rm) {
-        let opcode = if matches!(from, Rm::Register(_)) { 0x28 } else { 0x10 };
-        self.vex(packed(opcode).long(long), to, UNUSED, from, 0);
+    #[inline]
+    fn move_whole(&mut self, opcode: u8, length: Length, register: Register, other: Rm) {
+        let form = packed(opcode).of_length(length);
+        if length == Length::L512 {
+            self.evex(form, Evex { access_bytes: Some(64), ..Evex::default() }, [register, UNUSED], other, 0);
+        } else {
+            self.vex(form, register, UNUSED, other, 0);
+        }
     }
 
     /// `vzeroupper`.

@@ -1,6 +1,7 @@
 //! Integer and control instructions.
 
 use cilica_abi::value::Scalar;
+use cilica_jit_api::vector::Length;
 
 use crate::Width::{W8, W16, W32, W64};
 use crate::encoding::{Map, Prefix, UNUSED, Vex, byte_rex};
@@ -98,7 +99,7 @@ impl Assembler {
     pub fn load_scalar(&mut self, scalar: Scalar, to: Register, from: impl Into<Rm>) {
         let from = from.into();
         match scalar {
-            Scalar::V128 | Scalar::V256 => self.load_whole(scalar == Scalar::V256, to, from),
+            _ if scalar.is_vector() => self.load_whole(Length::of(scalar), to, from),
             _ if to.is_float() => self.load_float(crate::Precision::of(scalar), to, from),
             Scalar::I8 | Scalar::I16 => self.sign_extend(W32, to, Width::of(scalar), from),
             Scalar::U8 | Scalar::U16 => self.zero_extend(to, Width::of(scalar), from),
@@ -109,10 +110,8 @@ impl Assembler {
     /// Writes a scalar from a register of either kind.
     #[inline]
     pub fn store_scalar(&mut self, scalar: Scalar, to: Mem, from: Register) {
-        if scalar == Scalar::V256 {
-            self.store_long_vector(to, from);
-        } else if scalar == Scalar::V128 {
-            self.store_vector(to, from);
+        if scalar.is_vector() {
+            self.store_whole(Length::of(scalar), to, from);
         } else if from.is_float() {
             self.store_float(crate::Precision::of(scalar), to, from);
         } else {

@@ -1,6 +1,7 @@
 //! Checks what the assembler writes against an independent decoder.
 
 use cilica_abi::thread::Stub;
+use cilica_abi::value::Scalar;
 use cilica_jit_x64::Precision::{Double, Single};
 use cilica_jit_x64::Width::{W8, W16, W32, W64};
 use cilica_jit_x64::*;
@@ -180,8 +181,10 @@ fn float_forms() {
         let (a, b) = (format!("xmm{}", first.0), format!("xmm{}", second.0));
         check!(move_vector(x, y), "vmovaps {a}, {b}");
         check!(store_vector(mem, x), "vmovups {m}, {a}");
-        check!(load_long_vector(x, mem), "vmovups ymm{}, {m}", first.0);
-        check!(store_long_vector(mem, x), "vmovups {m}, ymm{}", first.0);
+        check!(load_scalar(Scalar::V256, x, mem), "vmovups ymm{}, {m}", first.0);
+        check!(load_scalar(Scalar::V512, x, mem), "vmovups zmm{}, {m}", first.0);
+        check!(store_scalar(Scalar::V256, mem, x), "vmovups {m}, ymm{}", first.0);
+        check!(store_scalar(Scalar::V512, mem, x), "vmovups {m}, zmm{}", first.0);
         check!(convert_float(Single, x, y), "vcvtss2sd {a}, {b}, {b}");
         check!(convert_float(Double, x, y), "vcvtsd2ss {a}, {b}, {b}");
         for (op, text) in [(Bitwise::And, "and"), (Bitwise::AndNot, "andn"), (Bitwise::Or, "or"), (Bitwise::Xor, "xor")]
@@ -292,28 +295,34 @@ fn relaxed_branches_tables_and_marks_agree_with_the_final_code() {
 
 #[test]
 fn each_row_of_the_vector_table_is_the_instruction_that_it_names() {
-    use cilica_jit_api::vector::{Form, Instruction, VectorOp};
+    use cilica_jit_api::vector::{Form, Instruction, Length, VectorOp};
     for &instruction in Instruction::ALL {
         let (name, form) = (format!("{instruction:?}").to_lowercase(), instruction.encoding().form);
         let leading = match form {
-            Form::Binary | Form::Commutative | Form::Fused => &[Register(1)][..],
-            Form::Blend => &[Register(1), Register(2)],
+            Form::Blend | Form::MaskBlend => &[Register(1), Register(2)][..],
+            Form::FromMask => &[],
+            _ if form.takes_mask() => &[Register(1)],
+            Form::Binary | Form::Commutative | Form::Fused | Form::Compare => &[Register(1)],
             _ => &[],
         };
+        let suffixes = ["by", "low", "load", "store", "tomask", "variable"];
+        let name = suffixes.iter().fold(&name[..], |name, suffix| name.trim_end_matches(suffix));
         let stem = match instruction {
             Instruction::Fmaddps | Instruction::Fmaddpd => name.replace("add", "add231"),
-            Instruction::Cmpps | Instruction::Cmppd | Instruction::Cmpss | Instruction::Cmpsd => {
-                name.replace("cmp", "cmpeq")
-            }
+            _ if form == Form::Compare || name.starts_with("cmp") => name.replace("cmp", "cmpeq"),
             Instruction::Pclmulqdq => "pclmullqlqdq".into(),
-            _ => name.trim_end_matches("by").trim_end_matches("low").trim_end_matches(char::is_numeric).into(),
+            Instruction::Shufi128 | Instruction::Inserti256 | Instruction::Extracti256 => {
+                format!("{}32x", name.trim_end_matches(char::is_numeric))
+            }
+            _ => name.trim_end_matches(char::is_numeric).into(),
         };
-        let decodes = |long| {
-            let text =
-                lines(|asm| asm.vector(VectorOp { instruction, long, immediate: 0 }, RAX, leading, Register(9).into()));
-            let mnemonic = text.split(' ').next().unwrap_or_default().trim_start_matches('v');
-            mnemonic.trim_end_matches(char::is_numeric) == stem && !text.contains(';')
+        let decodes = |length| {
+            let op = VectorOp { instruction, length, immediate: 0 };
+            let text = lines(|asm| asm.vector(op, RAX, leading, Register(9).into()));
+            let others = text.split(';').filter_map(|line| line.split_whitespace().next()).filter(|&it| it != "kmovq");
+            others.map(|mnemonic| mnemonic.trim_start_matches('v').trim_end_matches(char::is_numeric)).eq([&stem[..]])
         };
-        assert!(decodes(false) || decodes(true), "{instruction:?}");
+        let longest = if instruction.encoding().needs_evex() { Length::L512 } else { Length::L256 };
+        assert!(decodes(Length::L128) || decodes(longest), "{instruction:?}");
     }
 }

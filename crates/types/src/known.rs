@@ -77,8 +77,9 @@ impl Known {
     pub(crate) fn vector(self, sets: crate::InstructionSets) -> Option<Scalar> {
         match self {
             Self::Vector128 => Some(Scalar::V128),
-            Self::Vector if !sets.has_long_vectors() => Some(Scalar::V128),
-            Self::Vector256 | Self::Vector => Some(Scalar::V256),
+            Self::Vector256 => Some(Scalar::V256),
+            Self::Vector512 if sets.has_avx512() => Some(Scalar::V512),
+            Self::Vector => Some([Scalar::V128, Scalar::V256, Scalar::V512][usize::from(sets.vector_bytes / 32)]),
             _ => None,
         }
     }

@@ -23,6 +23,7 @@ pub struct TypeSystem {
     pub(crate) binding_log: crate::references::BindingLog,
     /// See [`TypeSystem::bind_quietly`].
     pub(crate) binds_quietly: AtomicBool,
+    proposed_sets: std::sync::Mutex<Option<InstructionSets>>,
     instruction_sets: OnceLock<InstructionSets>,
     pub(crate) modules: Mutex<Vec<Module>>,
     pub(crate) corelib: Once<ModuleData>,
@@ -39,6 +40,7 @@ impl TypeSystem {
             lifetime_count: AtomicU64::new(0),
             trusted_paths,
             hook: OnceLock::new(),
+            proposed_sets: Default::default(),
             instruction_sets: OnceLock::new(),
             binding_log: Default::default(),
             binds_quietly: false.into(),
@@ -74,13 +76,14 @@ impl TypeSystem {
         self.binds_quietly.store(true, Ordering::Relaxed);
     }
 
-    /// Counts only before anything has asked for them.
+    /// The last call before anything has asked for them counts.
     pub fn set_instruction_sets(&self, sets: InstructionSets) {
-        self.instruction_sets.get_or_init(|| sets);
+        *self.proposed_sets.lock().unwrap_or_else(std::sync::PoisonError::into_inner) = Some(sets);
     }
 
     pub fn instruction_sets(&self) -> InstructionSets {
-        *self.instruction_sets.get_or_init(|| InstructionSets::detect(|_| false))
+        let proposed = || *self.proposed_sets.lock().ok()?;
+        *self.instruction_sets.get_or_init(|| proposed().unwrap_or_else(InstructionSets::of_processor))
     }
 
     pub fn corelib(&self) -> Module {

@@ -7,7 +7,7 @@ use std::{fmt, io};
 use cilica_abi::thread::Helper;
 use cilica_gc::{Heap, Latency, Stress};
 use cilica_jit_env::Environment;
-use cilica_types::{Field, Lifetime, Method, Type, TypeSystem};
+use cilica_types::{Field, InstructionSets, Lifetime, Method, Type, TypeSystem};
 
 use crate::calls::dispatch::Dispatch;
 use crate::calls::helpers;
@@ -81,8 +81,9 @@ impl Runtime {
         check_processor()?;
         let settings = Settings { trust, ..Settings::from_environment(&properties).map_err(StartError::Settings)? };
         let system = |what| move |error| StartError::System(what, error);
-        let is_disabled = |name: &str| crate::settings::dotnet_number(&format!("Enable{name}")) == Some(0);
-        types.set_instruction_sets(cilica_types::InstructionSets::detect(is_disabled));
+        let sets = InstructionSets::of_processor().limited(crate::settings::dotnet_number);
+        types.set_instruction_sets(sets);
+        crate::transitions::keep_512_bit_registers(sets.has_avx512());
         let mut environment = Environment::new(types);
         environment.calls_trivial_methods = settings.trust.is_some();
         Ok(Box::leak(Box::new(Self {

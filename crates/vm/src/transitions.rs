@@ -4,6 +4,7 @@
 //! fills in the thread's [`Resumption`] and returns [`Next::Resume`]; the transition then jumps.
 
 use std::mem::offset_of;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use cilica_abi::convention::{IncomingCall, Register};
 use cilica_abi::thread::{self as context, ExitRecord, Stub, ThreadContext};
@@ -20,11 +21,20 @@ pub enum Next {
     Resume = 1,
 }
 
+/// A fact about the processor, which a stub needs before it knows its runtime.
+static KEEPS_512_BITS: AtomicBool = AtomicBool::new(false);
+
+pub(crate) fn keep_512_bit_registers(needed: bool) {
+    KEEPS_512_BITS.fetch_or(needed, Ordering::Relaxed);
+}
+
 /// The frame of a stub that keeps every register.
 #[repr(C, align(16))]
 pub(crate) struct SavedRegisters {
     pub integers: [usize; 16],
-    pub floats: [[usize; 4]; 16],
+    pub floats: [[usize; 8]; 16],
+    /// Not zero if `floats` must be restored whole. Otherwise their upper halves were zero.
+    pub has_512_bits: usize,
     pub exit: ExitRecord,
     /// Not zero if a call is under way, so that the argument registers hold what no map describes.
     pub awaiting_call: usize,
@@ -33,7 +43,7 @@ pub(crate) struct SavedRegisters {
 impl SavedRegisters {
     pub fn offset_of(register: Register) -> usize {
         let number = usize::from(register.number());
-        if register.is_float() { offset_of!(Self, floats) + 32 * number } else { 8 * number }
+        if register.is_float() { offset_of!(Self, floats) + 64 * number } else { 8 * number }
     }
 }
 
@@ -170,6 +180,8 @@ std::arch::global_asm!(
     exit_pc = const offset_of!(ExitRecord, pc),
     saved_size = const size_of::<SavedRegisters>(),
     saved_floats = const offset_of!(SavedRegisters, floats),
+    saved_has_512_bits = const offset_of!(SavedRegisters, has_512_bits),
+    keeps_512_bits = sym KEEPS_512_BITS,
     saved_exit = const offset_of!(SavedRegisters, exit),
     saved_awaiting_call = const offset_of!(SavedRegisters, awaiting_call),
     call_size = const size_of::<CallFrame>(),

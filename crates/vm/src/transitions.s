@@ -50,8 +50,31 @@ cilica_\name:
 .irp n, 8, 9, 10, 11, 12, 13, 14
     mov [rsp + 8 + 8 * \n], r\n
 .endr
+    // Some processors slow down for a while after any 512-bit instruction, so none is used needlessly.
+    xor eax, eax
+    cmp byte ptr [rip + {keeps_512_bits}], 0
+    je 1f
+    mov ecx, 1
+    xgetbv
+    and eax, 1 << 6
+    mov rcx, [rsp + 8 + 8]
+    mov rdx, [rsp + 8 + 16]
+1:  mov [rsp + 8 + {saved_has_512_bits}], rax
+    test eax, eax
+    mov rax, [rsp + 8]
+    jnz 2f
 .irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
-    vmovups [rsp + 8 + {saved_floats} + 32 * \n], ymm\n
+    vmovups [rsp + 8 + {saved_floats} + 64 * \n], ymm\n
+.endr
+    vxorps xmm15, xmm15, xmm15
+.irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
+    vmovups [rsp + 8 + {saved_floats} + 64 * \n + 32], ymm15
+.endr
+    vzeroupper
+    ret
+2:
+.irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
+    vmovups [rsp + 8 + {saved_floats} + 64 * \n], zmm\n
 .endr
     vzeroupper
     ret
@@ -66,8 +89,15 @@ cilica_\name:
 .irp n, 8, 9, 10, 11, 12, 13, 14
     mov r\n, [rsp + 8 + 8 * \n]
 .endr
+    cmp qword ptr [rsp + 8 + {saved_has_512_bits}], 0
+    jne 1f
 .irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
-    vmovups ymm\n, [rsp + 8 + {saved_floats} + 32 * \n]
+    vmovups ymm\n, [rsp + 8 + {saved_floats} + 64 * \n]
+.endr
+    ret
+1:
+.irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
+    vmovups zmm\n, [rsp + 8 + {saved_floats} + 64 * \n]
 .endr
     ret
 

@@ -5,6 +5,7 @@
 mod apps;
 mod bench;
 mod compare;
+mod compile_speed;
 mod damage;
 mod fuzz;
 mod il_speed;
@@ -40,6 +41,7 @@ Tasks:
   round-trip          Disassemble and reassemble the framework and the SDK's compilers
   bench               Time the benchmarks, basic operations (`micro`) and real applications (`apps`) beside dotnet
   startup             Compare hello world and compile speed with dotnet's
+  compile-speed       Compare the optimizer's speed with dotnet's, and time methods of growing size
   warm                Time the benchmarks (`bench`) and applications (`apps`) with the code cache warm
   il-speed            Time disasm, asm and verify beside Mono's tools
   replay              Record each benchmark's compilations and replay them
@@ -86,6 +88,7 @@ fn dispatch(mut arguments: impl Iterator<Item = OsString>) -> Result<()> {
         "soak" => soak::run,
         "bench" => bench::run,
         "startup" => startup::run,
+        "compile-speed" => compile_speed::run,
         "warm" => warm::run,
         "replay" => replay::run,
         "round-trip" => round_trip::run,

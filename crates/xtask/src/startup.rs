@@ -7,11 +7,24 @@ use cilica_harness::{Build, Compiler, Program, repository, runtime_command};
 use std::path::Path;
 use std::process::Command;
 
+/// For dotnet and for cilica: a name, and the switch that makes it compile everything in one tier.
+type Tier = [(&'static str, (&'static str, &'static str)); 2];
+
+/// Without call counting no method reaches tier 1, whose time would count against dotnet.
+const FIRST_TIER: Tier =
+    [("dotnet tier 0", ("DOTNET_TC_CallCounting", "0")), ("cilica baseline", ("CILICA_TIER", "baseline"))];
+const OPTIMIZED: Tier =
+    [("dotnet optimized", ("DOTNET_TieredCompilation", "0")), ("cilica optimized", ("DOTNET_TieredCompilation", "0"))];
+
 pub fn run(options: &Options) -> Result<()> {
     let (compiler, cilica) = (toolchain::compiler()?, options.cilica()?);
     let runs = options.runs_or(21);
     hello_world(&compiler, &cilica, runs)?;
-    compile_times(&compiler, &cilica, runs)
+    compile_times(&compiler, &cilica, &FIRST_TIER, runs)
+}
+
+pub fn optimizer_speed(compiler: &Compiler, cilica: &Path, runs: usize) -> Result<()> {
+    compile_times(compiler, cilica, &OPTIMIZED, runs)
 }
 
 fn hello_world(compiler: &Compiler, cilica: &Path, runs: usize) -> Result<()> {
@@ -27,30 +40,36 @@ fn hello_world(compiler: &Compiler, cilica: &Path, runs: usize) -> Result<()> {
     Ok(())
 }
 
-fn compile_times(compiler: &Compiler, cilica: &Path, runs: usize) -> Result<()> {
+fn compile_times(compiler: &Compiler, cilica: &Path, tier: &Tier, runs: usize) -> Result<()> {
     let build = |name: &str| compiler.compile(&repository().join("bench/startup").join(name), Build::Release);
     let (hook, program) = (build("report_compile_time.cs")?, build("orders.cs")?);
     let mut commands = [&compiler.sdk.dotnet(), cilica].map(runtime_command);
     commands.iter_mut().for_each(|command| _ = command.arg(&program));
-    compile_time("a small program", commands, &hook, runs)?;
+    compile_time("a small program", tier, commands, &hook, runs)?;
     let runner = apps::Runner::new(cilica)?;
     let commands = [None, Some(("RUNTIME", &*runner.cilica))].map(|runtime| runner.command("csc_hello", runtime));
-    compile_time("the C# compiler", commands, &hook, runs.div_ceil(4))
+    compile_time("the C# compiler", tier, commands, &hook, runs.div_ceil(4))
 }
 
-fn compile_time(title: &str, [mut dotnet, mut cilica]: [Command; 2], hook: &Path, runs: usize) -> Result<()> {
-    // Without call counting no method reaches tier 1, whose time would count against dotnet.
-    dotnet.envs([("DOTNET_ReadyToRun", "0"), ("DOTNET_TC_CallCounting", "0")]).env("DOTNET_STARTUP_HOOKS", hook);
-    cilica.env("CILICA_TIER", "baseline").env("DOTNET_STARTUP_HOOKS", hook);
+fn compile_time(
+    title: &str,
+    tier: &Tier,
+    [mut dotnet, mut cilica]: [Command; 2],
+    hook: &Path,
+    runs: usize,
+) -> Result<()> {
+    dotnet.envs([("DOTNET_ReadyToRun", "0"), tier[0].1]).env("DOTNET_STARTUP_HOOKS", hook);
+    cilica.envs([tier[1].1]).env("DOTNET_STARTUP_HOOKS", hook);
 
     let samples = (0..runs).map(|_| Ok([jit_figures(&mut dotnet)?, jit_figures(&mut cilica)?]));
     let samples = samples.collect::<Result<Vec<_>>>()?;
     let [theirs, ours] =
         [0, 1].map(|side| [0, 1, 2].map(|figure| median(samples.iter().map(|pair| pair[side][figure]))));
     println!("Compiling {title} and the class library it uses, median of {runs}");
-    for (name, [methods, bytes, microseconds]) in [("dotnet tier 0  ", theirs), ("cilica baseline", ours)] {
+    for (name, [methods, bytes, microseconds]) in [(tier[0].0, theirs), (tier[1].0, ours)] {
         let (total, each) = (microseconds / 1e3, microseconds / methods);
-        println!("  {name}  {total:6.1} ms  {methods:5} methods  {bytes:7} IL bytes  {each:5.1} us a method");
+        print!("  {name:16}  {total:6.1} ms  {methods:5} methods  {bytes:7} IL bytes  {each:5.1} us a method");
+        println!("  {:5.0} IL bytes a ms", bytes / total);
     }
     println!("  cilica takes {:.2}x the time", ours[2] / theirs[2]);
     Ok(())

@@ -1,4 +1,5 @@
 // Every method of the x86 instruction sets up to AVX2, on seeded inputs, hashed by class and name.
+// With the argument `all` also those of the later sets, so that the output depends on the processor.
 // Approximate reciprocals differ between processors, so they are only checked to be close.
 using System;
 using System.Linq;
@@ -25,9 +26,11 @@ static unsafe class Program
     {
         Type type = parameter.ParameterType, lane = type.IsGenericType ? type.GetGenericArguments()[0] : type;
         if (type.IsPointer) return Pointer.Box(Buffer + BufferSize / 2, type);
+        if (type == typeof(FloatRoundingMode)) return (FloatRoundingMode)(8 + round % 4);
         if (type.IsEnum) return (FloatComparisonMode)random.Next(32);
+        if (parameter.Name == "control" && round > 0 && (method.Name.StartsWith("Range") || method.Name.StartsWith("GetMantissa"))) return (byte)random.Next(16);
         if (parameter.Name == "scale") return (byte)(1 << random.Next(4));
-        var bytes = new byte[32];
+        var bytes = new byte[type.Name.StartsWith("Vector512") ? 64 : 32];
         random.NextBytes(bytes);
         bool small = parameter.Name == "index" && method.Name.StartsWith("Gather") || round % 2 == 1 && parameter.Name is "count" or "upper";
         if (lane == typeof(float)) foreach (ref float x in MemoryMarshal.Cast<byte, float>(bytes.AsSpan())) x = (float)Reals[random.Next(Reals.Length)];
@@ -53,28 +56,38 @@ static unsafe class Program
         }
         catch (TargetInvocationException e) when (e.InnerException is ArithmeticException) { Add("fault"u8); }
         catch (TargetInvocationException e) when (e.InnerException is PlatformNotSupportedException) { Add("absent"u8); }
+        catch (TargetInvocationException e) when (e.InnerException is ArgumentOutOfRangeException) { Add("range"u8); }
         Add(memory);
     }
 
-    // With an argument it also says what is supported, which depends on the switches.
+    // With an argument it also says what is supported, which depends on the switches; with `support`, only that.
     static void Main(string[] args)
     {
         if (args.Length > 0)
         {
-            var wide = new System.Numerics.Vector<int>(Enumerable.Range(1, 8).ToArray());
-            Console.WriteLine($"{Vector128.IsHardwareAccelerated} {Vector256.IsHardwareAccelerated} {System.Numerics.Vector.IsHardwareAccelerated}");
-            Console.WriteLine($"{wide * wide + wide} {System.Numerics.Vector.Sum(wide)} {wide.AsVector256()} {Unsafe.SizeOf<System.Numerics.Vector<byte>>()}");
+            var wide = new System.Numerics.Vector<int>(Enumerable.Range(1, 16).ToArray());
+            Console.WriteLine($"{Vector128.IsHardwareAccelerated} {Vector256.IsHardwareAccelerated} {Vector512.IsHardwareAccelerated} {System.Numerics.Vector.IsHardwareAccelerated}");
+            Console.WriteLine($"{wide * wide + wide} {System.Numerics.Vector.Sum(wide)} {wide.AsVector256()} {wide.AsVector512()} {Unsafe.SizeOf<System.Numerics.Vector<byte>>()}");
         }
         Type[] classes =
         {
             typeof(X86Base), typeof(Sse), typeof(Sse2), typeof(Sse3), typeof(Ssse3), typeof(Sse41), typeof(Sse42), typeof(Avx), typeof(Avx2),
             typeof(Fma), typeof(Bmi1), typeof(Bmi2), typeof(Lzcnt), typeof(Popcnt), typeof(Aes), typeof(Pclmulqdq),
         };
-        foreach (Type type in classes.SelectMany(type => new[] { type, type.GetNestedType("X64") }))
+        Type[] later =
         {
-            if (args.Length > 0) Console.WriteLine($"{type.FullName} {type.GetProperty("IsSupported").GetValue(null)}");
+            typeof(Avx512F), typeof(Avx512BW), typeof(Avx512CD), typeof(Avx512DQ), typeof(Avx512Vbmi), typeof(Avx512Vbmi2), typeof(Avx10v1),
+            typeof(AvxVnni), typeof(Gfni), typeof(Pclmulqdq.V256), typeof(Pclmulqdq.V512),
+        };
+        var chosen = classes.SelectMany(type => new[] { type, type.GetNestedType("X64") });
+        if (args.Length > 0) chosen = chosen.Concat(later.SelectMany(type => type.GetNestedTypes().Prepend(type)));
+        foreach (Type type in chosen)
+        {
+            bool isSupported = (bool)type.GetProperty("IsSupported").GetValue(null);
+            if (args.Length > 0) Console.WriteLine($"{type.FullName} {isSupported}");
+            if (args is ["support"] || !isSupported && !classes.Contains(type)) continue;
             var methods = type.GetMethods(BindingFlags.Public | BindingFlags.Static | BindingFlags.DeclaredOnly).OrderBy(method => method.MetadataToken);
-            foreach (var overloads in methods.Where(method => method.Name != "CpuId" && !method.Name.StartsWith("Reciprocal")).GroupBy(method => method.Name))
+            foreach (var overloads in methods.Where(method => method.Name != "CpuId" && (args.Length > 0 || !method.Name.StartsWith("Reciprocal"))).GroupBy(method => method.Name))
             {
                 hash = 0;
                 foreach (MethodInfo method in overloads)

@@ -288,6 +288,9 @@ fn precompiled_code_survives_a_move(sandbox: &Sandbox) -> Result<()> {
     let moved = |cache| run_with(sandbox, &["moved/cached.dll"], &[("CILICA_CACHE", cache)])?.exits(0);
     moved("cached.dll/no cache")?.prints(&[EXPECTED, "Loaded Program:Main", "Loaded System.Console:WriteLine"])?;
     loads_nothing(moved("off")?)?;
+    sandbox.run(&["compile", "cached.dll", "--cpu", "x86-64-v4", "-o", "moved"])?.exits(0)?;
+    let without_avx512 = [("CILICA_CACHE", "cached.dll/no cache"), ("DOTNET_EnableAVX512", "0")];
+    loads_nothing(run_with(sandbox, &["moved/cached.dll"], &without_avx512)?.exits(0)?)?;
     sandbox.run(&["compile", "cached.dll", "--cpu", "z80"])?.fails_with(&["z80", "x86-64-v3"])?;
     sandbox.run(&["compile", "cached.dll", "-o", "cached.dll/folder"])?.fails_with(&["cached.cilica", "cannot write"])
 }

@@ -4,7 +4,8 @@ use cilica_abi::value::Scalar;
 use serde::{Deserialize, Serialize};
 
 use super::Instruction::{self, *};
-use super::{Lane, VectorOp};
+use super::Length::{self, L128, L256, L512};
+use super::{Lane, Repertoire, VectorOp};
 use crate::slot_ir::{BinaryOp, Condition, UnaryOp};
 
 /// Whatever writes an IR that has vector operations.
@@ -14,8 +15,9 @@ pub trait VectorBuilder {
     fn vector(&mut self, op: VectorOp, ty: Scalar, operands: &[Self::Value]) -> Self::Value;
     /// An `I32` or an `I64`.
     fn integer(&mut self, ty: Scalar, bits: i64) -> Self::Value;
-    /// On `I32`s, as are the next two.
+    /// On `I32`s.
     fn scalar_binary(&mut self, op: BinaryOp, left: Self::Value, right: Self::Value) -> Self::Value;
+    /// Of two `I32`s or two `I64`s.
     fn scalar_compare(&mut self, condition: Condition, left: Self::Value, right: Self::Value) -> Self::Value;
     fn scalar_narrow(&mut self, to: Scalar, value: Self::Value) -> Self::Value;
 }
@@ -29,7 +31,7 @@ pub enum Operation {
     Broadcast,
     /// From the lowest lane up; the rest are zero.
     FromLanes,
-    /// From two 128-bit halves, or from one and zeros.
+    /// From two halves, or from one and zeros.
     FromHalves,
     Half {
         upper: bool,
@@ -49,13 +51,13 @@ pub enum Operation {
     Maximum,
     /// `left * right + addend`, rounded once.
     MultiplyAdd,
-    /// `Equal`, or one of the four orders that are not named for being unsigned.
+    /// `Equal`, `NotEqual`, or one of the four orders that are not named for being unsigned.
     Compare(Condition),
     All(Condition),
-    /// Here the condition may also be `NotEqual`.
     Any(Condition),
     /// `[mask, if set, if clear]`, bit by bit.
     Select,
+    /// An `I64` for 512 bits.
     SignBits,
     Sum,
     Widen {
@@ -65,6 +67,7 @@ pub enum Operation {
     ToFloat,
     ToInteger {
         saturating: bool,
+        unsigned: bool,
     },
     /// An index out of range gives zero.
     Shuffle,
@@ -72,17 +75,19 @@ pub enum Operation {
 
 impl Operation {
     /// Whether [`Lanes::apply`] can do it.
-    pub const fn is_supported(self, lane: Lane, long: bool) -> bool {
+    pub fn is_supported(self, lane: Lane, length: Length, repertoire: Repertoire) -> bool {
+        let avx512 = repertoire >= Repertoire::Avx512;
         match self {
             Self::Unary(UnaryOp::Negate | UnaryOp::Not | UnaryOp::Abs) => true,
             Self::Unary(_) | Self::Binary(BinaryOp::Divide) | Self::MultiplyAdd => lane.is_float(),
             Self::Saturating(_) => lane.size() <= 2,
-            Self::FromHalves | Self::Half { .. } => long,
+            Self::FromHalves | Self::Half { .. } => length > L128,
             Self::Widen { .. } => lane.size() < 8,
             Self::Narrow => lane.size() > 1 && !matches!(lane, Lane::F32),
-            Self::ToFloat => matches!(lane, Lane::I32),
-            Self::ToInteger { .. } => matches!(lane, Lane::F32),
-            Self::Shuffle => !long || lane.size() == 4,
+            Self::ToFloat => lane == Lane::I32 || avx512 && lane.size() >= 4 && !lane.is_float(),
+            Self::ToInteger { unsigned, .. } => lane == Lane::F32 && !unsigned || avx512 && lane.is_float(),
+            Self::Shuffle if length == L128 || lane.size() == 4 => true,
+            Self::Shuffle => repertoire >= if lane.size() == 1 { Repertoire::Avx512Vbmi } else { Repertoire::Avx512 },
             _ => true,
         }
     }
@@ -92,12 +97,17 @@ impl Operation {
 pub struct Lanes<'a, B> {
     pub(super) builder: &'a mut B,
     pub(super) lane: Lane,
-    pub(super) long: bool,
+    pub(super) length: Length,
+    pub(super) has_avx512: bool,
 }
 
 impl<'a, B: VectorBuilder> Lanes<'a, B> {
-    pub const fn new(builder: &'a mut B, lane: Lane, long: bool) -> Self {
-        Self { builder, lane, long }
+    pub const fn new(builder: &'a mut B, lane: Lane, length: Length) -> Self {
+        Self { builder, lane, length, has_avx512: matches!(length, L512) }
+    }
+
+    pub fn using(self, repertoire: Repertoire) -> Self {
+        Self { has_avx512: repertoire >= Repertoire::Avx512, ..self }
     }
 
     pub fn apply(&mut self, operation: Operation, operands: &[B::Value]) -> B::Value {
@@ -128,6 +138,7 @@ impl<'a, B: VectorBuilder> Lanes<'a, B> {
             (Operation::All(condition), &[left, right]) => self.quantify(condition, left, right, true, true),
             (Operation::Any(Condition::NotEqual), &[a, b]) => self.quantify(Condition::Equal, a, b, true, false),
             (Operation::Any(condition), &[left, right]) => self.quantify(condition, left, right, false, false),
+            (Operation::Select, _) if self.has_avx512 => self.emit_with(Pternlogd, Instruction::SELECTS_BITS, operands),
             (Operation::Select, &[mask, set, clear]) => {
                 let parts = [self.emit(Pand, &[mask, set]), self.emit(Pandn, &[mask, clear])];
                 self.emit(Por, &parts)
@@ -136,15 +147,13 @@ impl<'a, B: VectorBuilder> Lanes<'a, B> {
             (Operation::Sum, &[vector]) => self.sum(vector),
             (Operation::Widen { upper }, &[vector]) => self.widen(vector, upper),
             (Operation::Narrow, &[lower, upper]) => self.narrow(lower, upper),
-            (Operation::ToFloat, _) => self.emit(Cvtdq2ps, operands),
-            (Operation::ToInteger { saturating }, &[vector]) => self.truncate(vector, saturating),
+            (Operation::ToFloat, _) => {
+                self.emit([Cvtdq2ps, Cvtudq2ps, Cvtqq2pd, Cvtuqq2pd][self.lane as usize - Lane::I32 as usize], operands)
+            }
+            (Operation::ToInteger { saturating, unsigned }, &[vector]) => self.truncate(vector, saturating, unsigned),
             (Operation::Shuffle, &[vector, indices]) => self.shuffle(vector, indices),
             _ => panic!("{operation:?} does not take {} operands", operands.len()),
         }
-    }
-
-    pub const fn vector_type(&self) -> Scalar {
-        if self.long { Scalar::V256 } else { Scalar::V128 }
     }
 
     pub fn emit(&mut self, instruction: Instruction, operands: &[B::Value]) -> B::Value {
@@ -152,7 +161,7 @@ impl<'a, B: VectorBuilder> Lanes<'a, B> {
     }
 
     pub fn emit_with(&mut self, instruction: Instruction, immediate: u8, operands: &[B::Value]) -> B::Value {
-        self.emit_as(self.vector_type(), instruction, immediate, operands)
+        self.emit_as(self.length.scalar(), instruction, immediate, operands)
     }
 
     pub(super) fn emit_as(
@@ -162,19 +171,27 @@ impl<'a, B: VectorBuilder> Lanes<'a, B> {
         immediate: u8,
         operands: &[B::Value],
     ) -> B::Value {
-        self.builder.vector(VectorOp { instruction, long: self.long, immediate }, ty, operands)
+        self.builder.vector(VectorOp { instruction, length: self.length, immediate }, ty, operands)
     }
 
     pub(super) const fn with_lane(&mut self, lane: Lane) -> Lanes<'_, B> {
-        Lanes { builder: self.builder, lane, long: self.long }
+        Lanes { builder: self.builder, lane, length: self.length, has_avx512: self.has_avx512 }
+    }
+
+    pub(super) const fn with_length(&mut self, length: Length) -> Lanes<'_, B> {
+        Lanes { builder: self.builder, lane: self.lane, length, has_avx512: self.has_avx512 }
     }
 
     pub(super) const fn short(&mut self) -> Lanes<'_, B> {
-        Lanes { builder: self.builder, lane: self.lane, long: false }
+        self.with_length(L128)
+    }
+
+    pub(super) const fn halved(&mut self) -> Lanes<'_, B> {
+        self.with_length(self.length.halved())
     }
 
     pub(super) const fn by_size(&self, choices: [Instruction; 4]) -> Instruction {
-        choices[self.lane.size().ilog2() as usize]
+        choices[self.lane.size_class()]
     }
 
     const fn by_precision(&self, single: Instruction, double: Instruction) -> Instruction {
@@ -205,12 +222,12 @@ impl<'a, B: VectorBuilder> Lanes<'a, B> {
             UnaryOp::Negate => (self.by_size([Psubb, Psubw, Psubd, Psubq]), self.splat(0)),
             UnaryOp::Abs if float => (Pandn, self.sign_mask()),
             UnaryOp::Abs if self.lane.is_unsigned() => return vector,
-            UnaryOp::Abs if self.lane == Lane::I64 => {
+            UnaryOp::Abs if self.lane == Lane::I64 && !self.has_avx512 => {
                 let zero = self.splat(0);
                 let negative = self.emit(Pcmpgtq, &[zero, vector]);
                 return self.flip_and_subtract(vector, negative);
             }
-            UnaryOp::Abs => return self.emit(self.by_size([Pabsb, Pabsw, Pabsd, Pabsd]), &[vector]),
+            UnaryOp::Abs => return self.emit(self.by_size([Pabsb, Pabsw, Pabsd, Pabsq]), &[vector]),
             UnaryOp::Sqrt => return self.emit(self.by_precision(Sqrtps, Sqrtpd), &[vector]),
             _ => {
                 let modes = [UnaryOp::Round, UnaryOp::Floor, UnaryOp::Ceiling, UnaryOp::Truncate];
@@ -254,6 +271,7 @@ impl<'a, B: VectorBuilder> Lanes<'a, B> {
             }
             2 => self.emit(Pmullw, &[left, right]),
             4 => self.emit(Pmulld, &[left, right]),
+            _ if self.has_avx512 => self.emit(Pmullq, &[left, right]),
             _ => {
                 let cross = [(left, right), (right, left)].map(|(high, low)| {
                     let high = self.emit_with(PsrlqBy, 32, &[high]);
@@ -269,7 +287,7 @@ impl<'a, B: VectorBuilder> Lanes<'a, B> {
     /// The count is taken modulo the lane's width.
     fn shift(&mut self, op: BinaryOp, vector: B::Value, count: B::Value) -> B::Value {
         let arithmetic = op == BinaryOp::ShiftRight && !self.lane.is_unsigned();
-        if arithmetic && matches!(self.lane.size(), 1 | 8) {
+        if arithmetic && (self.lane.size() == 1 || self.lane.size() == 8 && !self.has_avx512) {
             let sign = self.sign_mask();
             let [vector, sign] = [vector, sign].map(|value| self.shift(BinaryOp::ShiftRightUnsigned, value, count));
             return self.flip_and_subtract(vector, sign);
@@ -278,7 +296,7 @@ impl<'a, B: VectorBuilder> Lanes<'a, B> {
         let count = self.builder.scalar_binary(BinaryOp::And, count, limit);
         let instruction = self.by_size(match op {
             BinaryOp::ShiftLeft => [Psllw, Psllw, Pslld, Psllq],
-            _ if arithmetic => [Psraw, Psraw, Psrad, Psrad],
+            _ if arithmetic => [Psraw, Psraw, Psrad, Psraq],
             _ => [Psrlw, Psrlw, Psrld, Psrlq],
         });
         let in_vector = self.short().emit(Movd, &[count]);
@@ -303,6 +321,8 @@ impl<'a, B: VectorBuilder> Lanes<'a, B> {
             Lane::U32 => [Pminud, Pmaxud],
             Lane::F32 => [Minps, Maxps],
             Lane::F64 => [Minpd, Maxpd],
+            Lane::I64 if self.has_avx512 => [Pminsq, Pmaxsq],
+            Lane::U64 if self.has_avx512 => [Pminuq, Pmaxuq],
             Lane::I64 | Lane::U64 => {
                 let wins = self.compare(if largest { Condition::Greater } else { Condition::Less }, left, right);
                 return self.emit(Pblendvb, &[right, left, wins]);
@@ -314,6 +334,14 @@ impl<'a, B: VectorBuilder> Lanes<'a, B> {
     pub fn compare(&mut self, condition: Condition, left: B::Value, right: B::Value) -> B::Value {
         use Condition::*;
         match condition {
+            _ if self.length == L512 => {
+                let mask = self.compare_to_mask(condition, left, right);
+                self.spread_mask(mask)
+            }
+            NotEqual => {
+                let equal = self.compare(Equal, left, right);
+                self.unary(UnaryOp::Not, equal)
+            }
             Greater | GreaterOrEqual => self.compare(condition.swapped(), right, left),
             _ if self.lane.is_float() => {
                 let predicate = [Equal, Less, LessOrEqual].iter().position(|&other| other == condition);
@@ -341,20 +369,31 @@ impl<'a, B: VectorBuilder> Lanes<'a, B> {
 
     /// Whether the lanes that meet the condition are, or are not, all of them or none.
     fn quantify(&mut self, condition: Condition, left: B::Value, right: B::Value, all: bool, are: bool) -> B::Value {
+        if self.length == L512 {
+            return self.quantify_mask(condition, [left, right], all, are);
+        }
         let mask = self.compare(condition, left, right);
         let bits = self.emit_as(Scalar::I32, Pmovmskb, 0, &[mask]);
-        let full = if self.long { -1 } else { 0xFFFF };
+        let full = if self.length == L256 { -1 } else { 0xFFFF };
         let wanted = self.builder.integer(Scalar::I32, if all { full } else { 0 });
         self.builder.scalar_compare(if are { Condition::Equal } else { Condition::NotEqual }, bits, wanted)
     }
 
-    /// The instruction gives the lowest integer for NaN and for anything out of range.
-    fn truncate(&mut self, vector: B::Value, saturating: bool) -> B::Value {
-        let truncated = self.emit(Cvttps2dq, &[vector]);
+    /// For NaN and for anything out of range, the instructions give the lowest signed integer or the
+    /// highest unsigned one.
+    fn truncate(&mut self, vector: B::Value, saturating: bool, unsigned: bool) -> B::Value {
+        let [single, double] = if unsigned { [Cvttps2udq, Cvttpd2uqq] } else { [Cvttps2dq, Cvttpd2qq] };
+        let truncated = self.emit(self.by_precision(single, double), &[vector]);
         if !saturating {
             return truncated;
         }
-        let top = self.splat((-(i32::MIN as f32)).to_bits().into());
+        if unsigned {
+            let zero = self.splat(0);
+            let positive = self.compare(Condition::Less, zero, vector);
+            return self.emit(Pand, &[truncated, positive]);
+        }
+        let tops = [(-(i32::MIN as f32)).to_bits().into(), (-(i64::MIN as f64)).to_bits() as i64];
+        let top = self.splat(tops[usize::from(self.lane == Lane::F64)]);
         let too_large = self.compare(Condition::LessOrEqual, top, vector);
         let parts = [self.emit(Pxor, &[truncated, too_large]), self.compare(Condition::Equal, vector, vector)];
         self.emit(Pand, &parts)

@@ -1,30 +1,87 @@
-//! Vector operations. Both tiers carry one as the AVX2 instruction that does it, so they cannot
+//! Vector operations. Both tiers carry one as the instruction that does it, so they cannot
 //! disagree; portable operations are put together from those in one place, [`Lanes`].
 
 mod instruction;
 mod lanes;
 mod layout;
+mod masks;
 
 use cilica_abi::value::Scalar;
 pub use instruction::{Encoding, Form, Instruction};
 pub use lanes::{Lanes, Operation, VectorBuilder};
 use serde::{Deserialize, Serialize};
 
-/// Pure. Its operands and its result are vectors or scalars, as the instruction has them.
+/// Its operands and its result are vectors or scalars, as the instruction has them. It is pure
+/// unless its [`Form`] says otherwise.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct VectorOp {
     pub instruction: Instruction,
-    /// The 256-bit form.
-    pub long: bool,
-    /// Zero if the instruction takes none.
+    pub length: Length,
+    /// For an instruction that takes none, zero or a [`Self::rounding`].
     pub immediate: u8,
+}
+
+impl VectorOp {
+    /// The least immediate that names a rounding.
+    pub const ROUNDS: u8 = 8;
+
+    /// AVX-512's own rounding for one instruction, numbered as `MXCSR` does. It needs registers for
+    /// operands, and a scalar instruction or one of 512 bits.
+    pub const fn rounding(self) -> Option<u8> {
+        if self.immediate == 0 || self.instruction.encoding().has_immediate() { None } else { Some(self.immediate & 3) }
+    }
 }
 
 impl std::fmt::Display for VectorOp {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
-        write!(out, "{:?}.{}", self.instruction, if self.long { 256 } else { 128 })?;
-        if self.instruction.encoding().has_immediate() { write!(out, " {:#x}", self.immediate) } else { Ok(()) }
+        write!(out, "{:?}.{}", self.instruction, 8 * self.length.bytes())?;
+        let has_immediate = self.instruction.encoding().has_immediate() || self.rounding().is_some();
+        if has_immediate { write!(out, " {:#x}", self.immediate) } else { Ok(()) }
     }
+}
+
+/// Of a vector, in bits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum Length {
+    L128,
+    L256,
+    L512,
+}
+
+impl Length {
+    /// The shortest that holds this many bytes.
+    pub const fn holding(bytes: u32) -> Self {
+        match bytes {
+            ..=16 => Self::L128,
+            17..=32 => Self::L256,
+            _ => Self::L512,
+        }
+    }
+
+    pub const fn of(scalar: Scalar) -> Self {
+        Self::holding(scalar.size())
+    }
+
+    pub const fn scalar(self) -> Scalar {
+        [Scalar::V128, Scalar::V256, Scalar::V512][self as usize]
+    }
+
+    pub const fn bytes(self) -> u32 {
+        16 << self as u32
+    }
+
+    /// Of the register that holds half of such a vector.
+    pub const fn halved(self) -> Self {
+        Self::holding(self.bytes() / 2)
+    }
+}
+
+/// What portable operations may use.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Repertoire {
+    Avx2,
+    Avx512,
+    Avx512Vbmi,
 }
 
 /// The type of a vector's elements.
@@ -54,7 +111,7 @@ impl Lane {
             Scalar::I64 => Self::I64,
             Scalar::F32 => Self::F32,
             Scalar::F64 => Self::F64,
-            Scalar::Ref | Scalar::Byref | Scalar::V128 | Scalar::V256 => return None,
+            Scalar::Ref | Scalar::Byref | Scalar::V128 | Scalar::V256 | Scalar::V512 => return None,
         })
     }
 
@@ -73,6 +130,11 @@ impl Lane {
 
     pub const fn size(self) -> u32 {
         self.scalar().size()
+    }
+
+    /// The place of its size among 1, 2, 4 and 8.
+    pub const fn size_class(self) -> usize {
+        self.size().ilog2() as usize
     }
 
     pub const fn is_float(self) -> bool {

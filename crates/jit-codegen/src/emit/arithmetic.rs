@@ -124,7 +124,7 @@ impl Emitter<'_> {
             Kind::Vector { op, to, leading, last } => {
                 let last = match last {
                     Source::Constant(number) => {
-                        self.pooled_bits(self.function.vector_bits(number), 16 << usize::from(op.long)).into()
+                        self.pooled_bits(self.function.vector_bits(number), op.length.bytes() as usize).into()
                     }
                     _ => self.register_or_memory(last),
                 };

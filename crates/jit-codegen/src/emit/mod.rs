@@ -154,6 +154,7 @@ impl Emitter<'_> {
             Kind::Jump => self.continue_at(self.successor(0)),
             Kind::Branch(test) => self.branch(test),
             Kind::Switch { index, table } => self.switch(self.register(index), table),
+            kind @ Kind::Vector { .. } => self.arithmetic(kind),
             kind if kind.is_pure() && !matches!(kind, Kind::New { .. } | Kind::NewArray { .. }) => {
                 self.arithmetic(kind)
             }

@@ -95,7 +95,8 @@ impl Selector<'_> {
             Callee::Cell if !tail && self.is_own_cell(args[0]) => Target::Itself,
             Callee::Cell => Target::Cell(self.source(args[0])),
         };
-        let passes_long_vectors = call.arguments.contains(&Passed::Scalar(Scalar::V256));
+        let passes_long_vectors =
+            call.arguments.iter().any(|it| matches!(it, Passed::Scalar(ty) if ty.is_long_vector()));
         let index = self.machine.calls.len() as u32;
         self.machine.calls.push(Call { target, made, stack_bytes, passes_long_vectors });
         if tail {
@@ -150,6 +151,8 @@ impl Selector<'_> {
         for (&value, register) in values.iter().zip(registers) {
             self.read_fixed(value, register);
         }
-        self.finish(Kind::Return { long_vectors: values.iter().any(|&value| self.function.ty(value) == Scalar::V256) });
+        self.finish(Kind::Return {
+            long_vectors: values.iter().any(|&value| self.function.ty(value).is_long_vector()),
+        });
     }
 }

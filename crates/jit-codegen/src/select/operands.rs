@@ -11,7 +11,7 @@ use crate::machine::{Arg, Instruction, Kind, Safepoint, Source};
 impl Selector<'_> {
     pub(super) fn fresh(&mut self, ty: Scalar) -> VReg {
         self.machine.root_kinds.push(ty.root_kind());
-        self.machine.has_long_vectors |= ty == Scalar::V256;
+        self.machine.has_long_vectors |= ty.is_long_vector();
         VReg::new(self.machine.root_kinds.len() - 1, crate::operand::Class::of(ty))
     }
 

@@ -2,7 +2,7 @@
 
 use cilica_abi::convention::Register;
 use cilica_jit_api::vector::{Form, Instruction, VectorOp};
-use cilica_jit_ssa::{Scalar, Value};
+use cilica_jit_ssa::Value;
 use smallvec::SmallVec;
 
 use super::Selector;
@@ -21,13 +21,14 @@ impl Selector<'_> {
             return self.finish(Kind::Vector { op, to, leading: [None; 2], last });
         }
         // The low part of a register needs no instruction, since no user reads beyond its type.
-        if op.instruction == Instruction::Movaps && ty != Scalar::V256 {
+        if op.instruction == Instruction::Movaps && ty.size() <= op.length.bytes() {
             let register = self.register(args[0]);
             return self.rename(register, false);
         }
         // An instruction may read as much memory as its register has, and no lane of it is selected.
-        let length = if op.long { Scalar::V256 } else { Scalar::V128 };
-        let takes_memory = matches!(form, Form::Unary | Form::Binary | Form::Commutative | Form::Fused)
+        let length = op.length.scalar();
+        let takes_memory = matches!(form, Form::Unary | Form::Binary | Form::Commutative | Form::Fused | Form::Compare)
+            && op.rounding().is_none()
             && !op.instruction.reads_memory_otherwise();
         let in_memory = |value: Value| {
             let whole = function.ty(value) == length || op.instruction.reads_half();
@@ -41,8 +42,7 @@ impl Selector<'_> {
         let last = args.pop().expect("an operand");
         // A spill slot is as wide as its value.
         let folds = in_memory(last) || takes_memory && function.ty(last) == length;
-        let to =
-            if matches!(form, Form::Fused | Form::Checksum) { self.result_over(args.remove(0)) } else { self.result() };
+        let to = if form.replaces_first() { self.result_over(args.remove(0)) } else { self.result() };
         let mut leading = [None; 2];
         args.iter().zip(&mut leading).for_each(|(&value, operand)| *operand = Some(self.read(value)));
         let last = if folds { self.source(last) } else { Source::Operand(self.read(last)) };

@@ -2,15 +2,15 @@
 
 use cilica_abi::value::Piece;
 use cilica_jit_api::slot_ir::Slot;
-use cilica_jit_api::vector::{Lane, Lanes, VectorBuilder, VectorOp};
-use cilica_jit_ssa::{Scalar, Value};
+use cilica_jit_api::vector::{Lane, Lanes, Length, VectorBuilder, VectorOp};
+use cilica_jit_ssa::Value;
 use smallvec::SmallVec;
 
 use super::Builder;
 use super::state::Datum;
 use super::storage::end;
 
-/// Whether the part is a lane or a half of the vector.
+/// Whether the part is a lane, a half or a quarter of the vector.
 fn is_part_of(part: Piece, vector: Piece) -> bool {
     vector.scalar.is_vector()
         && part.scalar.root_kind().is_none()
@@ -43,13 +43,11 @@ impl Builder<'_, '_> {
         let (part, vector) = if is_part_of(source, target) { (source, target) } else { (target, source) };
         let (new, old) = (self.value_as(new, source.scalar), self.value_as(old, target.scalar));
         let index = (part.offset - vector.offset) / part.scalar.size();
-        let lane = Lane::of(part.scalar);
-        let mut lanes = Lanes::new(&mut self.emitter, lane.unwrap_or(Lane::I64), vector.scalar == Scalar::V256);
-        Datum::Value(match (lane, part == source) {
-            (Some(_), true) => lanes.insert(old, index, new),
-            (Some(_), false) => lanes.extract(new, index),
-            (None, true) => lanes.with_half(old, index == 1, new),
-            (None, false) => lanes.half(new, index == 1),
+        let mut lanes = Lanes::new(&mut self.emitter, Lane::I64, Length::of(vector.scalar));
+        Datum::Value(if part == source {
+            lanes.with_part(old, part.scalar, index, new)
+        } else {
+            lanes.part(new, part.scalar, index)
         })
     }
 }

@@ -9,6 +9,7 @@ mod divide;
 mod evaluate;
 mod fold;
 mod knowledge;
+mod masks;
 mod memory;
 mod numbering;
 mod vector;

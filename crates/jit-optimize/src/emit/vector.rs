@@ -2,16 +2,19 @@
 //! are taken out of a vector only to be put back.
 
 use cilica_jit_api::vector::Instruction::{self, *};
-use cilica_jit_api::vector::{Form, VectorBuilder, VectorOp};
+use cilica_jit_api::vector::{Form, Length, VectorBuilder, VectorOp};
 use cilica_jit_ssa::{BinaryOp, Condition, Conversion, Op, Scalar, Value, VectorBits};
 use smallvec::SmallVec;
 
-use super::Emitter;
+use super::{Emitter, Position};
 
 impl VectorBuilder for Emitter {
     type Value = Value;
 
     fn vector(&mut self, op: VectorOp, ty: Scalar, operands: &[Value]) -> Value {
+        if op.instruction.encoding().form.accesses_memory() {
+            return self.append(Op::Vector(op), Some(ty), operands, Position::default());
+        }
         let constants: SmallVec<[_; 3]> = operands.iter().map(|&operand| self.function.as_bits(operand)).collect();
         if let Some(all) = constants.iter().copied().collect::<Option<SmallVec<[_; 3]>>>()
             && let Some(bits) = evaluate(op, &all)
@@ -21,7 +24,9 @@ impl VectorBuilder for Emitter {
         if op.instruction.encoding().form == Form::Commutative && constants[0].is_some() && constants[1].is_none() {
             return self.vector(op, ty, &[operands[1], operands[0]]);
         }
-        let folded = self.fold_vector(op, ty, operands, constants.get(1).copied().flatten());
+        let folded = self
+            .fold_vector(op, ty, operands, constants.get(1).copied().flatten())
+            .or_else(|| self.fold_masks(op, ty, operands));
         folded.unwrap_or_else(|| self.pure(Op::Vector(op), ty, operands))
     }
 
@@ -84,7 +89,9 @@ impl Emitter {
 
     fn vector_definition(&self, value: Value) -> Option<(Instruction, u8, &[Value])> {
         match self.function[value].op {
-            Op::Vector(op) if !op.long => Some((op.instruction, op.immediate, &self.function[value].args)),
+            Op::Vector(op) if op.length == Length::L128 => {
+                Some((op.instruction, op.immediate, &self.function[value].args))
+            }
             _ => None,
         }
     }
@@ -110,6 +117,7 @@ fn shift_by_immediate(instruction: Instruction) -> Option<Instruction> {
         Psrlq => PsrlqBy,
         Psraw => PsrawBy,
         Psrad => PsradBy,
+        Psraq => PsraqBy,
         _ => return None,
     })
 }
@@ -123,7 +131,7 @@ fn lane(bits: &VectorBits, size: usize, index: usize) -> u64 {
 /// Only what the class library builds its constants with.
 fn evaluate(op: VectorOp, operands: &[VectorBits]) -> Option<VectorBits> {
     let (left, right) = (&operands[0], &operands[operands.len() - 1]);
-    let (length, immediate) = (16 << usize::from(op.long), usize::from(op.immediate));
+    let (length, immediate) = (op.length.bytes() as usize, usize::from(op.immediate));
     let lanes = |size: usize, make: &dyn Fn(usize) -> u64| -> VectorBits {
         std::array::from_fn(|byte| if byte < length { make(byte / size).to_le_bytes()[byte % size] } else { 0 })
     };
@@ -134,6 +142,11 @@ fn evaluate(op: VectorOp, operands: &[VectorBits]) -> Option<VectorBits> {
         |size, index: usize| lanes(size, &|at| if at == 0 { lane(left, size, index % (16 / size)) } else { 0 });
     let insert = |size, index: usize| {
         lanes(size, &|at| if at == index % (16 / size) { lane(right, size, 0) } else { lane(left, size, at) })
+    };
+    let part_index = |words: usize| immediate % (length / 8 / words);
+    let extract_part = |words| lanes(8, &|at| lane(left, 8, part_index(words) * words + at % words));
+    let insert_part = |words| {
+        lanes(8, &|at| if at / words == part_index(words) { lane(right, 8, at % words) } else { lane(left, 8, at) })
     };
     Some(match op.instruction {
         Movaps => lanes(8, &|at| lane(left, 8, at)),
@@ -155,8 +168,10 @@ fn evaluate(op: VectorOp, operands: &[VectorBits]) -> Option<VectorBits> {
         Insertps if immediate & 0xCF == 0 => insert(4, immediate >> 4),
         Movlhps => insert(8, 1),
         Blendpd => lanes(8, &|at| lane(if immediate >> at & 1 == 0 { left } else { right }, 8, at)),
-        Inserti128 => lanes(8, &|at| if at / 2 == immediate & 1 { lane(right, 8, at % 2) } else { lane(left, 8, at) }),
-        Extracti128 => lanes(8, &|at| lane(left, 8, (immediate & 1) * 2 + at % 2)),
+        Inserti128 => insert_part(2),
+        Inserti256 => insert_part(4),
+        Extracti128 => extract_part(2),
+        Extracti256 => extract_part(4),
         Pand => pairs(8, |a, b| a & b),
         Pandn => pairs(8, |a, b| !a & b),
         Por => pairs(8, |a, b| a | b),

@@ -15,13 +15,13 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use cilica_cache::{Entry, Flavor, Folder, Kind, Lookup, NameWriter, Pack};
-use cilica_types::Method;
+use cilica_types::{InstructionSets, Method};
 pub use precompile::{Precompiled, Progress};
 
 use crate::code::Code;
 use crate::code::space::MappedSpace;
 use crate::runtime::Runtime;
-use crate::settings::{Settings, Tiers};
+use crate::settings::{Settings, Tiers, dotnet_number};
 
 /// The file in which `cilica compile` leaves an application's code.
 pub fn precompiled_path(application: &Path) -> PathBuf {
@@ -141,10 +141,29 @@ fn owner_of(path: &Path) -> Option<u32> {
 impl Runtime {
     /// `None` if this build cannot be told from others.
     pub fn flavor(&self) -> Option<Flavor> {
+        self.flavor_for(self.types.instruction_sets())
+    }
+
+    /// Compiles for this level from now on, less what the environment hides. Nothing may have been compiled yet.
+    pub fn use_level(&self, level: InstructionSets) {
+        self.types.set_instruction_sets(level.limited(dotnet_number));
+    }
+
+    /// Code that was precompiled for a lesser processor makes the whole process act as on that one.
+    fn use_level_of(&self, precompiled: &Path) -> Option<()> {
+        let flavor = Pack::flavor_of(precompiled)?;
+        let own = InstructionSets::of_processor().limited(dotnet_number);
+        let mut levels = InstructionSets::LEVELS.into_iter().map(|(_, level)| level.limited(dotnet_number));
+        let level = levels.find(|&level| own.includes(level) && self.flavor_for(level) == Some(flavor))?;
+        self.types.set_instruction_sets(level);
+        Some(())
+    }
+
+    fn flavor_for(&self, sets: InstructionSets) -> Option<Flavor> {
         let baseline_only = self.settings.tiers == Tiers::BaselineOnly;
         let switches =
             [baseline_only, self.tiering.uses_profiles, self.environment.calls_trivial_methods].map(u8::from);
-        Flavor::new(&[&switches[..], &self.types.instruction_sets().number().to_le_bytes()].concat())
+        Flavor::new(&[&switches[..], &sets.number().to_le_bytes()].concat())
     }
 
     fn framework_folder(&self) -> &'static Path {
@@ -162,9 +181,11 @@ impl Runtime {
             |folder: &Folder| folder.check().err().is_none_or(|it| it.kind() == std::io::ErrorKind::NotFound);
         let folder = Folder::from_environment()?.filter(is_usable);
         // Whoever watches the compilers must see them run.
-        let Some(flavor) = self.flavor().filter(|_| !Folder::is_turned_off() && !self.log.needs_compilations()) else {
+        if Folder::is_turned_off() || self.log.needs_compilations() {
             return Ok(());
-        };
+        }
+        self.use_level_of(&precompiled_path(application));
+        let Some(flavor) = self.flavor() else { return Ok(()) };
         let label = application.file_stem().unwrap_or_default().to_string_lossy();
         let has_shared_framework = application.parent() != Some(self.framework_folder());
         let framework = folder.as_ref().filter(|_| has_shared_framework);

@@ -11,6 +11,7 @@ mod reducer;
 mod statement;
 pub mod tiers;
 mod types;
+mod vectors;
 
 use crate::{Options, toolchain};
 use anyhow::{Context, Result, ensure};

@@ -1,4 +1,5 @@
 using System;
+using System.Runtime.Intrinsics;
 using System.Runtime.CompilerServices;
 using System.Threading;
 using static Support;

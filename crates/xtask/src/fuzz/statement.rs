@@ -39,6 +39,7 @@ impl Generator {
             69..75 => self.sequence(),
             75..83 if self.context.repeats < MOST_REPEATS => self.kernel(),
             83..88 => self.indirect_call(),
+            88..90 if may_nest => self.vector_block(),
             _ => self.assignment(),
         }
     }

@@ -3,7 +3,8 @@
 //! A value has as many lanes as the plan says, so with four, one of 32 bits fills half a register.
 
 use cilica_jit_api::vector::Instruction::*;
-use cilica_jit_api::vector::{self, Lane, Lanes, Operation, VectorBuilder, VectorOp};
+use cilica_jit_api::vector::Length::{self, L128, L256};
+use cilica_jit_api::vector::{self, Lane, Lanes, Operation, Repertoire, VectorBuilder, VectorOp};
 use cilica_jit_ssa::{
     BinaryOp, Block, Condition, Conversion, Instruction, MemoryAccess, Op, Scalar, Value, VectorBits,
 };
@@ -75,10 +76,10 @@ impl<'a, 'b> Widener<'a, 'b> {
             plan.inductions.iter().map(|induction| induction.parameter).zip(next.to_vec()).collect();
         for (reduction, &vector) in plan.reductions.iter().zip(&next[plan.inductions.len()..]) {
             let ty = self.scope.function.ty(reduction.parameter);
-            let (lane, long) = (Lane::of(ty).expect("an integer"), self.vector_type(ty) == Scalar::V256);
+            let (lane, length) = (Lane::of(ty).expect("an integer"), self.length(ty));
             let mut appender = self.appender(exit);
             let total = (0..plan.lanes).fold(reduction.start, |total, index| {
-                let part = Lanes::new(&mut appender, lane, long).extract(vector, index);
+                let part = Lanes::new(&mut appender, lane, length).extract(vector, index);
                 match reduction.combination {
                     Combination::Binary(op) => appender.binary(op, total, part),
                     Combination::Extreme(order) => appender.add(Op::Select(order), ty, &[part, total, part, total]),
@@ -93,21 +94,25 @@ impl<'a, 'b> Widener<'a, 'b> {
     }
 
     fn vector_type(&self, ty: Scalar) -> Scalar {
-        if ty.size() * self.plan.lanes > Scalar::V128.size() { Scalar::V256 } else { Scalar::V128 }
+        self.length(ty).scalar()
+    }
+
+    fn length(&self, ty: Scalar) -> Length {
+        Length::holding(ty.size() * self.plan.lanes).min(L256)
     }
 
     fn with_lanes<R>(&mut self, block: Block, lane: Lane, write: impl FnOnce(&mut Lanes<Appender>) -> R) -> R {
-        let long = self.vector_type(lane.scalar()) == Scalar::V256;
-        write(&mut Lanes::new(&mut self.appender(block), lane, long))
+        let length = self.length(lane.scalar());
+        write(&mut Lanes::new(&mut self.appender(block), lane, length))
     }
 
     fn apply(&mut self, lane: Lane, operation: Operation, operands: &[Value]) -> Option<Value> {
-        let supported = operation.is_supported(lane, self.vector_type(lane.scalar()) == Scalar::V256);
+        let supported = operation.is_supported(lane, self.length(lane.scalar()), Repertoire::Avx2);
         supported.then(|| self.with_lanes(self.body, lane, |lanes| lanes.apply(operation, operands)))
     }
 
-    fn emit(&mut self, instruction: vector::Instruction, long: bool, ty: Scalar, operands: &[Value]) -> Value {
-        self.appender(self.body).vector(VectorOp { instruction, long, immediate: 0 }, ty, operands)
+    fn emit(&mut self, instruction: vector::Instruction, length: Length, ty: Scalar, operands: &[Value]) -> Value {
+        self.appender(self.body).vector(VectorOp { instruction, length, immediate: 0 }, ty, operands)
     }
 
     /// None for a value that is too wide for the plan, or no number.
@@ -138,12 +143,12 @@ impl<'a, 'b> Widener<'a, 'b> {
         let behind = if self.plan.backwards { bytes - access.scalar.size() } else { 0 };
         let whole = MemoryAccess { scalar, offset: access.offset.checked_sub_unsigned(behind)?, ..access };
         let (address, integers) = (self.scalar(base), self.vector_type(Scalar::I32));
-        let long = integers == Scalar::V256;
+        let length = Length::of(integers);
         if !stores {
             let mut loaded = self.appender(self.body).add(Op::Load(whole), scalar, &[address]);
             if access.scalar.is_small() {
                 let extension = [Pmovsxbd, Pmovzxbd, Pmovsxwd, Pmovzxwd][Lane::of(access.scalar)? as usize];
-                loaded = self.emit(extension, long, integers, &[loaded]);
+                loaded = self.emit(extension, length, integers, &[loaded]);
             }
             self.vectors.insert(instruction, loaded);
             return Some(());
@@ -153,14 +158,14 @@ impl<'a, 'b> Widener<'a, 'b> {
             // The low bytes of each half's lanes go to its start, and then the two starts together.
             let size = access.scalar.size() as usize;
             let bytes = self.constant(integers, |at| (at % 16 / size % 4 * 4 + at % size) as u8);
-            stored = self.emit(Pshufb, long, integers, &[stored, bytes]);
-            if long {
+            stored = self.emit(Pshufb, length, integers, &[stored, bytes]);
+            if length == L256 {
                 let words = self.constant(integers, |at| {
                     if at % 4 == 0 { (at / 4 / size % 2 * 4 + at / 4 % size) as u8 } else { 0 }
                 });
-                stored = self.emit(Permd, true, integers, &[words, stored]);
+                stored = self.emit(Permd, L256, integers, &[words, stored]);
             }
-            stored = self.emit(Movaps, false, scalar, &[stored]);
+            stored = self.emit(Movaps, L128, scalar, &[stored]);
         }
         let store = Instruction::new(Op::Store { access: whole, barrier: false }, None, &[address, stored]);
         self.scope.function.append(self.body, store);
@@ -284,7 +289,7 @@ impl<'a, 'b> Widener<'a, 'b> {
         };
         let mut mask = self.apply(tested_lane, Operation::Compare(condition), &operands)?;
         if tested_lane.size() < lane.size() {
-            mask = self.emit(Pmovsxdq, true, Scalar::V256, &[mask]);
+            mask = self.emit(Pmovsxdq, L256, Scalar::V256, &[mask]);
         } else if tested_lane.size() > lane.size() {
             mask = self.low_halves(mask);
         }
@@ -293,8 +298,8 @@ impl<'a, 'b> Widener<'a, 'b> {
 
     fn low_halves(&mut self, vector: Value) -> Value {
         let even = self.constant(Scalar::V256, |at| if at % 4 == 0 { (at / 2 % 8) as u8 } else { 0 });
-        let gathered = self.emit(Permd, true, Scalar::V256, &[even, vector]);
-        self.emit(Movaps, false, Scalar::V128, &[gathered])
+        let gathered = self.emit(Permd, L256, Scalar::V256, &[even, vector]);
+        self.emit(Movaps, L128, Scalar::V128, &[gathered])
     }
 
     fn convert(&mut self, conversion: Conversion, operand: Value, to: Lane) -> Option<Value> {
@@ -310,14 +315,14 @@ impl<'a, 'b> Widener<'a, 'b> {
             }
             (Conversion::Bits, ..) => return Some(vector),
             (Conversion::FloatToInteger { unsigned: false, .. }, Lane::F32, Lane::I32) => {
-                return self.apply(from, Operation::ToInteger { saturating: true }, &[vector]);
+                return self.apply(from, Operation::ToInteger { saturating: true, unsigned: false }, &[vector]);
             }
             (Conversion::SignExtend, ..) => Pmovsxdq,
             (Conversion::ZeroExtend, ..) => Pmovzxdq,
             (Conversion::IntegerToFloat { unsigned: false, .. }, Lane::I32, Lane::F32) => Cvtdq2ps,
             (Conversion::IntegerToFloat { unsigned: false, .. }, Lane::I32, Lane::F64) => Cvtdq2pd,
             (Conversion::FloatToFloat, Lane::F32, _) => Cvtps2pd,
-            (Conversion::FloatToFloat, ..) => return Some(self.emit(Cvtpd2ps, true, Scalar::V128, &[vector])),
+            (Conversion::FloatToFloat, ..) => return Some(self.emit(Cvtpd2ps, L256, Scalar::V128, &[vector])),
             _ => return None,
         };
         Some(self.with_lanes(self.body, to, |lanes| lanes.emit(instruction, &[vector])))
@@ -331,12 +336,12 @@ impl<'a, 'b> Widener<'a, 'b> {
         let to_float = Conversion::IntegerToFloat { from: Scalar::I32, unsigned: false };
         let divisor = setup.add(Op::Convert(to_float), Scalar::F64, &[divisor]);
         let reciprocal = setup.binary(BinaryOp::Divide, numerator, divisor);
-        let reciprocal = Lanes::new(&mut setup, Lane::F64, true).broadcast(reciprocal);
+        let reciprocal = Lanes::new(&mut setup, Lane::F64, L256).broadcast(reciprocal);
         let divide = |this: &mut Self, upper: bool| {
             let half = if long { this.apply(Lane::I32, Operation::Half { upper }, &[dividend])? } else { dividend };
-            let doubles = this.emit(Cvtdq2pd, true, Scalar::V256, &[half]);
-            let quotients = this.emit(Mulpd, true, Scalar::V256, &[doubles, reciprocal]);
-            Some(this.emit(Cvttpd2dq, true, Scalar::V128, &[quotients]))
+            let doubles = this.emit(Cvtdq2pd, L256, Scalar::V256, &[half]);
+            let quotients = this.emit(Mulpd, L256, Scalar::V256, &[doubles, reciprocal]);
+            Some(this.emit(Cvttpd2dq, L256, Scalar::V128, &[quotients]))
         };
         let lower = divide(self, false)?;
         if !long {

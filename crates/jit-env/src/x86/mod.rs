@@ -1,24 +1,40 @@
-//! The classes of `System.Runtime.Intrinsics.X86` up to AVX2, all of which the target has. A method's
-//! name and the lanes of its first vector or pointer choose the instruction.
+//! The classes of `System.Runtime.Intrinsics.X86`. A method's name and the lanes of its first vector or
+//! pointer choose the instruction, whichever class it is in.
+
+mod avx512;
+mod conversions;
 
 use cilica_abi::thread::Trap;
 use cilica_abi::value::Scalar;
-use cilica_jit_api::intrinsic::{Intrinsic, MachineIntrinsic, MaskTest, Operands, VectorIntrinsic};
+use cilica_jit_api::intrinsic::{Immediate, Intrinsic, MachineIntrinsic, MaskTest, Operands, VectorIntrinsic};
 use cilica_jit_api::slot_ir::{BinaryOp, Condition, UnaryOp};
 use cilica_jit_api::vector::Instruction::{self, *};
-use cilica_jit_api::vector::{Form, Lane, Operation, VectorOp};
+use cilica_jit_api::vector::{Form, Lane, Length, Operation, Repertoire, VectorOp};
 use cilica_types::{ElementType, Method, Result, Type, VectorLevel};
 
-use crate::vectors::{Vector, lane_of, vector_of};
+use crate::vectors::{Vector, lane_of, repertoire, vector_of};
+
+const COMPARISON_MODES: u8 = 32;
 
 fn is_supported(class: Type) -> Result<bool> {
     let sets = class.system().instruction_sets();
     Ok(match class.name() {
-        "X64" => class.enclosing_type()?.map_or(Ok(false), is_supported)?,
+        "X64" | "VL" => class.enclosing_type()?.map_or(Ok(false), is_supported)?,
+        name @ ("V256" | "V512") => {
+            let Some(outer) = class.enclosing_type()? else { return Ok(false) };
+            let level = if name == "V512" { VectorLevel::Avx512 } else { VectorLevel::Avx };
+            sets.level >= level && is_supported(outer)? && (outer.name() != "Pclmulqdq" || sets.wide_aes)
+        }
         "X86Base" | "Sse" | "Sse2" => sets.level >= VectorLevel::Sse2,
         "Sse3" | "Ssse3" | "Sse41" | "Sse42" | "Popcnt" => sets.level >= VectorLevel::Sse42,
         "Avx" => sets.level >= VectorLevel::Avx,
         "Avx2" | "Fma" | "Bmi1" | "Bmi2" | "Lzcnt" => sets.level >= VectorLevel::Avx2,
+        "Avx512F" | "Avx512BW" | "Avx512CD" | "Avx512DQ" => sets.has_avx512(),
+        "Avx512Vbmi" => sets.level >= VectorLevel::Avx512Vbmi,
+        "Avx512Vbmi2" => sets.level >= VectorLevel::Avx512Vbmi2,
+        "Avx10v1" => sets.level >= VectorLevel::Avx10v1,
+        "AvxVnni" => sets.vnni,
+        "Gfni" => sets.gfni,
         "Aes" | "Pclmulqdq" => sets.aes && class.namespace().ends_with("X86"),
         _ => false,
     })
@@ -41,15 +57,21 @@ pub(crate) fn instruction_set_method(method: Method, name: &str) -> Result<Optio
         return Ok(on_integers(name, signature.params));
     };
     let (name, on_scalar) = name.strip_suffix("Scalar").map_or((name, false), |name| (name, true));
+    let class = method.owner().enclosing_type()?.unwrap_or(method.owner());
     let call = Call {
-        name,
+        name: name.strip_prefix("Fused").unwrap_or(name),
         on_scalar,
         lane,
-        long: vectors().any(|vector| vector.long),
+        length: vectors().map(|vector| vector.length).max().unwrap_or(Length::L128),
+        repertoire: repertoire(method),
         parameters: signature.params,
         result: signature.ret,
         reads_memory: pointer.is_some(),
     };
+    let is_avx512 = class.name().starts_with("Avx512") || class.name() == "Avx10v1";
+    if let Some(intrinsic) = is_avx512.then(|| call.in_avx512()).flatten() {
+        return Ok(Some(Intrinsic::Vector(intrinsic)));
+    }
     let vector = call.on_memory().or_else(|| call.portable()).or_else(|| call.comparison()).map(Intrinsic::Vector);
     Ok(vector.or_else(|| call.whole_access()).or_else(|| call.instruction().map(machine)))
 }
@@ -58,15 +80,15 @@ const fn machine(intrinsic: MachineIntrinsic) -> Intrinsic {
     Intrinsic::Vector(VectorIntrinsic::Machine(intrinsic))
 }
 
-const fn plain(instruction: Instruction, long: bool) -> MachineIntrinsic {
-    let op = VectorOp { instruction, long, immediate: 0 };
-    MachineIntrinsic { op, operands: Operands::InOrder, takes_immediate: false, loads: None }
+const fn plain(instruction: Instruction, lane: Lane, length: Length) -> MachineIntrinsic {
+    let op = VectorOp { instruction, length, immediate: 0 };
+    MachineIntrinsic { op, operands: Operands::InOrder, immediate: Immediate::Fixed, lane, loads: None }
 }
 
 /// None for the few that have IL of their own.
 fn on_integers(name: &str, parameters: &[Type]) -> Option<Intrinsic> {
     let size = |position: usize| parameters.get(position).and_then(|ty| ty.scalar()).map_or(0, Scalar::size);
-    let sized = |choices: [Instruction; 2]| plain(choices[usize::from(size(0) == 8)], false);
+    let sized = |choices: [Instruction; 2]| plain(choices[usize::from(size(0) == 8)], Lane::I64, Length::L128);
     let swapped = |choices| MachineIntrinsic { operands: Operands::Swapped, ..sized(choices) };
     Some(match (name, parameters.len()) {
         ("Pause" | "Prefetch0" | "Prefetch1" | "Prefetch2" | "PrefetchNonTemporal", _) => Intrinsic::Nothing,
@@ -87,7 +109,19 @@ fn on_integers(name: &str, parameters: &[Type]) -> Option<Intrinsic> {
         ("ResetLowestSetBit", _) => machine(sized([Blsr32, Blsr64])),
         ("ParallelBitDeposit", _) => machine(sized([Pdep32, Pdep64])),
         ("ParallelBitExtract", _) => machine(sized([Pext32, Pext64])),
-        ("Crc32", _) => machine(plain([Crc8, Crc16, Crc32, Crc64][size(1).ilog2() as usize], false)),
+        ("Crc32", _) => machine(plain([Crc8, Crc16, Crc32, Crc64][size(1).ilog2() as usize], Lane::I64, Length::L128)),
+        _ => return None,
+    })
+}
+
+fn integer_condition(name: &str) -> Option<Condition> {
+    Some(match name.strip_prefix("Compare")? {
+        "Equal" => Condition::Equal,
+        "NotEqual" => Condition::NotEqual,
+        "LessThan" => Condition::Less,
+        "LessThanOrEqual" => Condition::LessOrEqual,
+        "GreaterThan" => Condition::Greater,
+        "GreaterThanOrEqual" => Condition::GreaterOrEqual,
         _ => return None,
     })
 }
@@ -97,7 +131,8 @@ struct Call<'a> {
     name: &'a str,
     on_scalar: bool,
     lane: Lane,
-    long: bool,
+    length: Length,
+    repertoire: Repertoire,
     parameters: &'a [Type],
     result: Type,
     reads_memory: bool,
@@ -108,8 +143,14 @@ impl Call<'_> {
         self.parameters.get(position).copied().and_then(vector_of)
     }
 
-    fn size_class(&self) -> usize {
-        self.lane.size().ilog2() as usize
+    /// Whether the last argument is a `FloatRoundingMode`.
+    fn rounds(&self) -> bool {
+        self.parameters.last().is_some_and(|last| last.name() == "FloatRoundingMode")
+    }
+
+    /// The parameters but for that one.
+    fn operands(&self) -> &[Type] {
+        &self.parameters[..self.parameters.len() - usize::from(self.rounds())]
     }
 
     /// From choices for singles and doubles, packed and then scalar.
@@ -119,7 +160,7 @@ impl Call<'_> {
 
     /// From choices for lanes of rising size, starting at `bytes`.
     fn integer(&self, bytes: u32, choices: &[Instruction]) -> Option<Instruction> {
-        choices.get(self.size_class().checked_sub(bytes.ilog2() as usize)?).copied()
+        choices.get(self.lane.size_class().checked_sub(bytes.ilog2() as usize)?).copied()
     }
 
     fn whole_access(&self) -> Option<Intrinsic> {
@@ -133,13 +174,13 @@ impl Call<'_> {
     }
 
     fn on_memory(&self) -> Option<VectorIntrinsic> {
-        let (lane, long) = (self.lane, self.long);
+        let (lane, length) = (self.lane, self.length);
         Some(match self.name {
             "Store" if self.on_scalar => VectorIntrinsic::StoreLane { lane, index: 0 },
             "StoreLow" | "StoreHigh" => {
                 VectorIntrinsic::StoreLane { lane: Lane::F64, index: (self.name == "StoreHigh").into() }
             }
-            "MaskLoad" => VectorIntrinsic::MaskedLoad { lane, long },
+            "MaskLoad" => VectorIntrinsic::MaskedLoad { lane, length },
             "MaskStore" | "MaskMove" => VectorIntrinsic::MaskedStore { lane, address_last: self.name == "MaskMove" },
             name if name.starts_with("Gather") => {
                 let index = self.vector(if name.contains("Mask") { 2 } else { 1 })?.lane;
@@ -153,7 +194,7 @@ impl Call<'_> {
         use Operation::*;
         let (mut lane, float) = (self.lane, self.lane.is_float());
         let operation = match self.name {
-            _ if self.on_scalar || self.reads_memory => return None,
+            _ if self.on_scalar || self.reads_memory || self.rounds() => return None,
             "Add" => Binary(BinaryOp::Add),
             "Subtract" => Binary(BinaryOp::Subtract),
             "Multiply" if float => Binary(BinaryOp::Multiply),
@@ -169,9 +210,7 @@ impl Call<'_> {
             "Abs" => Unary(UnaryOp::Abs),
             "Sqrt" => Unary(UnaryOp::Sqrt),
             "MoveMask" => SignBits,
-            "CompareEqual" if !float => Compare(Condition::Equal),
-            "CompareLessThan" if !float => Compare(Condition::Less),
-            "CompareGreaterThan" if !float => Compare(Condition::Greater),
+            name if !float && let Some(condition) = integer_condition(name) => Compare(condition),
             "ConvertToInt32" | "ConvertToUInt32" | "ConvertToInt64" | "ConvertToUInt64" if !float => FirstLane,
             name if name.starts_with("ConvertScalarToVector128") && self.parameters.len() == 1 => {
                 lane = lane_of(self.parameters[0])?;
@@ -179,7 +218,7 @@ impl Call<'_> {
             }
             _ => return None,
         };
-        Some(VectorIntrinsic::Portable { operation, lane, long: self.long })
+        Some(VectorIntrinsic::Portable { operation, lane, length: self.length, repertoire: self.repertoire })
     }
 
     fn comparison(&self) -> Option<VectorIntrinsic> {
@@ -197,18 +236,27 @@ impl Call<'_> {
             ("GreaterThanOrEqual", 13),
             ("GreaterThan", 14),
         ];
-        let (lane, long) = (self.lane, self.long);
+        let (lane, length) = (self.lane, self.length);
         let test = [("TestZ", MaskTest::NoneSet), ("TestC", MaskTest::AllSet), ("TestNotZAndNotC", MaskTest::Mixed)];
         if let Some(&(_, test)) = test.iter().find(|&&(name, _)| name == self.name) {
-            return Some(VectorIntrinsic::Test { test, lane, long });
+            return Some(VectorIntrinsic::Test { test, lane, length });
         }
         let relation = self.name.strip_prefix("Compare")?;
         let (relation, first_lane) =
             relation.strip_prefix("Scalar").map_or((relation, self.on_scalar), |rest| (rest, true));
-        let instruction = [Cmpps, Cmppd, Cmpss, Cmpsd][usize::from(lane == Lane::F64) + 2 * usize::from(first_lane)];
-        let mut compare = MachineIntrinsic { takes_immediate: relation.is_empty(), ..plain(instruction, long) };
+        let choices = if length == Length::L512 {
+            [CmppsToMask, CmppdToMask]
+        } else if first_lane {
+            [Cmpss, Cmpsd]
+        } else {
+            [Cmpps, Cmppd]
+        };
+        let mut compare = plain(choices[usize::from(lane == Lane::F64)], lane, length);
         if relation.is_empty() {
-            return Some(VectorIntrinsic::Machine(compare));
+            return Some(VectorIntrinsic::Machine(MachineIntrinsic {
+                immediate: Immediate::Below(COMPARISON_MODES),
+                ..compare
+            }));
         }
         // Those that give a truth value differ from each other only in signalling, which is masked.
         let gives_truth = vector_of(self.result).is_none();
@@ -220,38 +268,48 @@ impl Call<'_> {
 
     fn instruction(&self) -> Option<MachineIntrinsic> {
         let instruction = self.arithmetic().or_else(|| self.rearrangement()).or_else(|| self.conversion());
-        let mut intrinsic = match instruction {
-            Some(instruction) => {
-                let takes_immediate =
-                    instruction.encoding().has_immediate() && instruction.encoding().form != Form::Blend;
-                MachineIntrinsic { takes_immediate, ..plain(instruction, self.long) }
-            }
-            None => self.with_fixed_immediate()?,
+        let intrinsic = instruction.map(|instruction| self.row(instruction)).or_else(|| self.with_fixed_immediate())?;
+        Some(self.arranged(intrinsic))
+    }
+
+    /// With its immediate from the last argument.
+    fn row(&self, instruction: Instruction) -> MachineIntrinsic {
+        let encoding = instruction.encoding();
+        let immediate = match encoding.has_immediate() && encoding.form != Form::Blend {
+            true => Immediate::Byte,
+            false if self.rounds() => Immediate::Rounding,
+            false => Immediate::Fixed,
         };
+        MachineIntrinsic { immediate, ..plain(instruction, self.lane, self.length) }
+    }
+
+    fn arranged(&self, mut intrinsic: MachineIntrinsic) -> MachineIntrinsic {
         let takes_two = intrinsic.op.instruction.encoding().form == Form::Binary;
+        let count = self.parameters.len() - usize::from(intrinsic.immediate != Immediate::Fixed);
         intrinsic.operands = match self.name {
-            "PermuteVar8x32" => Operands::Swapped,
+            _ if matches!(intrinsic.op.instruction, Permb | Permw | Permd | PermqVariable) => Operands::Swapped,
             "ShiftLeftLogical" | "ShiftRightLogical" | "ShiftRightArithmetic" if self.vector(1).is_none() => {
                 Operands::Count
             }
-            _ if takes_two && self.parameters.len() == 1 => Operands::Repeated,
+            _ if takes_two && count == 1 => Operands::Repeated,
             _ => Operands::InOrder,
         };
         intrinsic.loads = self.reads_memory.then(|| self.loaded()).flatten();
-        Some(intrinsic)
+        intrinsic
     }
 
     /// What the instruction reads through its pointer.
     fn loaded(&self) -> Option<Scalar> {
         let bytes = match self.name {
             "LoadHigh" | "LoadLow" => 8,
-            "BroadcastVector128ToVector256" => 16,
+            "BroadcastVector128ToVector256" | "BroadcastVector128ToVector512" => 16,
+            "BroadcastVector256ToVector512" => 32,
             name if name.starts_with("Convert") => {
-                (16 << u32::from(self.long)) / vector_of(self.result)?.lane.size() * self.lane.size()
+                self.length.bytes() / vector_of(self.result)?.lane.size() * self.lane.size()
             }
             _ => self.lane.size(),
         };
-        Some([Scalar::U8, Scalar::U16, Scalar::F32, Scalar::F64, Scalar::V128][bytes.ilog2() as usize])
+        Some([Scalar::U8, Scalar::U16, Scalar::F32, Scalar::F64, Scalar::V128, Scalar::V256][bytes.ilog2() as usize])
     }
 
     fn with_fixed_immediate(&self) -> Option<MachineIntrinsic> {
@@ -266,9 +324,11 @@ impl Call<'_> {
             "Move" => (if self.lane == Lane::F32 { Blendps } else { Blendpd }, 1),
             "LoadScalarVector128" => (Insertps, 0b1110),
             "BroadcastVector128ToVector256" => (Inserti128, 1),
+            "BroadcastVector128ToVector512" => (Shufi128, 0),
+            "BroadcastVector256ToVector512" => (Inserti256, 1),
             _ => return None,
         };
-        let plain = plain(instruction, self.long);
+        let plain = plain(instruction, self.lane, self.length);
         Some(MachineIntrinsic { op: VectorOp { immediate, ..plain.op }, ..plain })
     }
 
@@ -310,10 +370,10 @@ impl Call<'_> {
             "MultipleSumAbsoluteDifferences" => Some(Mpsadbw),
             "ShiftLeftLogical" => self.integer(2, &[Psllw, Pslld, Psllq]),
             "ShiftRightLogical" => self.integer(2, &[Psrlw, Psrld, Psrlq]),
-            "ShiftRightArithmetic" => self.integer(2, &[Psraw, Psrad]),
-            "ShiftLeftLogicalVariable" => self.integer(4, &[Psllvd, Psllvq]),
-            "ShiftRightLogicalVariable" => self.integer(4, &[Psrlvd, Psrlvq]),
-            "ShiftRightArithmeticVariable" => Some(Psravd),
+            "ShiftRightArithmetic" => self.integer(2, &[Psraw, Psrad, Psraq]),
+            "ShiftLeftLogicalVariable" => self.integer(2, &[Psllvw, Psllvd, Psllvq]),
+            "ShiftRightLogicalVariable" => self.integer(2, &[Psrlvw, Psrlvd, Psrlvq]),
+            "ShiftRightArithmeticVariable" => self.integer(2, &[Psravw, Psravd, Psravq]),
             "Encrypt" => Some(Aesenc),
             "EncryptLast" => Some(Aesenclast),
             "Decrypt" => Some(Aesdec),
@@ -321,6 +381,11 @@ impl Call<'_> {
             "InverseMixColumns" => Some(Aesimc),
             "KeygenAssist" => Some(Aeskeygenassist),
             "CarrylessMultiply" => Some(Pclmulqdq),
+            "GaloisFieldMultiply" => Some(Gf2p8mulb),
+            "GaloisFieldAffineTransform" => Some(Gf2p8affineqb),
+            "GaloisFieldAffineTransformInverse" => Some(Gf2p8affineinvqb),
+            "MultiplyWideningAndAdd" => Some([Pdpbusd, Pdpwssd][self.vector(1)?.lane.size_class()]),
+            "MultiplyWideningAndAddSaturate" => Some([Pdpbusds, Pdpwssds][self.vector(1)?.lane.size_class()]),
             _ => None,
         }
     }
@@ -332,7 +397,7 @@ impl Call<'_> {
             "Blend" => self.integer(2, &[Pblendw, Blendps, Blendpd]),
             "BlendVariable" if float => self.float(&[Blendvps, Blendvpd]),
             "BlendVariable" => Some(Pblendvb),
-            "BroadcastScalarToVector128" | "BroadcastScalarToVector256" => {
+            "BroadcastScalarToVector128" | "BroadcastScalarToVector256" | "BroadcastScalarToVector512" => {
                 self.integer(1, &[Pbroadcastb, Pbroadcastw, Pbroadcastd, Pbroadcastq])
             }
             "DuplicateEvenIndexed" | "MoveLowAndDuplicate" | "MoveAndDuplicate" | "LoadAndDuplicateToVector128" => {
@@ -350,8 +415,8 @@ impl Call<'_> {
             "Move" | "LoadScalarVector128" if wide && self.parameters.len() == 1 => Some(MovqLow),
             "PackSignedSaturate" => self.integer(2, &[Packsswb, Packssdw]),
             "PackUnsignedSaturate" => self.integer(2, &[Packuswb, Packusdw]),
-            "Permute" => self.float(&[Pshufd, PermilpdBy]),
-            "PermuteVar" => self.float(&[Permilps, Permilpd]),
+            "Permute" | "Permute4x32" | "Permute2x64" => self.float(&[Pshufd, PermilpdBy]),
+            "PermuteVar" | "PermuteVar4x32" | "PermuteVar2x64" => self.float(&[Permilps, Permilpd]),
             "Permute2x128" => Some(Perm2i128),
             "Permute4x64" => Some(Permq),
             "PermuteVar8x32" => Some(Permd),
@@ -365,44 +430,5 @@ impl Call<'_> {
             "UnpackLow" => self.integer(1, &[Punpcklbw, Punpcklwd, Punpckldq, Punpcklqdq]),
             _ => None,
         }
-    }
-
-    fn conversion(&self) -> Option<Instruction> {
-        use Lane::*;
-        let rest = self.name.strip_prefix("Convert")?;
-        let truncates = usize::from(rest.ends_with("WithTruncation"));
-        let &last = self.parameters.last()?;
-        let from =
-            if self.reads_memory { self.lane } else { vector_of(last).map(|vector| vector.lane).or(lane_of(last))? };
-        let Some(Vector { lane: to, .. }) = vector_of(self.result) else {
-            let choices = match (from, lane_of(self.result)?) {
-                (F32, I32) => [Cvtss2si32, Cvttss2si32],
-                (F32, _) => [Cvtss2si64, Cvttss2si64],
-                (_, I32) => [Cvtsd2si32, Cvttsd2si32],
-                _ => [Cvtsd2si64, Cvttsd2si64],
-            };
-            return Some(choices[truncates]);
-        };
-        let extension = |choices: [Instruction; 2]| choices[usize::from(from.is_unsigned())];
-        Some(match (rest.starts_with("Scalar"), from, to) {
-            (true, I32, F32) => Cvtsi2ss32,
-            (true, I32, _) => Cvtsi2sd32,
-            (true, I64, F32) => Cvtsi2ss64,
-            (true, I64, _) => Cvtsi2sd64,
-            (true, F32, _) => Cvtss2sd,
-            (true, ..) => Cvtsd2ss,
-            (_, F32, I32) => [Cvtps2dq, Cvttps2dq][truncates],
-            (_, F64, I32) => [Cvtpd2dq, Cvttpd2dq][truncates],
-            (_, F32, _) => Cvtps2pd,
-            (_, F64, _) => Cvtpd2ps,
-            (_, _, F32) => Cvtdq2ps,
-            (_, _, F64) => Cvtdq2pd,
-            (_, I8 | U8, I16) => extension([Pmovsxbw, Pmovzxbw]),
-            (_, I8 | U8, I32) => extension([Pmovsxbd, Pmovzxbd]),
-            (_, I8 | U8, _) => extension([Pmovsxbq, Pmovzxbq]),
-            (_, I16 | U16, I32) => extension([Pmovsxwd, Pmovzxwd]),
-            (_, I16 | U16, _) => extension([Pmovsxwq, Pmovzxwq]),
-            _ => extension([Pmovsxdq, Pmovzxdq]),
-        })
     }
 }
