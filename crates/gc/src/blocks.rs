@@ -107,6 +107,8 @@ pub(crate) struct Blocks {
 }
 
 impl Blocks {
+    pub const SWEPT_AT_ONCE: usize = SLICE * BLOCK_SIZE;
+
     pub fn new(layout: Layout) -> Self {
         let start = layout.old().start;
         Self {

@@ -102,6 +102,7 @@ impl Heap {
             true => self.trace::<true>(state, kind, roots),
         };
         let copying_time = started.elapsed();
+        let promoted = state.old.small_bytes.saturating_sub(before.old + before.pinned);
         let kind = match kind.is_blocking() {
             true => kind,
             false if self.advance_cycle(state, &survival.stack_roots, step) => CollectionKind::Concurrent,
@@ -112,6 +113,7 @@ impl Heap {
             state.can_compact_further &=
                 state.old.blocks.used_bytes() < before.old + before.pinned + before.fragmentation;
         }
+        self.sweep_ahead(state, promoted);
         (state.direct_bytes, state.allocating_threads) = (0, allocating_threads);
         let report = NurseryReport {
             allocated: mem::take(&mut state.eden_bytes) + mem::take(&mut state.logged_bytes),

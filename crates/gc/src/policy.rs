@@ -177,7 +177,7 @@ impl Policy {
     /// How long a pause helps a cycle that has not ended in time. It doubles as the heap goes on growing.
     pub fn assistance(&self, old_bytes: usize) -> Option<Duration> {
         let excess = old_bytes.checked_sub(self.full_threshold)?;
-        Some(PAUSE_TARGET / 4 * (1 << (excess * 4 / self.headroom()).min(12)))
+        Some((PAUSE_TARGET / 4).max(self.nursery_time / 2) * (1 << (excess * 4 / self.headroom()).min(12)))
     }
 
     /// A larger nursery gives objects more time to die, and costs memory and cache; so it grows only
@@ -204,6 +204,8 @@ impl Policy {
             time if self.survivors_live_long() && time > PAUSE_TARGET / 2 => self.nursery_size / 4 * 3,
             time if self.survivors_live_long() && time > PAUSE_TARGET / 4 => self.nursery_size,
             _ if self.nursery_size < self.smallest_nursery => self.nursery_size / 4 * 5,
+            // What dies within one more period is copied once however large the nursery is.
+            time if self.second_survival < 25 && time > PAUSE_TARGET / 2 => wanted.min(2 * self.smallest_nursery),
             time if time > PAUSE_TARGET => self.nursery_size / 2,
             time if time > PAUSE_TARGET / 2 => wanted.min(self.nursery_size),
             _ => wanted,

@@ -94,8 +94,10 @@ impl State {
 
     /// The first touch of a huge page can take milliseconds, so it is kept out of the pauses of a growing heap.
     pub(crate) fn lacks_ready_blocks(&self) -> bool {
+        // A sweep is about to bring more.
+        let share = if self.cycle.phase == Phase::Sweeping { 4 } else { 1 };
         self.is_promoting
-            && self.old.blocks.ready_bytes() < self.policy.ready_bytes(self.old.used_bytes())
+            && self.old.blocks.ready_bytes() < self.policy.ready_bytes(self.old.used_bytes()) / share
             && self.old.spare_room().is_some_and(|room| room > WORTH_SHRINKING)
     }
 

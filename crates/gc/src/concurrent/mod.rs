@@ -28,6 +28,7 @@ use survey::Survey;
 pub(crate) use survey::is_suspect;
 
 use crate::barrier::TAGS;
+use crate::blocks::Blocks;
 use crate::handles::HandleKind;
 use crate::heap::{Heap, State};
 use crate::object::Object;
@@ -215,6 +216,15 @@ impl Heap {
                 state.note_end_of_old_collection();
             }
             _ => {}
+        }
+    }
+
+    /// Promotion should fill what has been found dead before it takes new memory, even if the background lags.
+    pub(crate) fn sweep_ahead(&self, state: &mut State, promoted: usize) {
+        for _ in 0..(8 * promoted).div_ceil(Blocks::SWEPT_AT_ONCE) {
+            if state.cycle.phase == Phase::Sweeping && state.old.blocks.ready_bytes() < 2 * promoted {
+                self.tidy(state);
+            }
         }
     }
 
