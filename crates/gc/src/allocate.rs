@@ -233,9 +233,14 @@ impl State {
         }
         self.expected_bytes = old_growth;
         let old_bytes = self.old.object_bytes();
+        let large_alive = self.history.last_full.map_or(0, |full| full.after.large);
         let kind = if self.cycle.phase == Phase::Resting
-            && old_bytes + old_growth + self.pressure > self.policy.trigger()
-        {
+            && (old_bytes + old_growth + self.pressure > self.policy.trigger()
+                || self.policy.has_too_many_large(
+                    self.old.large.used_bytes + old_growth,
+                    large_alive,
+                    self.old.small_bytes,
+                )) {
             self.policy.old_collection()
         } else if self.cycle.phase != Phase::Resting && self.direct_bytes + old_growth > self.policy.nursery_size {
             // Pauses are where a cycle keeps up with allocation.

@@ -13,6 +13,7 @@ const LARGEST_NURSERY: usize = 32 << 20;
 const NURSERIES_IN_LIMIT: usize = 16;
 /// The old generation may grow by half of what is alive, and this, between full collections.
 const OLD_HEADROOM: usize = 16 << 20;
+const LARGE_HEADROOM: usize = 4 << 20;
 /// Deep stacks and pinned objects cost every collection the same, so the nursery has this much for each root.
 const BYTES_PER_ROOT: usize = 1 << 10;
 const BYTES_PER_THREAD: usize = 4 * BUFFER_SIZE;
@@ -172,6 +173,13 @@ impl Policy {
         let lead = (self.growth_while_marking + self.growth_while_marking / 4)
             .clamp(self.headroom() / 8, self.headroom() / 4 * 3);
         self.full_threshold.saturating_sub(if self.old_collection().is_blocking() { 0 } else { lead })
+    }
+
+    /// Where there is little to trace, a full collection costs about what a nursery one does, and reusing a few
+    /// megabytes for large objects is kinder to the cache. `alive` is what the last one left of them.
+    pub fn has_too_many_large(&self, large_bytes: usize, alive: usize, small_bytes: usize) -> bool {
+        self.old_collection().is_blocking()
+            && large_bytes > alive + alive / 2 + LARGE_HEADROOM + 3 * self.traced.max(small_bytes)
     }
 
     /// How long a pause helps a cycle that has not ended in time. It doubles as the heap goes on growing.
