@@ -54,21 +54,30 @@ fn catches(clause: &Clause) -> bool {
     matches!(clause.kind, ClauseKind::Catch { .. } | ClauseKind::Filter { .. })
 }
 
-impl Importer<'_> {
+impl<'a> Importer<'a> {
+    /// Those whose try block, handler or filter holds any of the offsets, with their numbers, inner ones first.
+    #[inline]
+    pub fn clauses_at<const N: usize>(
+        &self,
+        offsets: [u32; N],
+    ) -> impl DoubleEndedIterator<Item = (usize, &'a Clause)> + use<'a, N> {
+        let clauses = &self.definition.clauses;
+        self.clause_index.at(offsets).into_iter().map(|index| (index, &clauses[index]))
+    }
+
     /// Sets the region of a block that starts here. If it starts a handler or filter, also emits
     /// what only an exception runs.
     pub fn enter_regions(&mut self, offset: u32) -> Result<()> {
-        let clauses = &self.definition.clauses;
-        self.in_filter = clauses.iter().any(|clause| filter_range(clause).contains(&offset));
-        let innermost = clauses.iter().position(|clause| try_range(clause).contains(&offset));
+        let here: SmallVec<[_; 4]> = self.clauses_at([offset]).collect();
+        self.in_filter = here.iter().any(|(_, clause)| filter_range(clause).contains(&offset));
+        let mut protecting = here.iter().filter(|(_, clause)| try_range(clause).contains(&offset)).map(|found| found.0);
+        let innermost = protecting.next();
         self.origin.region = match innermost {
             _ if self.in_filter => None,
             Some(clause) => {
                 // Outermost first, so that deep nesting takes no stack.
                 if self.clauses[clause].region.is_none() {
-                    for outer in
-                        (clause + 1..clauses.len()).rev().filter(|&it| try_range(&clauses[it]).contains(&offset))
-                    {
+                    for outer in protecting.rev() {
                         self.region_of(outer)?;
                     }
                 }
@@ -78,7 +87,7 @@ impl Importer<'_> {
         };
         self.unconditional &= innermost.is_none();
 
-        for (index, clause) in clauses.iter().enumerate() {
+        for (index, clause) in here {
             if self.in_filter && clause.try_start == offset && self.starts_in_filter(clause) {
                 return self.invalid("a filter contains a try block");
             }
@@ -100,7 +109,7 @@ impl Importer<'_> {
     }
 
     fn starts_in_filter(&self, inner: &Clause) -> bool {
-        self.definition.clauses.iter().any(|clause| {
+        self.clauses_at([inner.try_start]).any(|(_, clause)| {
             let filter = filter_range(clause);
             filter.contains(&inner.try_start) && inner.try_end <= filter.end
         })
@@ -114,7 +123,12 @@ impl Importer<'_> {
         let clauses = &self.definition.clauses;
         let clause = &clauses[index];
         let overlaps = |other: &Clause| other.try_start < clause.try_end && clause.try_start < other.try_end;
-        let next = match (index + 1..clauses.len()).find(|&outer| overlaps(&clauses[outer])) {
+        let next = match self
+            .clause_index
+            .overlapping([try_range(clause)])
+            .into_iter()
+            .find(|&outer| outer > index && overlaps(&clauses[outer]))
+        {
             Some(outer) if clauses[outer].try_start <= clause.try_start && clause.try_end <= clauses[outer].try_end => {
                 Some(self.region_of(outer)?)
             }
@@ -155,18 +169,21 @@ impl Importer<'_> {
     }
 
     pub fn is_within_handler(&self) -> bool {
-        self.in_filter || self.definition.clauses.iter().any(|it| handler_range(it).contains(&self.origin.il_offset))
+        self.in_filter || self.enclosing_clauses().any(|(_, it)| handler_range(it).contains(&self.origin.il_offset))
     }
 
     pub fn is_within_clause(&self) -> bool {
-        self.is_within_handler()
-            || self.definition.clauses.iter().any(|it| try_range(it).contains(&self.origin.il_offset))
+        self.in_filter || self.enclosing_clauses().next().is_some()
+    }
+
+    fn enclosing_clauses(&self) -> impl DoubleEndedIterator<Item = (usize, &'a Clause)> + use<'a> {
+        self.clauses_at([self.origin.il_offset])
     }
 
     /// The rules of I.12.4.2.8 for going from the current instruction to `target`.
     #[inline]
     pub fn check_transfer(&self, target: u32, depth: usize, leaving: bool) -> Result<()> {
-        for clause in &self.definition.clauses {
+        for (_, clause) in self.clauses_at([self.origin.il_offset, target]) {
             let crossing = |range: Range<u32>| (range.contains(&self.origin.il_offset), range.contains(&target));
             let may_reenter = leaving && catches(clause) && crossing(handler_range(clause)).0;
             let rule =
@@ -192,12 +209,12 @@ impl Importer<'_> {
         self.stack.clear();
         self.check_transfer(target, 0, true)?;
         let exits = |range: Range<u32>| range.contains(&self.origin.il_offset) && !range.contains(&target);
-        if self.definition.clauses.iter().any(|clause| exits(handler_range(clause))) {
+        if self.enclosing_clauses().any(|(_, clause)| exits(handler_range(clause))) {
             // An abort that the handler has caught is thrown again here.
             self.emit(Op::Poll);
         }
         let mut destination = self.flow_to(target, 0)?;
-        for (index, clause) in self.definition.clauses.iter().enumerate().rev() {
+        for (index, clause) in self.enclosing_clauses().rev() {
             let range = try_range(clause);
             let state = &mut self.clauses[index];
             let Some(to) =
@@ -217,8 +234,8 @@ impl Importer<'_> {
 
     /// The innermost clause that passes the test and whose handler holds the current instruction.
     fn enclosing_handler(&self, wanted: impl Fn(&Clause) -> bool) -> Option<(usize, Region)> {
-        let clauses = self.definition.clauses.iter().enumerate();
-        let (index, _) = clauses
+        let (index, _) = self
+            .enclosing_clauses()
             .filter(|(_, clause)| wanted(clause) && handler_range(clause).contains(&self.origin.il_offset))
             .min_by_key(|(_, clause)| handler_range(clause).len())?;
         Some((index, self.body.regions[self.clauses[index].region?.index()]))
@@ -229,12 +246,12 @@ impl Importer<'_> {
             return self.invalid("`endfinally` is not in a finally or fault handler");
         };
         let handler = handler_range(&self.definition.clauses[index]);
-        let within_inner_try = |clause: &Clause| {
+        let within_inner_try = |(_, clause): (usize, &Clause)| {
             try_range(clause).contains(&self.origin.il_offset)
                 && handler.contains(&clause.try_start)
                 && clause.try_end <= handler.end
         };
-        if self.definition.clauses.iter().any(within_inner_try) {
+        if self.enclosing_clauses().any(within_inner_try) {
             return self.invalid("`endfinally` exits a try block");
         }
         let (target, _) = match self.clauses[index].exit {

@@ -8,6 +8,7 @@ use cilica_metadata::{Instruction, Opcode};
 use smallvec::SmallVec;
 
 use crate::arrays::FreshArray;
+use crate::clause_index::ClauseIndex;
 use crate::handlers::{ClauseState, Lock};
 use crate::layout::Chunk;
 use crate::scan::Block;
@@ -85,6 +86,7 @@ pub(crate) struct Importer<'a> {
 
     pub blocks: Vec<Block>,
     pub clauses: Vec<ClauseState>,
+    pub clause_index: ClauseIndex,
     /// Each label's position among the operations. The first ones are the blocks'.
     pub labels: Vec<u32>,
     pub chunks: Vec<Chunk>,
@@ -135,6 +137,7 @@ impl<'a> Importer<'a> {
             allocates_on_stack: false,
             blocks: Vec::new(),
             clauses: Vec::new(),
+            clause_index: ClauseIndex::new(&definition.clauses),
             labels: Vec::new(),
             chunks: Vec::new(),
             first_waiting: 0,

@@ -11,6 +11,7 @@ mod arithmetic;
 mod arrays;
 mod boxing;
 mod calls;
+mod clause_index;
 mod compare;
 mod construct;
 mod control;

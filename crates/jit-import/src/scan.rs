@@ -89,7 +89,7 @@ impl Importer<'_> {
     }
 
     fn leaves_through_later_code(&self, from: u32, target: u32) -> bool {
-        self.definition.clauses.iter().any(|clause| {
+        self.clauses_at([from]).any(|(_, clause)| {
             clause.kind == ClauseKind::Finally
                 && (clause.try_start..clause.try_end).contains(&from)
                 && clause.handler_start >= target

@@ -10,7 +10,7 @@ const SIZES: [usize; 2] = [100, 1000];
 const VARIABLES: usize = 12;
 
 /// What a method repeats. Each `$` is some variable, and `#` is the repetition's number.
-const SHAPES: [(&str, &str); 10] = [
+const SHAPES: [(&str, &str); 14] = [
     ("arithmetic", "$ += a[$ & 7] * $; a[$ & 7] = $ ^ #;"),
     ("branches", "if ($ > $ + #) $ += Opaque($); else $ ^= $;"),
     ("calls", "$ = Opaque($) + Inlined($, a);"),
@@ -20,6 +20,10 @@ const SHAPES: [(&str, &str); 10] = [
     ("objects", "{ var p = new Pair { X = $, Y = $ }; $ += p.X > # ? Keep(p) : p.Y; }"),
     ("try", "try { $ += Opaque(a[$ & 7]); } catch (ArgumentException) { $++; } finally { $--; }"),
     ("foreach", "foreach (int x in list) $ += x;"),
+    ("filters", "try { $ += Opaque($); } catch (Exception) when ($ > #) { $++; }"),
+    ("spans", "{ Span<int> x# = a.AsSpan(# & 3); if (x#.Length > 2) $ += x#[2]; }"),
+    ("exits", "if (a[$ & 7] == #) return Opaque($);"),
+    ("chain", "if (k == #) $ = Opaque($); else"),
     ("constants", "d = d * #.5 + $; s = d > $ ? \"#\" : s;"),
 ];
 
@@ -89,7 +93,7 @@ fn program() -> Result<String> {
             }
             writeln!(text, "{line}")?;
         }
-        writeln!(text, "}}\nreturn {} > d ? s : null; }}", variables.join(" + "))?;
+        writeln!(text, ";}}\nreturn {} > d ? s : null; }}", variables.join(" + "))?;
     }
     Ok(text + "}\n")
 }

@@ -95,7 +95,6 @@ impl Builder<'_, '_> {
             }
             homes.push(home);
         }
-        self.state.variables.resize(self.variables.len(), Datum::Undefined);
         let own_peak = self.state.frequency * method.graph.peak_frequency();
         let peak_frequency = self.activations.last().map_or(own_peak, |caller| caller.peak_frequency.max(own_peak));
         self.activations.push(Activation {

@@ -70,11 +70,7 @@ impl Builder<'_, '_> {
             }
         }
         live.sort_unstable();
-        let mut next = 0;
-        for &index in &live {
-            state.variables[std::mem::replace(&mut next, index + 1)..index].fill(Datum::Undefined);
-        }
-        state.variables[next..].fill(Datum::Undefined);
+        state.variables.keep_only(&live);
         state.objects.retain(|object| reached.objects.contains(&object.id));
         live
     }
@@ -83,14 +79,14 @@ impl Builder<'_, '_> {
     fn reach(&self, state: &State, count: usize, moment: Moment) -> Reached {
         let mut reached = Reached { slots: SmallVec::new(), objects: SmallVec::new() };
         let mut addresses = SmallVec::<[Datum; 8]>::new();
+        let has_addresses = state.variables.defined().any(|(_, datum)| datum.is_virtual());
         let reach_slot = |reached: &mut Reached, addresses: &mut SmallVec<[Datum; 8]>, activation: u16, slot: Slot| {
             let owner = &self.activations[usize::from(activation)];
             match &owner.homes[slot.index()] {
                 Home::Promoted(run) => {
-                    state.variables[run.clone()]
-                        .iter()
-                        .filter(|datum| datum.is_virtual())
-                        .for_each(|&datum| addresses.push(datum));
+                    if has_addresses {
+                        addresses.extend(state.variables.within(run.clone()).filter(|datum| datum.is_virtual()));
+                    }
                 }
                 Home::Memory(_) if owner.lasting_slots.binary_search(&slot).is_ok() => return,
                 Home::Memory(_) => {}

@@ -103,12 +103,13 @@ impl Builder<'_, '_> {
         let arguments = &self.body().arguments[site.arguments.range()];
         let data = arguments.iter().flat_map(|argument| match argument.value {
             Operand::Slot(slot) if let Home::Promoted(run) = &self.current().homes[slot.index()] => {
-                &self.state.variables[run.clone()]
+                self.state.variables.within(run.clone())
             }
-            _ => &[],
+            _ => self.state.variables.within(0..0),
         });
         let lend_storage = data.clone().any(|datum| datum.is_virtual());
-        let is_constant = |datum: &&Datum| matches!(**datum, Datum::Value(value) if self.emitter.function.as_constant(value).is_some());
+        let is_constant =
+            |datum: &Datum| matches!(*datum, Datum::Value(value) if self.emitter.function.as_constant(value).is_some());
         let constants = data.filter(is_constant).count()
             + arguments.iter().filter(|argument| matches!(argument.value, Operand::Const(_))).count();
         Arguments { lend_storage, constants: constants as u32 }

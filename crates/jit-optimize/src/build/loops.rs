@@ -5,6 +5,7 @@
 
 use cilica_jit_api::slot_ir::OpIndex;
 use cilica_jit_ssa::{Block, Guess, Id, LoopId, Op, Scalar};
+use hashbrown::HashSet;
 
 use super::activation::Home;
 use super::lessons::Key;
@@ -24,7 +25,7 @@ pub(super) struct OpenLoop {
     /// One for each of the header's parameters.
     varying: Vec<Holder>,
     /// Which variables the loop writes by name.
-    assigned: Vec<bool>,
+    assigned: HashSet<usize>,
 }
 
 impl Builder<'_, '_> {
@@ -36,11 +37,11 @@ impl Builder<'_, '_> {
             self.realize(datum);
         }
         let live = self.prune_current();
-        let changeable = |&index: &usize| assigned[index] || self.variables[index].exposed;
+        let changeable = |&index: &usize| assigned.contains(&index) || self.variables[index].exposed;
         let variables =
             live.into_iter().filter(changeable).map(|index| (Holder::Variable(index), self.state.variables[index]));
         let varies = |&(holder, datum): &(Holder, Datum)| {
-            let by_name = matches!(holder, Holder::Variable(index) if assigned[index]);
+            let by_name = matches!(holder, Holder::Variable(index) if assigned.contains(&index));
             self.is_known_to_vary(key, holder) || !datum.is_virtual() && (by_name || !self.is_worth_assuming(datum))
         };
         let varying: Vec<_> = variables.chain(self.state.fields()).filter(varies).map(|(holder, _)| holder).collect();
@@ -84,14 +85,14 @@ impl Builder<'_, '_> {
         live
     }
 
-    fn assigned_variables(&self, id: LoopId) -> Vec<bool> {
-        let (current, mut assigned) = (self.current(), vec![false; self.variables.len()]);
+    fn assigned_variables(&self, id: LoopId) -> HashSet<usize> {
+        let (current, mut assigned) = (self.current(), HashSet::new());
         let (body, graph) = (&current.method.body, &current.method.graph);
         for op in graph.flow.loop_blocks(id).iter().flat_map(|&node| graph.ops(node)) {
             if let Some((slot, _)) = written_slot(body, &body.ops[op as usize])
                 && let Home::Promoted(run) = &current.homes[slot.index()]
             {
-                assigned[run.clone()].fill(true);
+                assigned.extend(run.clone());
             }
         }
         assigned
@@ -148,7 +149,9 @@ impl Builder<'_, '_> {
             let escaped = matches!(before, Datum::Object { id, .. } if self.state.object(id).is_none());
             match holder {
                 _ if now == Some(before) => {}
-                Holder::Variable(index) if now != Some(Datum::Undefined) && (open.assigned[index] || !escaped) => {
+                Holder::Variable(index)
+                    if now != Some(Datum::Undefined) && (open.assigned.contains(&index) || !escaped) =>
+                {
                     self.lessons.learn(self.varies(open.key, index));
                 }
                 Holder::Field(id, piece) if now.is_some() && !escaped => {

@@ -29,6 +29,7 @@ mod storage;
 mod thread_statics;
 mod threading;
 mod type_cache;
+mod variables;
 mod vectors;
 
 use cilica_jit_api::optimized_code::OptimizeRequest;

@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 
 use super::Builder;
 use super::lessons::overlap;
+use super::variables::Variables;
 use crate::emit::{OpenBlock, Verdict};
 
 /// Indexes the builder's allocations.
@@ -81,7 +82,7 @@ pub(super) enum Holder {
 #[derive(Clone, Default)]
 pub(super) struct State {
     /// The pieces of the promoted slots of every activation.
-    pub variables: Vec<Datum>,
+    pub variables: Variables,
     pub objects: Vec<VirtualObject>,
     /// How often this path runs for each entry to the compiled method.
     pub frequency: f32,
@@ -106,15 +107,14 @@ impl State {
 
     pub fn set(&mut self, holder: Holder, datum: Datum) {
         match holder {
-            Holder::Variable(index) => self.variables[index] = datum,
+            Holder::Variable(index) => _ = self.variables.set(index, datum),
             Holder::Field(id, piece) => self.object_mut(id).expect("the holder exists").set(piece, datum),
         }
     }
 
     /// Everything that has been written.
     pub fn contents(&self) -> impl Iterator<Item = (Holder, Datum)> {
-        let variables = self.variables.iter().enumerate().map(|(index, &datum)| (Holder::Variable(index), datum));
-        variables.filter(|&(_, datum)| datum != Datum::Undefined).chain(self.fields())
+        self.variables.defined().map(|(index, datum)| (Holder::Variable(index), datum)).chain(self.fields())
     }
 
     pub fn fields(&self) -> impl Iterator<Item = (Holder, Datum)> {
@@ -125,7 +125,7 @@ impl State {
 
     pub fn data_mut(&mut self) -> impl Iterator<Item = &mut Datum> {
         let fields = self.objects.iter_mut().flat_map(|object| &mut object.fields).map(|(_, datum)| datum);
-        self.variables.iter_mut().chain(fields)
+        self.variables.data_mut().chain(fields)
     }
 }
 

@@ -100,7 +100,8 @@ impl Builder<'_, '_> {
     pub(super) fn set(&mut self, slot: Slot, datum: Datum) {
         if let Home::Promoted(run) = &self.current().homes[slot.index()] {
             let index = run.start;
-            self.state.variables[index] = self.fit(datum, self.variables[index].piece.scalar);
+            let datum = self.fit(datum, self.variables[index].piece.scalar);
+            self.state.variables.set(index, datum);
             return;
         }
         self.write(self.slot_location(slot), self.scalar_type(slot), datum);
@@ -260,7 +261,7 @@ impl Builder<'_, '_> {
         for index in run {
             let Piece { offset, scalar } = self.variables[index].piece;
             let unknown = self.emitter.load(address, MemoryAccess::new(scalar, offset as i32, Alias::Frame));
-            let held = std::mem::replace(&mut self.state.variables[index], Datum::Value(unknown));
+            let held = self.state.variables.set(index, Datum::Value(unknown));
             self.realize(held);
         }
         address
@@ -307,7 +308,8 @@ impl Builder<'_, '_> {
                 let part = self.moved_bits(part, written, piece);
                 Datum::Value(self.emitter.binary(BinaryOp::Or, kept, part))
             };
-            self.state.variables[index] = if piece == written { new } else { self.fit(new, piece.scalar) };
+            let new = if piece == written { new } else { self.fit(new, piece.scalar) };
+            self.state.variables.set(index, new);
         }
         Some(())
     }

@@ -5,6 +5,7 @@ mod addresses;
 mod early_exit;
 mod graph;
 mod liveness;
+mod slot_set;
 mod uses;
 
 use std::cell::OnceCell;
@@ -22,8 +23,8 @@ pub(crate) use graph::Graph;
 pub(crate) use liveness::{Liveness, Moment};
 pub(crate) use uses::written_slot;
 
-/// Liveness takes a bit for each slot at each operation.
-const MAX_OPS_TIMES_SLOTS: usize = 1 << 27;
+/// At worst, liveness takes two bits for each slot at each operation.
+const MAX_OPS_TIMES_SLOTS: usize = 1 << 30;
 
 pub(crate) struct Method {
     pub id: MethodId,
