@@ -2,7 +2,7 @@
 //! fields sit in the gaps that it never reads.
 
 use std::mem::offset_of;
-use std::sync::atomic::{AtomicU16, AtomicU32, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicU16, AtomicU32, AtomicUsize};
 
 /// Fields are atomic because types load in stages while other threads read the earlier ones.
 /// The virtual slots follow at [`VTABLE`], each the address of a call cell.
@@ -33,28 +33,32 @@ pub struct MethodTable {
     pub interface_map: AtomicUsize,
 }
 
+/// CoreLib's `MethodTableAuxiliaryData`. From [`TYPE_DESC`] on, it is also the `TypeDesc` that describes a pointer,
+/// byref, function pointer or generic parameter, whose handle is that address plus [`TYPE_DESC_TAG`].
 #[repr(C)]
 #[derive(Default)]
 pub struct AuxiliaryData {
     pub flags: AtomicU32,
-    /// Never read by CoreLib: the type system's own record of the type.
-    pub owner: AtomicUsize,
+    /// Never read by CoreLib.
+    pub hash: u32,
+    pub element_type: u32,
+    /// Never read by CoreLib.
+    pub traits: Traits,
     /// The immovable `RuntimeType` object, or zero.
     pub exposed_object: AtomicUsize,
     /// With `COLLECTIBLE`: the address of a word that refers to the object that keeps the type loaded.
     pub keeper_slot: AtomicUsize,
 }
 
-/// Describes a pointer, byref, function pointer or generic parameter. Its handle is its address
-/// plus [`TYPE_DESC_TAG`].
-#[repr(C, align(16))]
+/// What the type system knows of a type, beyond [`MethodTable::flags`].
 #[derive(Default)]
-pub struct TypeDesc {
-    pub element_type: AtomicU32,
-    /// The immovable `RuntimeType` object, or zero.
-    pub exposed_object: AtomicUsize,
+pub struct Traits {
+    pub is_open: bool,
+    pub contains_stand_ins: bool,
+    pub is_complete: AtomicBool,
 }
 
+pub const TYPE_DESC: usize = offset_of!(AuxiliaryData, element_type);
 pub const TYPE_DESC_TAG: usize = 2;
 
 pub const FLAGS: u32 = offset_of!(MethodTable, flags) as u32;
@@ -68,6 +72,7 @@ pub const AUXILIARY_EXPOSED_OBJECT: u32 = offset_of!(AuxiliaryData, exposed_obje
 
 const _: () = assert!(PARENT == 16 && AUXILIARY == 32 && ELEMENT_TYPE == 48 && VTABLE == 64);
 const _: () = assert!(offset_of!(MethodTable, interface_count) == 14 && AUXILIARY_EXPOSED_OBJECT == 16);
+const _: () = assert!(TYPE_DESC + 8 == AUXILIARY_EXPOSED_OBJECT as usize);
 
 /// What [`MethodTable::dispatch_cache`] points at: an open-addressed table that is probed without a
 /// lock. It has a byte mask, a count, then (key, value) pairs, which never change once they are there.

@@ -19,5 +19,5 @@ pub use folder::{Folder, Listed, Lock};
 pub use format::Kind;
 pub use identity::Flavor;
 pub use names::{NameReader, NameWriter};
-pub use pack::{Entry, Lookup, Pack, Scope};
+pub use pack::{Entry, Head, Lookup, Pack, Scope};
 pub use writer::PackWriter;

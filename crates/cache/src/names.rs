@@ -172,11 +172,17 @@ impl NameWriter {
 pub struct NameReader<'a> {
     scope: Scope,
     bytes: &'a [u8],
+    originals: &'a [Type],
 }
 
 impl<'a> NameReader<'a> {
     pub(crate) fn new(scope: Scope, bytes: &'a [u8]) -> Self {
-        Self { scope, bytes }
+        Self { scope, bytes, originals: &[] }
+    }
+
+    /// Reads stand-in number `n` as `originals[n]`. Unlike substituting afterwards, this loads no shared forms.
+    pub fn substituting(self, originals: &'a [Type]) -> Self {
+        Self { originals, ..self }
     }
 
     #[inline]
@@ -194,7 +200,10 @@ impl<'a> NameReader<'a> {
 
     pub fn ty(&mut self) -> Result<Type> {
         match self.number() {
-            STAND_IN => Ok(self.scope.types().stand_in(self.number())),
+            STAND_IN => {
+                let number = self.number();
+                Ok(self.originals.get(number as usize).copied().unwrap_or_else(|| self.scope.types().stand_in(number)))
+            }
             VECTOR => self.ty()?.vector(),
             ARRAY => {
                 let rank = self.number();

@@ -29,10 +29,26 @@ pub enum Lookup {
 }
 
 pub struct Entry {
-    pub data: &'static [u8],
+    pub head: Head,
     /// If borrowed, it is in the mapping, at a multiple of 16.
     pub code: Cow<'static, [u8]>,
-    pub scope: Scope,
+}
+
+/// All of an entry but its code. It is small, since one is kept for each method in use.
+#[derive(Clone, Copy)]
+pub struct Head {
+    pub pack: &'static Pack,
+    /// They have passed their checksum.
+    pub bytes: &'static [u8],
+}
+
+impl Head {
+    /// The entry's data, and the scope of the names in it.
+    #[inline]
+    pub fn read(self) -> (&'static [u8], Scope) {
+        let entry = parse(self.bytes).expect("an entry that was found");
+        (entry.data, Scope { matcher: &self.pack.assemblies, assemblies: entry.assemblies })
+    }
 }
 
 /// The assemblies that one entry's names mention.
@@ -107,31 +123,23 @@ impl Pack {
             let is_next = |&module| indexes.next().and_then(|index| self.assemblies.loaded(index)) == Some(module);
             entry.key == key.key() && key.key_modules().iter().all(is_next)
         };
-        let admitted = self.reader.find(kind, key.hash(), is_named).and_then(|Checked(bytes)| match bytes {
-            Cow::Borrowed(bytes) => Some(self.admit(parse(bytes)?, |part| part, Cow::Borrowed)),
-            Cow::Owned(bytes) => {
-                let permanent = self.assemblies.types.permanent();
-                Some(self.admit(parse(&bytes)?, |part| permanent.copy(part), |code| code.to_vec().into()))
-            }
-        });
-        admitted.unwrap_or(Lookup::Absent)
-    }
-
-    fn admit<'a>(
-        &'static self,
-        entry: RawEntry<'a>,
-        keep: impl Fn(&'a [u8]) -> &'static [u8],
-        keep_code: impl Fn(&'a [u8]) -> Cow<'static, [u8]>,
-    ) -> Lookup {
+        let Some(Checked(bytes)) = self.reader.find(kind, key.hash(), is_named) else { return Lookup::Absent };
+        let Some(entry) = parse(&bytes) else { return Lookup::Absent };
         let matcher = &self.assemblies;
         match assembly_indexes(entry.assemblies).map(|index| matcher.is_sound(index)).find(|&it| it != Some(true)) {
-            Some(Some(_)) => Lookup::Absent,
-            None if matcher.is_met(entry.requirement as usize) => {
-                let scope = Scope { matcher, assemblies: keep(entry.assemblies) };
-                Lookup::Found(Entry { data: keep(entry.data), code: keep_code(entry.code), scope })
-            }
-            _ => Lookup::Unmet,
+            Some(Some(_)) => return Lookup::Absent,
+            None if matcher.is_met(entry.requirement as usize) => {}
+            _ => return Lookup::Unmet,
         }
+        let head_length = bytes.len() - entry.code.len();
+        let (bytes, code) = match bytes {
+            Cow::Borrowed(bytes) => (&bytes[..head_length], bytes[head_length..].into()),
+            Cow::Owned(mut bytes) => {
+                let code = bytes.split_off(head_length).into();
+                (matcher.types.permanent().copy(&bytes), code)
+            }
+        };
+        Lookup::Found(Entry { head: Head { pack: self, bytes }, code })
     }
 }
 

@@ -60,7 +60,7 @@ pub(crate) fn virtual_call(method: Method) -> Result<VirtualCall> {
     if method.owner().is_interface() || !method.type_arguments().is_empty() {
         return Ok(VirtualCall::Dispatch);
     }
-    Ok(method.vtable_slot()?.map_or(VirtualCall::Dispatch, |slot| VirtualCall::Table(VTABLE + 8 * slot)))
+    Ok(method.vtable_word()?.map_or(VirtualCall::Dispatch, |word| VirtualCall::Table(VTABLE + 8 * word)))
 }
 
 pub(crate) fn constrained_call(

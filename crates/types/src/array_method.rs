@@ -2,7 +2,6 @@
 
 use cilica_metadata::Blob;
 
-use crate::method::{MethodData, Source};
 use crate::{Method, Result, Signature, Type, TypeList};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -51,16 +50,6 @@ impl ArrayMethod {
 }
 
 impl Type {
-    pub(crate) fn array_method(self, method: ArrayMethod) -> Method {
-        let lifetime = self.lifetime();
-        Method(lifetime.0.methods.intern(
-            &lifetime.0.arena,
-            (self, method),
-            |data| matches!(data.source, Source::Array(it) if it == method) && data.owner == self,
-            |hash| lifetime.keep(MethodData::new(lifetime, self, Source::Array(method), &[], hash)),
-        ))
-    }
-
     fn array_method_kinds(self) -> impl Iterator<Item = ArrayMethod> {
         let levels =
             std::iter::successors(Some(self), |ty| ty.element()).take_while(|ty| ty.is_vector()).count() as u32;

@@ -2,9 +2,10 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use cilica_abi::method_table::flags;
+use cilica_abi::method_table::{AuxiliaryData, Traits, flags};
 use cilica_metadata::ElementType;
 
+use crate::arguments::Arguments;
 use crate::definition::Definition;
 use crate::publish::Once;
 use crate::ty::TypeData;
@@ -43,8 +44,8 @@ impl TypeSystem {
         Type(lifetime.0.types.intern(
             &lifetime.0.arena,
             (std::ptr::from_ref(definition), arguments),
-            |data| data.definition == Some(definition) && data.arguments == arguments,
-            |hash| self.new_type(lifetime, TypeKind::Named, Some(definition), lifetime.0.arena.copy(arguments), hash),
+            |data| data.definition == Some(definition) && data.arguments.get() == arguments,
+            |hash| self.new_type(lifetime, TypeKind::Named, Some(definition), arguments, hash),
         ))
     }
 
@@ -88,7 +89,7 @@ impl TypeSystem {
         lifetime: Lifetime,
         kind: TypeKind,
         definition: Option<&'static Definition>,
-        arguments: &'static [Type],
+        arguments: &[Type],
         hash: u32,
     ) -> &'static TypeData {
         let any_part = |test: fn(Type) -> bool| match kind {
@@ -98,30 +99,26 @@ impl TypeSystem {
             TypeKind::FunctionPointer(signature) => test(signature.ret) || signature.params.iter().copied().any(test),
             _ => arguments.iter().copied().any(test),
         };
-        let data = TypeData {
-            system: self,
-            lifetime,
-            kind,
-            definition,
-            arguments,
-            hash,
-            representation: representation(kind, definition),
+        let traits = Traits {
             is_open: matches!(kind, TypeKind::Parameter(_)) || any_part(Type::contains_generic_parameters),
             contains_stand_ins: matches!(kind, TypeKind::StandIn(_)) || any_part(Type::contains_stand_ins),
             is_complete: false.into(),
-            parent: Once::default(),
+        };
+        let element_type = representation(kind, definition) as u32;
+        let data = TypeData {
+            lifetime,
+            auxiliary: AuxiliaryData { hash, element_type, traits, ..Default::default() },
+            kind,
+            definition,
+            arguments: Arguments::new(&lifetime.0.arena, arguments),
             interfaces: Once::default(),
             layout: Once::default(),
             attachment: 0.into(),
-            auxiliary: Default::default(),
-            descriptor: Default::default(),
             table: Default::default(),
         };
         data.table.flags.store(data.identity_flags(), Relaxed);
-        data.descriptor.element_type.store(data.representation as u32, Relaxed);
         let vtable_len = data.vtable_len();
         let data = lifetime.0.arena.alloc_with_tail(data, vtable_len as usize);
-        data.auxiliary.owner.store(Type(data).raw(), Relaxed);
         data.table.auxiliary.store(std::ptr::from_ref(&data.auxiliary).expose_provenance(), Relaxed);
         data
     }
@@ -143,13 +140,13 @@ fn representation(kind: TypeKind, definition: Option<&Definition>) -> ElementTyp
 impl TypeData {
     /// All the flags but those that follow from the layout and the interfaces.
     fn identity_flags(&self) -> u32 {
-        let open = if self.is_open { flags::CONTAINS_GENERIC_VARIABLES } else { 0 };
+        let open = if self.auxiliary.traits.is_open { flags::CONTAINS_GENERIC_VARIABLES } else { 0 };
         open | match (self.kind, self.definition) {
             (TypeKind::Vector(_), _) => flags::HAS_COMPONENT_SIZE | flags::CATEGORY_VECTOR,
             (TypeKind::Array(..), _) => flags::HAS_COMPONENT_SIZE | flags::CATEGORY_ARRAY,
             (_, None) => 0,
             (_, Some(definition)) if self.arguments.is_empty() => definition.table_flags,
-            (_, Some(definition)) if definition.module.are_own_parameters(definition.token(), self.arguments) => {
+            (_, Some(definition)) if definition.module.are_own_parameters(definition.token(), self.arguments.get()) => {
                 definition.table_flags | flags::GENERIC_DEFINITION
             }
             (_, Some(definition)) => definition.table_flags | flags::GENERIC_INSTANCE,
@@ -159,11 +156,11 @@ impl TypeData {
     /// Only types that can have objects get slots.
     pub fn vtable_len(&self) -> u32 {
         let definition = match self.kind {
-            _ if self.is_open || self.contains_stand_ins => None,
-            TypeKind::Vector(_) | TypeKind::Array(..) => self.system.preloaded(Known::Array).definition(),
+            _ if self.auxiliary.traits.is_open || self.auxiliary.traits.contains_stand_ins => None,
+            TypeKind::Vector(_) | TypeKind::Array(..) => self.lifetime.system().preloaded(Known::Array).definition(),
             _ => self.definition.filter(|definition| !definition.is_interface()),
         };
-        definition.map_or(0, |definition| definition.slot_count)
+        definition.map_or(0, |definition| definition.vtable_len)
     }
 }
 

@@ -7,6 +7,7 @@ use cilica_metadata::flags::{field, generic_param, method, type_def};
 use cilica_metadata::signature::{TypeHead, kind};
 use cilica_metadata::{Blob, ElementType, Metadata, Table, Token, rows};
 
+use crate::layout::Layout;
 use crate::publish::Once;
 use crate::slots::{NamedRow, Virtual};
 use crate::ty::TypeData;
@@ -34,10 +35,14 @@ pub(crate) struct Definition {
     /// Each virtual instance method is given the next slot from here, whether or not it overrides.
     pub first_slot: u32,
     pub slot_count: u32,
+    /// How many of those have a word in the vtable.
+    pub vtable_len: u32,
     /// MethodDef rows, or zero.
     pub class_constructor: u32,
     pub default_constructor: u32,
     pub typical: Once<TypeData>,
+    /// Of every instantiation whose arguments are all reference types.
+    pub layout_over_references: Once<Layout>,
     pub virtuals: Once<&'static [Virtual]>,
     pub method_impls: Once<&'static [NamedRow]>,
     pub is_validated: AtomicBool,
@@ -139,9 +144,11 @@ impl Definition {
             generic_count: 0,
             first_slot: 0,
             slot_count: 0,
+            vtable_len: 0,
             class_constructor: 0,
             default_constructor: 0,
             typical: Once::default(),
+            layout_over_references: Once::default(),
             virtuals: Once::default(),
             method_impls: Once::default(),
             interfaces_may_collapse: AtomicBool::new(false),
@@ -178,7 +185,7 @@ impl Definition {
             return Err(self.error(" because the parent type is sealed"));
         }
         self.parent = Some(parent);
-        self.first_slot = parent.slot_count;
+        (self.first_slot, self.vtable_len) = (parent.slot_count, parent.vtable_len);
         self.table_flags = parent.table_flags & table_flags::HAS_FINALIZER;
         // A class derived from `WeakReference` is finalized like any other.
         self.collector_flags = parent.collector_flags & !collector_flags::WEAK_REFERENCE;
@@ -246,6 +253,7 @@ impl Definition {
             let flags = row.flags();
             if flags & (method::VIRTUAL | method::STATIC) == method::VIRTUAL {
                 self.slot_count += 1;
+                self.vtable_len += u32::from(self.has_vtable_word(flags));
                 has_finalizer |= is_class
                     && flags & method::NEW_SLOT == 0
                     && row.is_named("Finalize")

@@ -55,7 +55,7 @@ impl Type {
         } else {
             Some(self.through_slot(declared)?)
         };
-        let arguments = declared.0.arguments;
+        let arguments = declared.given_arguments();
         found.map(|method| if arguments.is_empty() { Ok(method) } else { method.instantiate(arguments) }).transpose()
     }
 

@@ -1,5 +1,7 @@
 //! A type's parent and interfaces. They are loaded only to their identity.
 
+use std::sync::atomic::Ordering::{Acquire, Release};
+
 use smallvec::SmallVec;
 
 use crate::definition::{Definition, MAX_NESTING};
@@ -9,9 +11,11 @@ impl Type {
     /// `None` for `Object`, interfaces, pointers, byrefs and generic parameters.
     #[inline]
     pub fn parent(self) -> Result<Option<Self>> {
-        match self.0.parent.get() {
-            Some(parent) => Ok(Some(Self(parent))),
-            None => Ok(self.load_parent()?.map(|parent| Self(self.0.parent.publish(parent.0)))),
+        let known = &self.0.table.parent;
+        match known.load(Acquire) {
+            0 => Ok(self.load_parent()?.inspect(|parent| known.store(parent.handle(), Release))),
+            // SAFETY: only the line above stores there.
+            handle => Ok(Some(unsafe { Self::from_handle(handle) })),
         }
     }
 

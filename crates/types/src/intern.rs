@@ -12,6 +12,7 @@ use crate::publish::Once;
 
 /// A record that is found by what it is made of.
 pub(crate) trait Interned: Sync + 'static {
+    /// The [`hash_of`] its key.
     fn stored_hash(&self) -> u32;
 }
 
@@ -43,7 +44,7 @@ impl<T: Interned> InternTable<T> {
         matches: impl Fn(&T) -> bool,
         make: impl FnOnce(u32) -> &'static T,
     ) -> &'static T {
-        let hash = foldhash::fast::FixedState::default().hash_one(key) as u32;
+        let hash = hash_of(key);
         if let Some(slots) = self.slots.get()
             && let Ok(found) = Self::probe(slots, hash, &matches)
         {
@@ -63,7 +64,7 @@ impl<T: Interned> InternTable<T> {
         if count * 3 < old.len() * 2 {
             return old;
         }
-        let new = arena.zeroed((old.len() * if old.len() < 1 << 15 { 4 } else { 2 }).max(self.first_capacity));
+        let new = arena.zeroed((old.len() * if old.len() < 1 << 12 { 4 } else { 2 }).max(self.first_capacity));
         for entry in old.iter().map(|slot| slot.load(Acquire)).filter(|&entry| entry != 0) {
             if let Err(vacant) = Self::probe(new, Self::record(entry).stored_hash(), |_| false) {
                 vacant.store(entry, Release);
@@ -95,6 +96,11 @@ impl<T: Interned> InternTable<T> {
             }
         }
     }
+}
+
+#[inline]
+pub(crate) fn hash_of(key: impl Hash) -> u32 {
+    foldhash::fast::FixedState::default().hash_one(key) as u32
 }
 
 fn tag(hash: u32) -> usize {

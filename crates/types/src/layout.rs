@@ -13,7 +13,7 @@ use smallvec::{SmallVec, smallvec};
 use crate::definition::{Definition, MAX_NESTING};
 use crate::placement::{self, Extent, Request, Slot};
 use crate::ty::scalar_of;
-use crate::{InModule, Known, Result, SignatureReader, Type};
+use crate::{InModule, Known, Lifetime, Result, SignatureReader, Type};
 
 /// The stock runtime's limit on the offset of a field.
 const MAX_INSTANCE_SIZE: u64 = (1 << 27) - 8;
@@ -84,12 +84,22 @@ impl Type {
             return Err(self.error(" because it contains itself"));
         }
         let Some(definition) = self.definition() else { return self.system().object().layout(depth) };
+        let arguments = self.type_arguments();
+        if arguments.iter().all(|argument| argument.is_reference_type()) {
+            let lifetime = definition.module.lifetime();
+            return definition.layout_over_references.get_or_load(|| self.lay_out(definition, lifetime, depth));
+        }
+        self.lay_out(definition, self.lifetime(), depth)
+    }
+
+    #[inline]
+    fn lay_out(self, definition: &Definition, lifetime: Lifetime, depth: u32) -> Result<&'static Layout> {
         let parent = match self.parent()? {
             Some(parent) if !self.is_value_type() => Some(&parent.layout(depth + 1)?.shape),
             _ => None,
         };
         let mut slots = self.instance_fields(definition, depth)?;
-        self.finish_layout(definition, parent, &mut slots)
+        self.finish_layout(definition, lifetime, parent, &mut slots)
     }
 
     fn instance_fields(self, definition: &Definition, depth: u32) -> Result<Slots> {
@@ -117,6 +127,7 @@ impl Type {
     fn finish_layout(
         self,
         definition: &Definition,
+        lifetime: Lifetime,
         parent: Option<&Shape>,
         slots: &mut Slots,
     ) -> Result<&'static Layout> {
@@ -155,8 +166,7 @@ impl Type {
             let leaves = if is_tightly_packed || !has_significant_padding { placed.leaves() } else { None };
             shape.pieces = leaves.or_else(|| chunks(&shape)).unwrap_or_default();
         }
-        let arena = &self.lifetime().0.arena;
-        Ok(arena.alloc(Layout { shape, offsets: arena.copy(&offsets), is_tightly_packed }))
+        Ok(lifetime.keep(Layout { shape, offsets: lifetime.copy(&offsets), is_tightly_packed }))
     }
 
     /// Also tells whether bytes outside the fields may hold data.

@@ -60,6 +60,7 @@ macro_rules! handle {
 
 mod access;
 mod arena;
+mod arguments;
 mod array_method;
 mod assembly_name;
 mod binding;
@@ -121,4 +122,4 @@ pub use system::TypeSystem;
 pub use ty::{Type, TypeKind};
 
 /// Type arguments or parameters, while they are being gathered.
-pub(crate) type TypeList = smallvec::SmallVec<[Type; 8]>;
+pub type TypeList = smallvec::SmallVec<[Type; 8]>;

@@ -15,12 +15,14 @@ use crate::arena::Arena;
 use crate::field::FieldData;
 use crate::intern::{InternTable, Interned};
 use crate::method::MethodData;
+use crate::publish::Once;
 use crate::ty::TypeData;
 use crate::{Type, TypeSystem};
 
 pub(crate) struct LifetimeData {
     /// Zero for the permanent one; a younger one has a greater number.
     number: u64,
+    system: Once<TypeSystem>,
     pub arena: Arena,
     pub types: InternTable<TypeData>,
     pub methods: InternTable<MethodData>,
@@ -57,8 +59,8 @@ impl TypeSystem {
         self.permanent
     }
 
-    pub fn new_lifetime(&self) -> Lifetime {
-        Lifetime::new(self.lifetime_count.fetch_add(1, Ordering::Relaxed) + 1)
+    pub fn new_lifetime(&'static self) -> Lifetime {
+        Lifetime::new(self.lifetime_count.fetch_add(1, Ordering::Relaxed) + 1).belonging_to(self)
     }
 
     /// Where something made of these types belongs.
@@ -104,6 +106,7 @@ impl Lifetime {
         let capacity = if is_permanent { 1024 } else { 16 };
         Self(Box::leak(Box::new(LifetimeData {
             number,
+            system: Once::default(),
             arena: Arena::new(is_permanent),
             types: InternTable::new(capacity),
             methods: InternTable::new(capacity),
@@ -112,6 +115,16 @@ impl Lifetime {
             needs: Mutex::default(),
             attachment: AtomicUsize::new(0),
         })))
+    }
+
+    pub(crate) fn belonging_to(self, system: &'static TypeSystem) -> Self {
+        self.0.system.publish(system);
+        self
+    }
+
+    #[inline]
+    pub(crate) fn system(self) -> &'static TypeSystem {
+        self.0.system.get().expect("set before the first record is made")
     }
 
     #[inline]
@@ -134,13 +147,17 @@ impl Lifetime {
     #[inline]
     pub fn with(self, types: &[Type]) -> Self {
         // The youngest is found first, so that it alone comes to need the others.
-        let all = || types.iter().map(|ty| ty.lifetime());
-        let youngest =
-            all().fold(self, |youngest, next| if next.0.number > youngest.0.number { next } else { youngest });
+        let youngest = self.youngest_with(types);
         if youngest.is_collectible() {
-            all().chain([self]).for_each(|other| youngest.need(other));
+            types.iter().map(|ty| ty.lifetime()).chain([self]).for_each(|other| youngest.need(other));
         }
         youngest
+    }
+
+    #[inline]
+    pub(crate) fn youngest_with(self, types: &[Type]) -> Self {
+        let all = types.iter().map(|ty| ty.lifetime());
+        all.fold(self, |youngest, next| if next.0.number > youngest.0.number { next } else { youngest })
     }
 
     /// Keeps `other` alive for as long as this one is.

@@ -7,74 +7,66 @@ use cilica_metadata::flags::{access, method, method_impl};
 use cilica_metadata::signature::MethodHeader;
 use cilica_metadata::{Blob, MethodBody, Table, Token, rows};
 
-use crate::intern::Interned;
+use crate::arguments::Arguments;
+use crate::intern::{Interned, hash_of};
 use crate::publish::Once;
-use crate::sharing::SharedForm;
 use crate::{
     ArrayMethod, Context, InModule, Lifetime, LoadError, LoadErrorKind, Module, Result, Signature, SignatureReader,
     Type, TypeSystem,
 };
 
-#[derive(Clone, Copy)]
-pub(crate) enum Source {
-    /// A MethodDef row.
-    Defined(u32),
-    Array(ArrayMethod),
-    Synthetic(&'static Synthetic),
-}
-
-pub(crate) struct Synthetic {
-    name: &'static str,
-    payload: Box<dyn Any + Send + Sync>,
-}
-
+/// Large programs have tens of thousands of these, so what follows from the owner is not repeated.
 pub(crate) struct MethodData {
-    lifetime: Lifetime,
     pub owner: Type,
-    module: Module,
-    pub source: Source,
-    /// Empty for a generic method's definition too.
-    pub arguments: &'static [Type],
-    hash: u32,
+    /// Of the MethodDef table, or [`UNDECLARED`].
+    row: u32,
     attributes: u16,
     impl_attributes: u16,
-    /// The parameters of a generic method's definition.
-    parameters: Once<&'static [Type]>,
+    /// Empty for a generic method's definition too.
+    arguments: Arguments,
     signature: Once<Signature>,
-    pub shared: Once<SharedForm>,
     attachment: AtomicUsize,
+}
+
+/// Marks the `data` of an [`Undeclared`].
+const UNDECLARED: u32 = u32::MAX;
+
+/// A method that no metadata declares.
+#[repr(C)]
+struct Undeclared {
+    data: MethodData,
+    source: Source,
+}
+
+enum Source {
+    Array(ArrayMethod),
+    Synthetic { lifetime: Lifetime, module: Module, name: &'static str, payload: Box<dyn Any + Send + Sync> },
 }
 
 impl Interned for MethodData {
     fn stored_hash(&self) -> u32 {
-        self.hash
+        match self.source() {
+            Some(Source::Array(method)) => hash_of((self.owner, method)),
+            _ => hash_of((self.owner, self.row, self.arguments.get())),
+        }
     }
 }
 
 impl MethodData {
-    pub fn new(lifetime: Lifetime, owner: Type, source: Source, arguments: &[Type], hash: u32) -> Self {
-        let module = owner.module();
-        let (attributes, impl_attributes) = match source {
-            Source::Defined(row) => {
-                module.metadata().method_def(row).map_or((0, 0), |it| (it.flags(), it.impl_flags()))
-            }
-            Source::Array(ArrayMethod::Constructor(_)) => (access::PUBLIC | method::RUNTIME_SPECIAL_NAME, 0),
-            _ => (access::PUBLIC, 0),
-        };
-        Self {
-            lifetime,
-            owner,
-            module,
-            source,
-            arguments: lifetime.0.arena.copy(arguments),
-            hash,
-            attributes,
-            impl_attributes,
-            parameters: Once::default(),
-            signature: Once::default(),
-            shared: Once::default(),
-            attachment: 0.into(),
-        }
+    fn new(owner: Type, row: u32, (attributes, impl_attributes): (u16, u16), arguments: Arguments) -> Self {
+        Self { owner, row, attributes, impl_attributes, arguments, signature: Once::default(), attachment: 0.into() }
+    }
+
+    fn undeclared(lifetime: Lifetime, owner: Type, attributes: u16, source: Source) -> &'static Self {
+        let data = Self::new(owner, UNDECLARED, (access::PUBLIC | attributes, 0), Arguments::NONE);
+        &lifetime.keep(Undeclared { data, source }).data
+    }
+
+    #[inline]
+    fn source(&self) -> Option<&Source> {
+        let whole = std::ptr::with_exposed_provenance::<Undeclared>(std::ptr::from_ref(self).addr());
+        // SAFETY: only `undeclared` gives a record this row, as the first field of an `Undeclared` in an arena.
+        (self.row == UNDECLARED).then(|| unsafe { &(*whole).source })
     }
 }
 
@@ -121,11 +113,11 @@ impl Lifetime {
         [owner.lifetime(), module.lifetime(), signature.lifetime()].into_iter().for_each(|other| self.need(other));
         // Names from metadata are followed by a NUL, which CoreLib counts on.
         let name = &self.0.arena.text(&format!("{name}\0"))[..name.len()];
-        let mut data = MethodData::new(self, owner, Source::Synthetic(self.keep(Synthetic { name, payload })), &[], 0);
-        data.module = module;
-        data.attributes |= if signature.has_this { 0 } else { method::STATIC };
+        let attributes = if signature.has_this { 0 } else { method::STATIC };
+        let source = Source::Synthetic { lifetime: self, module, name, payload };
+        let data = MethodData::undeclared(self, owner, attributes, source);
         data.signature.publish(self.keep(signature));
-        Method(self.keep(data))
+        Method(data)
     }
 }
 
@@ -138,16 +130,29 @@ impl Type {
 
     /// The row must be one of the definition's own, and the arguments none or all that the method takes.
     pub fn instantiated_method_at(self, row: u32, arguments: &[Self]) -> Method {
-        let lifetime = self.lifetime().with(arguments);
-        let make = |hash| lifetime.keep(MethodData::new(lifetime, self, Source::Defined(row), arguments, hash));
+        assert_ne!(row, UNDECLARED);
+        let (lifetime, module) = (self.lifetime().with(arguments), self.module());
+        let make = |_| {
+            let attributes = module.metadata().method_def(row).map_or((0, 0), |it| (it.flags(), it.impl_flags()));
+            lifetime.keep(MethodData::new(self, row, attributes, Arguments::new(&lifetime.0.arena, arguments)))
+        };
         if arguments.is_empty() && self.type_arguments().is_empty() {
-            let methods = &self.module().0.methods;
+            let methods = &module.0.methods;
             return Method(methods.get(row).unwrap_or_else(|| methods.publish(&lifetime.0.arena, row, make(0))));
         }
-        let matches = |data: &MethodData| {
-            data.owner == self && matches!(data.source, Source::Defined(it) if it == row) && data.arguments == arguments
-        };
+        let matches = |data: &MethodData| data.owner == self && data.row == row && data.arguments.get() == arguments;
         Method(lifetime.0.methods.intern(&lifetime.0.arena, (self, row, arguments), matches, make))
+    }
+
+    pub(crate) fn array_method(self, method: ArrayMethod) -> Method {
+        let lifetime = self.lifetime();
+        let attributes = if matches!(method, ArrayMethod::Constructor(_)) { method::RUNTIME_SPECIAL_NAME } else { 0 };
+        Method(lifetime.0.methods.intern(
+            &lifetime.0.arena,
+            (self, method),
+            |data| data.owner == self && matches!(data.source(), Some(Source::Array(it)) if *it == method),
+            |_| MethodData::undeclared(lifetime, self, attributes, Source::Array(method)),
+        ))
     }
 
     /// Its own methods, in the order of their declaration.
@@ -234,12 +239,15 @@ impl Method {
 
     #[inline]
     pub fn lifetime(self) -> Lifetime {
-        self.0.lifetime
+        match self.0.source() {
+            Some(Source::Synthetic { lifetime, .. }) => *lifetime,
+            _ => self.owner().lifetime().youngest_with(self.given_arguments()),
+        }
     }
 
     #[inline]
     pub fn system(self) -> &'static TypeSystem {
-        self.0.module.system()
+        self.owner().system()
     }
 
     #[inline]
@@ -249,13 +257,16 @@ impl Method {
 
     #[inline]
     pub fn module(self) -> Module {
-        self.0.module
+        match self.0.source() {
+            Some(Source::Synthetic { module, .. }) => *module,
+            _ => self.owner().module(),
+        }
     }
 
     /// The nil MethodDef for array and synthetic methods.
     #[inline]
     pub fn token(self) -> Token {
-        Token::new(Table::MethodDef, if let Source::Defined(row) = self.0.source { row } else { 0 })
+        Token::new(Table::MethodDef, if self.0.row == UNDECLARED { 0 } else { self.0.row })
     }
 
     #[inline]
@@ -265,10 +276,10 @@ impl Method {
 
     /// A NUL follows it in memory.
     pub fn name(self) -> &'static str {
-        match self.0.source {
-            Source::Defined(_) => self.metadata_row().map_or("", |row| row.name()),
-            Source::Array(method) => method.name(),
-            Source::Synthetic(synthetic) => synthetic.name,
+        match self.0.source() {
+            None => self.metadata_row().map_or("", |row| row.name()),
+            Some(Source::Array(method)) => method.name(),
+            Some(Source::Synthetic { name, .. }) => name,
         }
     }
 
@@ -306,13 +317,13 @@ impl Method {
     }
 
     pub fn array_method(self) -> Option<ArrayMethod> {
-        if let Source::Array(method) = self.0.source { Some(method) } else { None }
+        if let Some(Source::Array(method)) = self.0.source() { Some(*method) } else { None }
     }
 
     /// What a synthetic method was made with.
     #[inline]
     pub fn payload(self) -> Option<&'static (dyn Any + Send + Sync)> {
-        if let Source::Synthetic(synthetic) = self.0.source { Some(&*synthetic.payload) } else { None }
+        if let Some(Source::Synthetic { payload, .. }) = self.0.source() { Some(&**payload) } else { None }
     }
 
     pub fn is_synthetic(self) -> bool {
@@ -346,22 +357,18 @@ impl Method {
     /// Its own; for a generic definition, its parameters.
     #[inline]
     pub fn type_arguments(self) -> &'static [Type] {
-        if !self.0.arguments.is_empty() {
-            return self.0.arguments;
-        }
-        self.0.parameters.get_or(|| {
-            if self.generic_count() == 0 {
-                return const { &(&[] as &[Type]) };
-            }
-            let arena = &self.lifetime().0.arena;
-            arena.alloc(arena.copy(&self.module().generic_parameters(self.token()).unwrap_or_default()))
-        })
+        if self.is_generic_definition() { self.own_parameters() } else { self.given_arguments() }
+    }
+
+    #[cold]
+    fn own_parameters(self) -> &'static [Type] {
+        self.system().type_list(&self.module().generic_parameters(self.token()).unwrap_or_default())
     }
 
     /// Its own, and none for a generic definition.
     #[inline]
     pub fn given_arguments(self) -> &'static [Type] {
-        self.0.arguments
+        self.0.arguments.get()
     }
 
     /// For the tokens in its body and signature.
@@ -379,8 +386,8 @@ impl Method {
     #[inline]
     pub fn signature(self) -> Result<&'static Signature> {
         self.0.signature.get_or_load(|| {
-            let signature = match self.0.source {
-                Source::Array(method) => method.signature(self.owner())?,
+            let signature = match self.array_method() {
+                Some(method) => method.signature(self.owner())?,
                 _ => SignatureReader::new(self.module(), self.context(), self.signature_blob()).read_method()?,
             };
             Ok(self.lifetime().0.arena.alloc(signature))
@@ -441,14 +448,15 @@ impl Method {
     /// `None` if `owner` is not one.
     pub fn on_type(self, owner: Type) -> Option<Self> {
         (owner == self.owner() || owner.has_same_definition(self.owner()))
-            .then(|| self.rebuilt(owner, self.0.arguments))
+            .then(|| self.rebuilt(owner, self.given_arguments()))
     }
 
     /// The one after it in [`Type::methods`].
     pub fn next_in_owner(self) -> Option<Self> {
-        let Source::Defined(row) = self.0.source else {
+        let row = self.0.row;
+        if row == UNDECLARED {
             return self.owner().methods().skip_while(|&other| other != self).nth(1);
-        };
+        }
         Some(self.owner().method_at(self.module().metadata().methods_of(self.owner().token().row()).after(row).next()?))
     }
 
@@ -459,10 +467,10 @@ impl Method {
 
     /// `owner` must have the definition, or the array shape, of the present one.
     pub(crate) fn rebuilt(self, owner: Type, arguments: &[Type]) -> Self {
-        match self.0.source {
-            Source::Defined(row) => owner.instantiated_method_at(row, arguments),
-            Source::Array(method) => owner.array_method(method),
-            Source::Synthetic(_) => self,
+        match self.0.source() {
+            None => owner.instantiated_method_at(self.0.row, arguments),
+            Some(Source::Array(method)) => owner.array_method(*method),
+            Some(Source::Synthetic { .. }) => self,
         }
     }
 }

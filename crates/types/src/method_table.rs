@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::{ptr, slice};
 
-use cilica_abi::method_table::{AuxiliaryData, MethodTable, TYPE_DESC_TAG, VTABLE, flags};
+use cilica_abi::method_table::{AuxiliaryData, MethodTable, TYPE_DESC, TYPE_DESC_TAG, VTABLE, flags};
 use cilica_abi::object;
 use cilica_abi::value::{Scalar, Shape};
 use smallvec::{SmallVec, smallvec};
@@ -14,7 +14,8 @@ use crate::ty::TypeData;
 use crate::{Known, Result, Type, TypeKind};
 
 const TABLE_OFFSET: usize = offset_of!(TypeData, table);
-const DESCRIPTOR_OFFSET: usize = offset_of!(TypeData, descriptor) + TYPE_DESC_TAG;
+const DESCRIPTOR_OFFSET: usize = offset_of!(TypeData, auxiliary) + TYPE_DESC + TYPE_DESC_TAG;
+const _: () = assert!(DESCRIPTOR_OFFSET % align_of::<MethodTable>() == TYPE_DESC_TAG);
 const _: () = assert!(TABLE_OFFSET + VTABLE as usize == size_of::<TypeData>());
 
 impl Type {
@@ -55,7 +56,7 @@ impl Type {
     /// Where CoreLib looks for the `RuntimeType` object.
     #[inline]
     pub fn exposed_object(self) -> &'static AtomicUsize {
-        if self.is_type_desc() { &self.0.descriptor.exposed_object } else { &self.0.auxiliary.exposed_object }
+        &self.0.auxiliary.exposed_object
     }
 
     /// How many words follow the `MethodTable`: none unless objects can have this type.
@@ -72,7 +73,7 @@ impl Type {
 
     #[inline]
     pub fn is_complete(self) -> bool {
-        self.0.is_complete.load(Acquire)
+        self.0.auxiliary.traits.is_complete.load(Acquire)
     }
 
     /// Fills in all of the `MethodTable` but the virtual slots and the dispatch cache, and does the same
@@ -83,7 +84,7 @@ impl Type {
             if !self.is_type_desc() {
                 self.fill_table()?;
             }
-            self.0.is_complete.store(true, Release);
+            self.0.auxiliary.traits.is_complete.store(true, Release);
         }
         Ok(&self.0.table)
     }
@@ -91,10 +92,8 @@ impl Type {
     /// Threads that race here store equivalent values.
     fn fill_table(self) -> Result<()> {
         self.validate_definition()?;
-        let table = &self.0.table;
         if let Some(parent) = self.parent()? {
             parent.complete()?;
-            table.parent.store(parent.handle(), Relaxed);
         }
         match self.element() {
             Some(element) => self.fill_array_fields(element)?,

@@ -6,6 +6,8 @@ use cilica_metadata::{Table, Token, rows};
 use crate::{Context, InModule, Known, LoadError, Member, Method, Module, Result, Type, TypeKind, TypeList};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+// Packed, so that a `TypeKind` is two words.
+#[repr(C, packed(4))]
 pub struct GenericParameter {
     pub(crate) module: Module,
     row: u32,
@@ -145,7 +147,7 @@ impl Module {
     pub(crate) fn are_own_parameters(self, owner: Token, arguments: &[Type]) -> bool {
         arguments.iter().zip(0..).all(|(argument, index)| {
             matches!(argument.kind(), TypeKind::Parameter(it)
-                if it.module == self && it.owner_token() == owner && it.index() == index)
+                if it.module() == self && it.owner_token() == owner && it.index() == index)
         })
     }
 

@@ -1,29 +1,25 @@
 //! Instantiations that differ only in reference-type arguments share their compiled code. The compiler
 //! sees one form of them all, in which each such argument is a numbered stand-in.
 
-use crate::{Field, Method, Signature, Type, TypeKind, TypeList};
+use std::ops::RangeFrom;
 
-pub(crate) struct SharedForm {
-    method: Method,
-    originals: &'static [Type],
-}
+use crate::{Field, Method, Signature, Type, TypeKind, TypeList};
 
 impl Type {
     /// Replaces reference types among the arguments, and within value-type arguments, by new stand-ins.
-    fn with_stand_ins(self, originals: &mut TypeList) -> Self {
+    fn with_stand_ins(self, numbers: &mut RangeFrom<u32>) -> Self {
         if self.type_arguments().is_empty() {
             self
         } else {
-            self.map_parts(|argument| argument.shared_argument(originals))
+            self.map_parts(|argument| argument.shared_argument(numbers))
         }
     }
 
-    fn shared_argument(self, originals: &mut TypeList) -> Self {
+    fn shared_argument(self, numbers: &mut RangeFrom<u32>) -> Self {
         if !self.is_reference_type() {
-            return self.with_stand_ins(originals);
+            return self.with_stand_ins(numbers);
         }
-        originals.push(self);
-        self.system().stand_in(originals.len() as u32 - 1)
+        self.system().stand_in(numbers.next().unwrap_or_default())
     }
 
     /// Replaces stand-in number `n` by `originals[n]`, if there is one.
@@ -36,32 +32,49 @@ impl Type {
     }
 }
 
-impl Method {
-    /// The form whose code this method shares, and what each of its stand-ins stands for here. They are
-    /// numbered by occurrence, the owner's arguments first. A method with none is its own form.
-    pub fn shared_form(self) -> (Self, &'static [Type]) {
-        if self.token().is_nil() || (self.0.arguments.is_empty() && self.owner().type_arguments().is_empty()) {
-            return (self, &[]);
+fn gather_references(arguments: &[Type], found: &mut TypeList) {
+    for &argument in arguments {
+        if argument.is_reference_type() {
+            found.push(argument);
+        } else {
+            gather_references(argument.type_arguments(), found);
         }
-        let form = self.0.shared.get_or(|| {
-            let mut originals = TypeList::new();
-            let owner = self.owner().with_stand_ins(&mut originals);
-            let arguments: TypeList = self.0.arguments.iter().map(|it| it.shared_argument(&mut originals)).collect();
-            let arena = &self.lifetime().0.arena;
-            arena.alloc(SharedForm { method: self.rebuilt(owner, &arguments), originals: arena.copy(&originals) })
-        });
-        (form.method, form.originals)
+    }
+}
+
+impl Method {
+    /// The form whose code this method shares. Its stand-ins are numbered by occurrence, the owner's arguments first.
+    /// A method with none is its own form.
+    pub fn shared_form(self) -> Self {
+        if self.originals().is_empty() {
+            return self;
+        }
+        let numbers = &mut (0..);
+        let owner = self.owner().with_stand_ins(numbers);
+        let arguments: TypeList = self.given_arguments().iter().map(|it| it.shared_argument(numbers)).collect();
+        self.rebuilt(owner, &arguments)
+    }
+
+    /// What each stand-in of its shared form stands for here.
+    #[inline]
+    pub fn originals(self) -> TypeList {
+        let mut originals = TypeList::new();
+        if !self.token().is_nil() {
+            gather_references(self.owner().type_arguments(), &mut originals);
+            gather_references(self.given_arguments(), &mut originals);
+        }
+        originals
     }
 
     pub fn contains_stand_ins(self) -> bool {
-        self.owner().contains_stand_ins() || self.0.arguments.iter().any(|argument| argument.contains_stand_ins())
+        self.owner().contains_stand_ins() || self.given_arguments().iter().any(|argument| argument.contains_stand_ins())
     }
 
     pub fn substitute_stand_ins(self, originals: &[Type]) -> Self {
         if !self.contains_stand_ins() {
             return self;
         }
-        let arguments: TypeList = self.0.arguments.iter().map(|it| it.substitute_stand_ins(originals)).collect();
+        let arguments: TypeList = self.given_arguments().iter().map(|it| it.substitute_stand_ins(originals)).collect();
         self.rebuilt(self.owner().substitute_stand_ins(originals), &arguments)
     }
 }

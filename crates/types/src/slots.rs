@@ -3,11 +3,14 @@
 //! Every virtual method of a class has a number: the count of those in its ancestors, plus its position.
 //! That is its slot unless it overrides by name, which leaves the number unused. So a type's slots are
 //! counted without reading a signature, and a slot is resolved by looking only at methods of one name.
+//!
+//! Only a slot that flags alone show to be new and open to overriding has a word in the vtable. A call through any
+//! other is made as a call through an interface is.
 
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
-use cilica_metadata::flags::method;
+use cilica_metadata::flags::{method, type_def};
 use cilica_metadata::{Metadata, Table, Token, rows};
 
 use crate::arena::Zeroable;
@@ -25,6 +28,8 @@ pub(crate) struct Virtual {
     slot: AtomicU32,
     /// Zero until it is first searched for by name. A visitor has hundreds of names that start alike.
     name_hash: AtomicU32,
+    /// One more than the index of its number's word in the vtable, or zero.
+    word: AtomicU32,
 }
 
 /// A MethodImpl, with the hash of its declaration's name.
@@ -59,9 +64,26 @@ impl Definition {
             let virtuals = arena.zeroed::<Virtual>((self.slot_count - self.first_slot) as usize);
             let rows =
                 self.method_rows().filter(|row| row.flags() & (method::VIRTUAL | method::STATIC) == method::VIRTUAL);
-            virtuals.iter().zip(rows).for_each(|(entry, row)| entry.row.store(row.row(), Relaxed));
+            let mut words = self.inherited_vtable_len() + 1..;
+            for (entry, row) in virtuals.iter().zip(rows) {
+                entry.row.store(row.row(), Relaxed);
+                entry
+                    .word
+                    .store(self.has_vtable_word(row.flags()).then(|| words.next()).flatten().unwrap_or(0), Relaxed);
+            }
             arena.alloc(virtuals)
         })
+    }
+
+    /// Of one of its own virtual instance methods. F# leaves `newslot` off the abstract methods that it introduces.
+    pub fn has_vtable_word(&self, flags: u16) -> bool {
+        self.attributes & (type_def::SEALED | type_def::INTERFACE) == 0
+            && flags & method::FINAL == 0
+            && flags & (method::NEW_SLOT | method::ABSTRACT) != 0
+    }
+
+    fn inherited_vtable_len(&self) -> u32 {
+        self.parent.map_or(0, |parent| parent.vtable_len)
     }
 
     /// With their positions, the last first.
@@ -143,6 +165,13 @@ impl Method {
         position.ok().map(|position| definition.slot_at(position)).transpose()
     }
 
+    /// Where in the vtable its slot is, if anywhere.
+    pub fn vtable_word(self) -> Result<Option<u32>> {
+        let Some((slot, definition)) = self.vtable_slot()?.zip(self.owner().definition()) else { return Ok(None) };
+        let declarer = definition.lineage().find(|ancestor| ancestor.first_slot <= slot);
+        Ok(declarer.and_then(|it| it.virtuals()[(slot - it.first_slot) as usize].word.load(Relaxed).checked_sub(1)))
+    }
+
     /// The IL that a call runs. A class can override one of its own methods, and then even a plain call reaches
     /// the override.
     pub fn executed_body(self) -> Result<Option<cilica_metadata::MethodBody<'static>>> {
@@ -169,6 +198,14 @@ impl Type {
             Some(definition) => definition.slot_count,
             None => self.parent().ok().flatten().map_or(0, Self::slot_count),
         }
+    }
+
+    /// The slot that a word of its vtable stands for.
+    pub fn slot_of_word(self, word: u32) -> Option<u32> {
+        let definition = self.definition().or_else(|| self.parent().ok()??.definition())?;
+        let declarer = definition.lineage().find(|ancestor| ancestor.inherited_vtable_len() <= word)?;
+        let position = declarer.virtuals().iter().position(|entry| entry.word.load(Relaxed) == word + 1)?;
+        Some(declarer.first_slot + position as u32)
     }
 
     /// The method that runs when an object of this type is called through a slot. It may be abstract, and

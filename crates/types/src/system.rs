@@ -49,6 +49,7 @@ impl TypeSystem {
             default_context: Once::default(),
             known: std::array::from_fn(|_| Once::default()),
         }));
+        system.permanent.belonging_to(system);
         let module = system.default_context().load_from_path(corelib)?;
         let [major, ..] = module.version();
         if module.name() != CORELIB_NAME || major != SUPPORTED_MAJOR_VERSION {

@@ -1,13 +1,14 @@
 //! The handle of a type, and all that can be said about a type from its identity alone.
 
+use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicUsize};
 
-use cilica_abi::method_table::{AuxiliaryData, MethodTable, TypeDesc, flags};
+use cilica_abi::method_table::{AuxiliaryData, MethodTable, flags};
 use cilica_abi::value::Scalar;
 use cilica_metadata::flags::type_def;
 use cilica_metadata::{ElementType, Table, Token};
 
+use crate::arguments::Arguments;
 use crate::definition::Definition;
 use crate::intern::Interned;
 use crate::layout::Layout;
@@ -31,36 +32,38 @@ pub enum TypeKind {
     StandIn(u32),
 }
 
+/// Large programs have tens of thousands of these, in memory that no other process shares.
 #[repr(C)]
 pub(crate) struct TypeData {
-    pub system: &'static TypeSystem,
     pub lifetime: crate::Lifetime,
+    pub auxiliary: AuxiliaryData,
     pub kind: TypeKind,
     pub definition: Option<&'static Definition>,
-    pub arguments: &'static [Type],
-    pub hash: u32,
-    pub representation: ElementType,
-    pub is_open: bool,
-    pub contains_stand_ins: bool,
-    pub is_complete: AtomicBool,
-    pub parent: Once<TypeData>,
+    pub arguments: Arguments,
     pub interfaces: Once<&'static [Type]>,
     pub layout: Once<Layout>,
     pub attachment: AtomicUsize,
-    pub auxiliary: AuxiliaryData,
-    /// Stands in for the table where CoreLib expects a `TypeDesc`.
-    pub descriptor: TypeDesc,
     /// Last, because the virtual slots follow it.
     pub table: MethodTable,
 }
 
+const _: () = assert!(size_of::<TypeData>() == 160);
+
+impl TypeData {
+    #[inline]
+    pub fn representation(&self) -> ElementType {
+        ElementType::from_code(self.auxiliary.element_type as u8).unwrap_or(ElementType::Class)
+    }
+}
+
 impl Interned for TypeData {
     fn stored_hash(&self) -> u32 {
-        self.hash
+        self.auxiliary.hash
     }
 }
 
 #[derive(Clone, Copy)]
+#[repr(transparent)]
 pub struct Type(pub(crate) &'static TypeData);
 
 handle!(Type, TypeData);
@@ -68,7 +71,7 @@ handle!(Type, TypeData);
 impl Type {
     #[inline]
     pub fn system(self) -> &'static TypeSystem {
-        self.0.system
+        self.0.lifetime.system()
     }
 
     #[inline]
@@ -140,18 +143,18 @@ impl Type {
     /// The code that begins the type in a signature, except that an instantiation, `string`, `object`
     /// and `typedref` are `Class` or `ValueType`.
     pub fn element_type(self) -> ElementType {
-        if self.is_enum() { ElementType::ValueType } else { self.0.representation }
+        if self.is_enum() { ElementType::ValueType } else { self.0.representation() }
     }
 
     /// As [`Type::element_type`], but an enum gives its underlying type's code.
     #[inline]
     pub fn underlying_element_type(self) -> ElementType {
-        self.0.representation
+        self.0.representation()
     }
 
     /// An enum's underlying type; any other type itself.
     pub fn underlying_type(self) -> Self {
-        self.system().simple_type(self.0.representation).unwrap_or(self)
+        self.system().simple_type(self.0.representation()).unwrap_or(self)
     }
 
     /// What an array holds, or a pointer or byref points at.
@@ -178,12 +181,12 @@ impl Type {
     /// For a generic definition, its own parameters.
     #[inline]
     pub fn type_arguments(self) -> &'static [Self] {
-        self.0.arguments
+        self.0.arguments.get()
     }
 
     #[inline]
     pub fn context(self) -> Context<'static> {
-        Context { type_arguments: self.0.arguments, method_arguments: &[] }
+        Context { type_arguments: self.type_arguments(), method_arguments: &[] }
     }
 
     /// `List<>` for `List<int>`; any other type itself.
@@ -232,7 +235,7 @@ impl Type {
     /// A class, interface, array or stand-in.
     #[inline]
     pub fn is_reference_type(self) -> bool {
-        matches!(self.0.representation, ElementType::Class | ElementType::Vector | ElementType::Array)
+        matches!(self.0.representation(), ElementType::Class | ElementType::Vector | ElementType::Array)
     }
 
     #[inline]
@@ -252,7 +255,7 @@ impl Type {
 
     #[inline]
     pub fn is_void(self) -> bool {
-        self.0.representation == ElementType::Void
+        self.0.representation() == ElementType::Void
     }
 
     pub fn is_nullable(self) -> bool {
@@ -261,7 +264,7 @@ impl Type {
 
     /// `T`, for `Nullable<T>`.
     pub fn nullable_argument(self) -> Option<Self> {
-        self.0.arguments.first().copied().filter(|_| self.is_nullable())
+        self.type_arguments().first().copied().filter(|_| self.is_nullable())
     }
 
     #[inline]
@@ -320,7 +323,7 @@ impl Type {
     /// Is or mentions a generic parameter.
     #[inline]
     pub fn contains_generic_parameters(self) -> bool {
-        self.0.is_open
+        self.0.auxiliary.traits.is_open
     }
 
     #[inline]
@@ -330,7 +333,7 @@ impl Type {
 
     #[inline]
     pub fn contains_stand_ins(self) -> bool {
-        self.0.contains_stand_ins
+        self.0.auxiliary.traits.contains_stand_ins
     }
 
     pub fn has_attribute(self, namespace: &str, name: &str) -> bool {
@@ -340,7 +343,7 @@ impl Type {
     /// How a value of the type fits one register; `None` for a struct and for `void`.
     #[inline]
     pub fn scalar(self) -> Option<Scalar> {
-        scalar_of(self.0.representation)
+        scalar_of(self.0.representation())
     }
 }
 

@@ -145,13 +145,13 @@ impl Runtime {
     /// The record that an entity's attachment word points at, made on first use.
     pub(crate) fn attached<T: Sync>(
         &self,
-        lifetime: Lifetime,
+        lifetime: impl FnOnce() -> Lifetime,
         word: &AtomicUsize,
         make: impl FnOnce() -> T,
     ) -> &'static T {
         let mut address = word.load(Ordering::Acquire);
         if address == 0 {
-            let fresh = std::ptr::from_ref(lifetime.keep(make())) as usize;
+            let fresh = std::ptr::from_ref(lifetime().keep(make())) as usize;
             address = word
                 .compare_exchange(0, fresh, Ordering::AcqRel, Ordering::Acquire)
                 .map_or_else(|winner| winner, |_| fresh);

@@ -29,7 +29,7 @@ fn instantiated(method: Method, preferred: Type) -> Method {
     if method.is_generic_definition() {
         method = method.instantiate(&arguments(method.type_arguments(), preferred)).unwrap();
     }
-    method.shared_form().0
+    method.shared_form()
 }
 
 fn import_all(module: Module) {

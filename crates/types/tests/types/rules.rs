@@ -86,11 +86,11 @@ fn instantiations_over_references_share_one_form() {
         get(system, "System.Collections.Generic.Dictionary`2", &[key, pair]).get_method("Add", 2).unwrap()
     };
     let method = add(system.string(), system.object());
-    let (form, originals) = method.shared_form();
+    let (form, originals) = (method.shared_form(), method.originals());
     assert_eq!(form, add(system.stand_in(0), system.stand_in(1)));
-    assert_eq!(originals, [system.string(), system.object()]);
-    assert_eq!(form.substitute_stand_ins(originals), method);
-    assert_eq!(add(system.object(), system.object()).shared_form().0, form);
+    assert_eq!(originals[..], [system.string(), system.object()]);
+    assert_eq!(form.substitute_stand_ins(&originals), method);
+    assert_eq!(add(system.object(), system.object()).shared_form(), form);
 }
 
 #[test]

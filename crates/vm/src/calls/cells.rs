@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use cilica_abi::cell::Cell;
 use cilica_types::Method;
+use once_cell::race::OnceRef;
 
 use crate::code::Code;
 use crate::runtime::Runtime;
@@ -14,14 +15,14 @@ use crate::{ids, transitions};
 pub(crate) struct MethodRecord {
     pub cell: Cell,
     /// Shared by all the instantiations of one form.
-    pub baseline: OnceLock<&'static Code>,
-    dispatch_cell: AtomicUsize,
+    pub baseline: OnceRef<'static, Code>,
     rarities: AtomicUsize,
 }
 
 /// The part of a method's record that few methods need.
 #[derive(Default)]
 pub(crate) struct Rarities {
+    dispatch_cell: AtomicUsize,
     unboxing_cell: AtomicUsize,
     pub native_entry: AtomicUsize,
     invoke_thunk: OnceLock<Method>,
@@ -51,16 +52,19 @@ pub(crate) fn address_of(cell: &'static Cell) -> usize {
 
 impl Runtime {
     pub(crate) fn record(&self, method: Method) -> &'static MethodRecord {
-        self.attached(method.lifetime(), method.attachment(), || MethodRecord {
-            cell: new_cell(transitions::compile(), 0, method.raw()),
-            baseline: OnceLock::new(),
-            dispatch_cell: AtomicUsize::new(0),
-            rarities: AtomicUsize::new(0),
-        })
+        self.attached(
+            || method.lifetime(),
+            method.attachment(),
+            || MethodRecord {
+                cell: new_cell(transitions::compile(), 0, method.raw()),
+                baseline: OnceRef::new(),
+                rarities: AtomicUsize::new(0),
+            },
+        )
     }
 
     pub(crate) fn rarities(&self, method: Method) -> &'static Rarities {
-        self.attached(method.lifetime(), &self.record(method).rarities, Rarities::default)
+        self.attached(|| method.lifetime(), &self.record(method).rarities, Rarities::default)
     }
 
     /// What reflection calls the method through.
@@ -76,9 +80,11 @@ impl Runtime {
     }
 
     pub fn dispatch_cell(&self, method: Method) -> usize {
-        address_of(self.attached(method.lifetime(), &self.record(method).dispatch_cell, || {
-            new_cell(transitions::dispatch(), 0, method.raw())
-        }))
+        address_of(self.attached(
+            || method.lifetime(),
+            &self.rarities(method).dispatch_cell,
+            || new_cell(transitions::dispatch(), 0, method.raw()),
+        ))
     }
 
     /// The cell that calls the method with an object as `this`: for a value type's method, a box.
@@ -87,7 +93,7 @@ impl Runtime {
             return self.cell(method);
         }
         let make = || new_cell(transitions::unbox_and_call(), self.cell(method), method.raw());
-        address_of(self.attached(method.lifetime(), &self.rarities(method).unboxing_cell, make))
+        address_of(self.attached(|| method.lifetime(), &self.rarities(method).unboxing_cell, make))
     }
 
     /// A cell that calls a runtime function, for CoreLib's function pointers into the runtime.
@@ -105,7 +111,7 @@ impl Runtime {
         let record = self.record(method);
         let kind = match cell {
             _ if cell == address_of(&record.cell) => CellKind::Own,
-            _ if cell == record.dispatch_cell.load(Ordering::Acquire) => CellKind::Dispatch,
+            _ if cell == self.rarities(method).dispatch_cell.load(Ordering::Acquire) => CellKind::Dispatch,
             _ if cell == self.rarities(method).unboxing_cell.load(Ordering::Acquire) => CellKind::Unboxing,
             _ => CellKind::Own,
         };

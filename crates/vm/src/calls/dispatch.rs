@@ -161,10 +161,11 @@ impl Runtime {
 }
 
 impl Mutator {
-    pub(crate) fn fill_virtual_slot(&mut self, receiver: Type, slot: usize) -> Result<usize, Thrown> {
-        let target = receiver.resolve_virtual_slot(slot as u32).or_throw(self)?;
+    pub(crate) fn fill_virtual_slot(&mut self, receiver: Type, word: usize) -> Result<usize, Thrown> {
+        let slot = receiver.slot_of_word(word as u32).expect("a word of its vtable");
+        let target = receiver.resolve_virtual_slot(slot).or_throw(self)?;
         let cell = self.runtime().cell_taking_object(target);
-        receiver.vtable()[slot].store(cell, Ordering::Release);
+        receiver.vtable()[word].store(cell, Ordering::Release);
         Ok(cell)
     }
 }

@@ -9,7 +9,7 @@ use cilica_jit_env::{Env, Implementation as Declared};
 use cilica_types::Method;
 
 use super::link_table::LinkTable;
-use super::{Baseline, BaselineForm, Code, CodeKind};
+use super::{Baseline, Code, CodeKind};
 use crate::calls::runtime_call::{Bindings, Implementation};
 use crate::exceptions::Thrown;
 use crate::runtime::Runtime;
@@ -53,7 +53,7 @@ impl CompileTotals {
 impl Runtime {
     pub(crate) fn existing_baseline(&self, method: Method) -> Option<Baseline> {
         let record = self.record(method);
-        let code = *record.baseline.get()?;
+        let code = record.baseline.get()?;
         let CodeKind::Baseline(form) = &code.kind else { return None };
         let table = record.cell.data.load(Ordering::Acquire);
         // SAFETY: the data of a cell with baseline code is zero or its link table.
@@ -77,17 +77,16 @@ impl Runtime {
             let started = Instant::now();
             let compile = || self.run_baseline_compiler(facts, method, self.baseline_options(method));
             let (layout, all_bound) = cilica_types::with_all_bound(compile);
-            let mut layout: BaselineCode = layout?;
+            let layout: BaselineCode = layout?;
             match all_bound {
                 false if can_wait => return Err(CompileError::Unresolved),
                 false => self.never_optimize(method),
                 true => {}
             }
             self.compiled.add_method(method);
-            let bytes = std::mem::take(&mut layout.code);
-            let code = self.install(method, &bytes, CodeKind::Baseline(BaselineForm::new(method.lifetime(), layout)));
+            let (size, code) = (layout.code.len(), self.install_baseline(method, layout));
             self.compiled.add_time(started);
-            Ok((code, all_bound.then_some(bytes.len())))
+            Ok((code, all_bound.then_some(size)))
         })
     }
 
@@ -182,14 +181,14 @@ impl Mutator {
     #[inline(never)]
     fn make_baseline(&mut self, method: Method) -> Result<Baseline, Thrown> {
         let runtime = self.runtime();
-        let (shared, _) = method.shared_form();
+        let shared = method.shared_form();
         runtime.startup_profile.note(shared);
         let shared_code = &runtime.record(shared).baseline;
         let code = match shared_code.get() {
-            Some(&code) => code,
+            Some(code) => code,
             None => {
                 let fresh = self.compile_baseline(shared)?;
-                *shared_code.get_or_init(|| fresh)
+                shared_code.get_or_init(|| fresh)
             }
         };
         let record = runtime.record(method);

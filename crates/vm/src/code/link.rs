@@ -8,7 +8,7 @@ use cilica_jit_api::Symbol;
 use cilica_types::{Lifetime, LoadError};
 use hashbrown::HashMap;
 
-use super::{Baseline, Symbols};
+use super::Baseline;
 use crate::exceptions::{OrThrow, Thrown};
 use crate::ids;
 use crate::object::Immovable;
@@ -99,11 +99,10 @@ impl Mutator {
         if value != 0 {
             return Ok(value);
         }
-        let started = matches!(form.symbols, Symbols::Compiled(_)).then(Instant::now);
+        let started = (!form.is_stored()).then(Instant::now);
         let runtime = self.runtime();
-        let ((_, arguments), user) = (table.method().shared_form(), table.method().lifetime());
-        let shared = form.symbol(index, &runtime.environment);
-        let symbol = shared.and_then(|shared| runtime.environment.substitute(shared, arguments)).or_throw(self)?;
+        let (method, user) = (table.method(), table.method().lifetime());
+        let symbol = form.symbol(index, &method.originals(), &runtime.environment).or_throw(self)?;
         let existing = runtime.existing_value(symbol, user).or_throw(self)?;
         // Stock .NET loads these types while it compiles, so they count as compile time here too.
         started.into_iter().for_each(|started| runtime.compiled.add_time(started));

@@ -15,7 +15,7 @@ impl LinkTable {
     pub fn new(lifetime: Lifetime, cell: &'static Cell, code: &BaselineForm) -> Self {
         let table = Self(crate::memory::words(
             lifetime,
-            link_table::profile_word(code.symbol_count(), code.profile_words) as usize / 8,
+            link_table::profile_word(code.symbol_count, code.profile_words) as usize / 8,
         ));
         table.field::<AtomicUsize>(link_table::CELL).store(address_of(cell), Ordering::Relaxed);
         table
@@ -53,17 +53,17 @@ impl LinkTable {
 
     /// `code` must be the code that the table was made for, here and below.
     pub fn symbol(self, code: &BaselineForm, index: u32) -> &'static AtomicUsize {
-        assert!(index < code.symbol_count());
+        assert!(index < code.symbol_count);
         self.field(link_table::symbol(index))
     }
 
     pub fn profile_addresses(self, code: &BaselineForm) -> std::ops::Range<usize> {
-        let address = |word| self.0 + link_table::profile_word(code.symbol_count(), word) as usize;
+        let address = |word| self.0 + link_table::profile_word(code.symbol_count, word) as usize;
         address(0)..address(code.profile_words)
     }
 
     pub fn profile(self, code: &BaselineForm) -> Vec<u64> {
-        let word = |word| self.field::<AtomicUsize>(link_table::profile_word(code.symbol_count(), word));
+        let word = |word| self.field::<AtomicUsize>(link_table::profile_word(code.symbol_count, word));
         (0..code.profile_words).map(|index| word(index).load(Ordering::Relaxed) as u64).collect()
     }
 }

@@ -1,6 +1,7 @@
 //! Generated code: compiling it, linking it, and finding it again from an address.
 
 pub(crate) mod ahead;
+mod baseline_form;
 pub(crate) mod compile;
 pub(crate) mod link;
 pub(crate) mod link_table;
@@ -11,19 +12,17 @@ pub(crate) mod space;
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
 
-use cilica_jit_api::Symbol;
+pub(crate) use baseline_form::BaselineForm;
 use cilica_jit_api::baseline_code::BaselineCode;
 use cilica_jit_api::optimized_code::{FrameState, OptimizedCode};
 use cilica_jit_api::slot_ir::OpIndex;
-use cilica_jit_env::Environment;
-use cilica_types::{Lifetime, LoadError, Method};
+use cilica_types::{Lifetime, Method};
 use link_table::LinkTable;
-use packed::{Packed, PackedSymbol};
+use packed::Packed;
 use space::{LastingSpace, ReusableSpace};
 
 use crate::runtime::Runtime;
 use crate::stored::Stored;
-use crate::stored::baseline::StoredSymbols;
 use crate::stored::optimized::Linking;
 use crate::unloading::Collectible;
 
@@ -39,51 +38,6 @@ pub(crate) enum CodeKind {
     Baseline(BaselineForm),
     Optimized(&'static Optimized),
     Thunk,
-}
-
-/// What the instantiations that share baseline code have in common.
-pub(crate) struct BaselineForm {
-    /// Without its code and symbols.
-    pub layout: Packed<BaselineCode>,
-    pub symbols: Symbols,
-    pub profile_words: u32,
-}
-
-pub(crate) enum Symbols {
-    Compiled(&'static [PackedSymbol]),
-    Stored(&'static StoredSymbols),
-}
-
-impl BaselineForm {
-    pub fn new(lifetime: Lifetime, mut layout: BaselineCode) -> Self {
-        let symbols = std::mem::take(&mut layout.symbols);
-        let symbols: Vec<_> = symbols.into_iter().map(|symbol| PackedSymbol::new(lifetime, symbol)).collect();
-        Self {
-            layout: Packed::new(lifetime, &layout),
-            symbols: Symbols::Compiled(lifetime.copy(&symbols)),
-            profile_words: layout.profile_words,
-        }
-    }
-
-    #[inline]
-    pub fn layout(&self) -> &BaselineCode {
-        self.layout.get()
-    }
-
-    pub fn symbol_count(&self) -> u32 {
-        match self.symbols {
-            Symbols::Compiled(symbols) => symbols.len() as u32,
-            Symbols::Stored(symbols) => symbols.count() as u32,
-        }
-    }
-
-    /// May load an assembly, and so run managed code.
-    pub fn symbol(&self, index: u32, environment: &Environment) -> Result<Symbol, LoadError> {
-        match self.symbols {
-            Symbols::Compiled(symbols) => Ok(symbols[index as usize].get()),
-            Symbols::Stored(symbols) => symbols.get(index, environment),
-        }
-    }
 }
 
 pub(crate) struct Optimized {
@@ -232,6 +186,11 @@ impl Runtime {
         };
         installed
             .unwrap_or_else(|error| crate::exceptions::fatal(format_args!("no room for the code of {method}: {error}")))
+    }
+
+    pub(crate) fn install_baseline(&self, shared: Method, mut layout: BaselineCode) -> &'static Code {
+        let bytes = std::mem::take(&mut layout.code);
+        self.install(shared, &bytes, CodeKind::Baseline(BaselineForm::new(shared.lifetime(), layout)))
     }
 
     pub(crate) fn install_thunk(&self, method: Method, bytes: &[u8]) -> &'static Code {

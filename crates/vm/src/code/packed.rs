@@ -1,51 +1,55 @@
 //! Compact forms of what is kept beside code. Few methods are ever met in a stack walk, and unpacked,
 //! their maps would take more memory than their code.
 
-use std::sync::OnceLock;
-
 use cilica_jit_api::{FieldId, MethodId, StringId, Symbol, TypeId};
 use cilica_types::Lifetime;
+use once_cell::race::OnceBox;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+
+/// A lasting copy of `prefix`, followed by the value's bytes.
+pub(super) fn pack_after(lifetime: Lifetime, prefix: &[u8], value: &impl Serialize) -> &'static [u8] {
+    // Writing to a slice is much quicker than to a vector, and most maps are small.
+    let mut buffer = [0; 1024];
+    let room = buffer.get_mut(prefix.len()..);
+    match room.and_then(|room| postcard::to_slice(value, room).ok()).map(|bytes| prefix.len() + bytes.len()) {
+        Some(length) => {
+            buffer[..prefix.len()].copy_from_slice(prefix);
+            lifetime.copy(&buffer[..length])
+        }
+        None => lifetime.copy(&[prefix, &bytes_of(value)].concat()),
+    }
+}
+
+pub(crate) fn bytes_of(value: &impl Serialize) -> Vec<u8> {
+    postcard::to_extend(value, Vec::with_capacity(512)).expect("maps are plain data")
+}
+
+pub(super) fn unpack<T: DeserializeOwned>(bytes: &[u8]) -> Box<T> {
+    postcard::from_bytes(bytes).expect("bytes that were packed from this type")
+}
 
 /// A value that is kept as bytes until it is first needed.
 pub(crate) struct Packed<T> {
     bytes: &'static [u8],
-    value: OnceLock<Box<T>>,
+    value: OnceBox<T>,
 }
 
 impl<T: Serialize + DeserializeOwned> Packed<T> {
     pub fn new(lifetime: Lifetime, value: &T) -> Self {
-        // Writing to a slice is much quicker than to a vector, and most maps are small.
-        Self::from_bytes(match postcard::to_slice(value, &mut [0; 1024]) {
-            Ok(bytes) => lifetime.copy(bytes),
-            Err(_) => lifetime.copy(&Self::bytes_of(value)),
-        })
+        Self::from_bytes(pack_after(lifetime, &[], value))
     }
 
-    pub fn bytes_of(value: &T) -> Vec<u8> {
-        postcard::to_extend(value, Vec::with_capacity(512)).expect("maps are plain data")
-    }
-
-    /// They must have come from [`Self::bytes_of`].
+    /// They must have come from [`bytes_of`].
     pub fn from_bytes(bytes: &'static [u8]) -> Self {
-        Self { bytes, value: OnceLock::new() }
-    }
-
-    pub fn bytes(&self) -> &'static [u8] {
-        self.bytes
-    }
-
-    #[inline]
-    pub fn get(&self) -> &T {
-        self.get_with(|_| {})
+        Self { bytes, value: OnceBox::new() }
     }
 
     /// `finish` gets the value when it is unpacked.
     #[inline]
     pub fn get_with(&self, finish: impl FnOnce(&mut T)) -> &T {
         self.value.get_or_init(|| {
-            let mut value: Box<T> = postcard::from_bytes(self.bytes).expect("bytes that were packed from this type");
+            let mut value = unpack(self.bytes);
             finish(&mut value);
             value
         })
@@ -54,7 +58,7 @@ impl<T: Serialize + DeserializeOwned> Packed<T> {
 
 /// A symbol in one word: an address, under a byte that tells the kind.
 #[derive(Clone, Copy)]
-pub(crate) struct PackedSymbol(u64);
+pub(crate) struct PackedSymbol(pub [u8; 8]);
 
 const KIND_SHIFT: u32 = 56;
 /// The address is that of the symbol's two ids.
@@ -70,12 +74,13 @@ macro_rules! symbol_kinds {
                     }
                     $(Symbol::$variant(id) => ($kind, id.0),)*
                 };
-                Self(kind << KIND_SHIFT | address)
+                Self((kind << KIND_SHIFT | address).to_ne_bytes())
             }
 
             pub fn get(self) -> Symbol {
-                let address = self.0 & ((1 << KIND_SHIFT) - 1);
-                match self.0 >> KIND_SHIFT {
+                let word = u64::from_ne_bytes(self.0);
+                let address = word & ((1 << KIND_SHIFT) - 1);
+                match word >> KIND_SHIFT {
                     $($kind => Symbol::$variant($id(address)),)*
                     _ => {
                         // SAFETY: `new` kept the pair there, for as long as the code that names it.

@@ -213,16 +213,15 @@ impl ReusableSpace {
 pub(crate) struct MappedSpace {
     pub pack: &'static Pack,
     addresses: std::ops::Range<usize>,
-    /// For each stretch of the file, a list of the code in use that overlaps it.
+    /// For each stretch of the file, a list of the code in use that starts in it.
     lists: Mapping,
 }
 
 const STRETCH: usize = 2048;
 
-struct Overlap {
-    code: &'static Code,
-    end: usize,
-    next: AtomicPtr<Overlap>,
+struct MappedCode {
+    code: Code,
+    next: AtomicPtr<MappedCode>,
 }
 
 impl MappedSpace {
@@ -231,28 +230,31 @@ impl MappedSpace {
         Some(Self { pack, lists: Mapping::anonymous(8 * (addresses.len() / STRETCH + 1)).ok()?, addresses })
     }
 
-    fn lists(&self) -> &[AtomicPtr<Overlap>] {
+    fn lists(&self) -> &[AtomicPtr<MappedCode>] {
         // SAFETY: the mapping holds words, and zero is a null pointer.
         unsafe { std::slice::from_raw_parts(self.lists.start as *const _, self.lists.len / 8) }
     }
 
-    pub fn register(&self, code: &'static Code, size: usize, permanent: Lifetime) {
-        let offset = code.start - self.addresses.start;
-        for list in &self.lists()[offset / STRETCH..=(offset + size) / STRETCH] {
-            let overlap = permanent.keep(Overlap { code, end: code.start + size, next: AtomicPtr::default() });
-            let _ = list.fetch_update(Ordering::Release, Ordering::Relaxed, |next| {
-                overlap.next.store(next, Ordering::Relaxed);
-                Some(std::ptr::from_ref(overlap).cast_mut())
-            });
-        }
+    pub fn register(&self, code: Code, permanent: Lifetime) -> &'static Code {
+        let list = &self.lists()[(code.start - self.addresses.start) / STRETCH];
+        let mapped = permanent.keep(MappedCode { code, next: AtomicPtr::default() });
+        let _ = list.fetch_update(Ordering::Release, Ordering::Relaxed, |next| {
+            mapped.next.store(next, Ordering::Relaxed);
+            Some(std::ptr::from_ref(mapped).cast_mut())
+        });
+        &mapped.code
     }
 
+    /// Only registered code runs, so an address that a thread has been at belongs to the nearest before it.
     #[inline]
     pub fn find(&self, pc: usize) -> Option<Stop> {
         let offset = self.addresses.contains(&pc).then(|| pc - self.addresses.start)?;
         // SAFETY: a link is null or leads to a lasting record.
-        let follow = |link: &AtomicPtr<Overlap>| unsafe { link.load(Ordering::Acquire).as_ref() };
-        let mut overlaps = std::iter::successors(follow(&self.lists()[offset / STRETCH]), |it| follow(&it.next));
-        overlaps.find(|it| (it.code.start..=it.end).contains(&pc)).map(|it| Stop::at(it.code, pc))
+        let follow = |link: &AtomicPtr<MappedCode>| unsafe { link.load(Ordering::Acquire).as_ref() };
+        let nearest = self.lists()[..=offset / STRETCH].iter().rev().find_map(|list| {
+            let codes = std::iter::successors(follow(list), |it| follow(&it.next)).map(|it| &it.code);
+            codes.filter(|code| code.start <= pc).max_by_key(|code| code.start)
+        });
+        nearest.map(|code| Stop::at(code, pc))
     }
 }

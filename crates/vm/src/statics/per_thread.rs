@@ -62,16 +62,20 @@ impl Runtime {
     pub(crate) fn thread_static(&self, field: Field) -> Result<&'static ThreadStatic, LoadError> {
         let ty = field.field_type()?;
         let (holder, offset) = if ty.is_value_type() { (ty, FIRST_FIELD) } else { (ty.vector()?, VECTOR_ELEMENTS) };
-        Ok(self.attached(field.lifetime(), field.attachment(), || ThreadStatic {
-            index: if field.lifetime().is_collectible() {
-                usize::MAX
-            } else {
-                self.statics.thread_static_count.fetch_add(1, Ordering::Relaxed)
+        Ok(self.attached(
+            || field.lifetime(),
+            field.attachment(),
+            || ThreadStatic {
+                index: if field.lifetime().is_collectible() {
+                    usize::MAX
+                } else {
+                    self.statics.thread_static_count.fetch_add(1, Ordering::Relaxed)
+                },
+                lifetime: field.lifetime(),
+                offset: offset as usize,
+                holder,
             },
-            lifetime: field.lifetime(),
-            offset: offset as usize,
-            holder,
-        }))
+        ))
     }
 }
 

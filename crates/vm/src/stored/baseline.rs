@@ -3,15 +3,15 @@
 
 use std::borrow::Cow;
 
-use cilica_cache::{Kind, NameWriter, PackWriter, Scope};
+use cilica_cache::{Head, Kind, NameWriter, PackWriter, Scope};
 use cilica_jit_api::Symbol;
 use cilica_jit_env::{Env, Environment, thunk_origin};
-use cilica_types::{LoadError, Method};
+use cilica_types::{LoadError, Method, Type};
 use serde::{Deserialize, Serialize};
 
 use super::{Found, NewBaseline};
-use crate::code::packed::Packed;
-use crate::code::{BaselineForm, Code, CodeKind, Symbols};
+use crate::code::packed::bytes_of;
+use crate::code::{BaselineForm, Code, CodeKind};
 use crate::runtime::Runtime;
 
 /// An entry's data. An entry without code marks a method that cannot be stored, which is then no news.
@@ -24,22 +24,30 @@ struct Data<'a> {
     layout: &'a [u8],
 }
 
-pub(crate) struct StoredSymbols {
-    scope: Scope,
-    starts: &'static [[u8; 2]],
-    names: &'static [u8],
+impl Data<'static> {
+    #[inline]
+    fn of(head: Head) -> Option<(Self, Scope)> {
+        let (data, scope) = head.read();
+        Some((postcard::from_bytes(data).ok()?, scope))
+    }
 }
 
-impl StoredSymbols {
-    pub fn count(&self) -> usize {
-        self.starts.len()
-    }
+const INSTALLED: &str = "the data of installed code";
 
-    /// May load an assembly, and so run managed code.
-    pub fn get(&self, index: u32, environment: &Environment) -> Result<Symbol, LoadError> {
-        let start = u16::from_le_bytes(self.starts[index as usize]);
-        self.scope.names(&self.names[start.into()..]).symbol(environment)
-    }
+pub(crate) fn packed_layout(head: Head) -> &'static [u8] {
+    Data::of(head).expect(INSTALLED).0.layout
+}
+
+/// May load an assembly, and so run managed code.
+pub(crate) fn symbol(
+    head: Head,
+    index: u32,
+    originals: &[Type],
+    environment: &Environment,
+) -> Result<Symbol, LoadError> {
+    let (Data { starts, names, .. }, scope) = Data::of(head).expect(INSTALLED);
+    let start = u16::from_le_bytes(starts.as_chunks().0[index as usize]);
+    scope.names(&names[start.into()..]).substituting(originals).symbol(environment)
 }
 
 pub(crate) fn key_of(method: Method) -> Option<NameWriter> {
@@ -128,21 +136,15 @@ impl Runtime {
 
     pub(crate) fn has_stored_baseline(&self, shared: Method) -> bool {
         let kind = self.record(shared).baseline.get().map(|code| &code.kind);
-        matches!(kind, Some(CodeKind::Baseline(BaselineForm { symbols: Symbols::Stored(_), .. })))
+        matches!(kind, Some(CodeKind::Baseline(form)) if form.is_stored())
     }
 
     fn install_stored_baseline(&self, method: Method, Found { entry, space, .. }: &Found) -> Option<&'static Code> {
-        let Data { profile_words, starts, names, layout } = postcard::from_bytes(entry.data).ok()?;
-        let permanent = self.types.permanent();
-        let symbols = permanent.keep(StoredSymbols { scope: entry.scope, starts: starts.as_chunks().0, names });
-        let form =
-            BaselineForm { layout: Packed::from_bytes(layout), symbols: Symbols::Stored(symbols), profile_words };
-        let kind = CodeKind::Baseline(form);
+        let (Data { profile_words, starts, .. }, _) = Data::of(entry.head)?;
+        let kind = CodeKind::Baseline(BaselineForm::stored(entry.head, starts.len() as u32 / 2, profile_words));
         let is_mapped = matches!(entry.code, Cow::Borrowed(_));
         let code = if is_mapped && space.pack.is_executable && !self.log.needs_anonymous_code() {
-            let code = permanent.keep(Code { start: entry.code.as_ptr() as usize, method, kind });
-            space.register(code, entry.code.len(), permanent);
-            code
+            space.register(Code { start: entry.code.as_ptr() as usize, method, kind }, self.types.permanent())
         } else {
             self.place(method, &entry.code, kind)
         };
@@ -154,10 +156,10 @@ impl Runtime {
         let Some((code @ Code { kind: CodeKind::Baseline(form), .. }, size)) = new.code else {
             return self.compile_to_store(new.method)?.1;
         };
-        let symbols = (0..form.symbol_count()).map(|index| form.symbol(index, &self.environment).ok());
+        let symbols = (0..form.symbol_count).map(|index| form.symbol(index, &[], &self.environment).ok());
         // SAFETY: lasting code was installed there, with this size.
         let bytes = unsafe { std::slice::from_raw_parts(code.start as *const u8, size) };
-        Draft::new(new.method, symbols, (form.profile_words, form.layout.bytes()), bytes.into(), new.reference_count)
+        Draft::new(new.method, symbols, (form.profile_words, form.packed_layout()), bytes.into(), new.reference_count)
     }
 
     /// Compiles a shared form without installing it. Gives its symbols, and its entry if it can have one.
@@ -166,7 +168,7 @@ impl Runtime {
         let (layout, all_bound) = cilica_types::with_all_bound(|| self.run_baseline_compiler(&facts, method, options));
         let mut layout = layout.ok().filter(|_| all_bound)?;
         let (code, symbols) = (std::mem::take(&mut layout.code), std::mem::take(&mut layout.symbols));
-        let maps = (layout.profile_words, &Packed::bytes_of(&layout)[..]);
+        let maps = (layout.profile_words, &bytes_of(&layout)[..]);
         let draft =
             Draft::new(method, symbols.iter().copied().map(Some), maps, code.into(), self.types.reference_count());
         Some((symbols, draft))

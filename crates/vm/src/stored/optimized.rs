@@ -6,7 +6,7 @@
 use std::borrow::Cow;
 
 use cilica_abi::value::Scalar;
-use cilica_cache::{Entry, Kind, NameWriter, PackWriter, Scope};
+use cilica_cache::{Kind, NameWriter, PackWriter, Scope};
 use cilica_jit_api::observations::Constant;
 use cilica_jit_api::optimized_code::{FrameState, OptimizeRequest, OptimizedCode};
 use cilica_jit_api::slot_ir::{Op, OpIndex};
@@ -20,7 +20,7 @@ use super::baseline::key_of;
 use super::observer::{Condition, Notes, Observer, Outlook, storable_part};
 use super::relocation::{self, ALIGNMENT_BITS, Pass, Relocation};
 use super::target::Target;
-use crate::code::packed::Packed;
+use crate::code::packed::{Packed, bytes_of};
 use crate::code::{Code, CodeKind, Optimized};
 use crate::ids;
 use crate::runtime::Runtime;
@@ -287,9 +287,9 @@ impl Draft {
             targets,
             ids: named.ids,
             in_code,
-            in_states: &Packed::bytes_of(&in_states),
-            maps: &Packed::bytes_of(&self.code),
-            states: &Packed::bytes_of(&states),
+            in_states: &bytes_of(&in_states),
+            maps: &bytes_of(&self.code),
+            states: &bytes_of(&states),
             code: &code,
         };
         postcard::to_allocvec(&version).ok()
@@ -308,7 +308,7 @@ impl Runtime {
         let stored =
             self.code.stored.get().filter(|stored| stored.uses_optimized && stored.has_any(self, Kind::Optimized))?;
         let found = stored.find(self, Kind::Optimized, &NameWriter::for_method(method)?)?;
-        let Entry { data, scope, .. } = found.entry;
+        let (data, scope) = found.entry.head.read();
         Some(StoredVersions { scope, data: postcard::from_bytes(data).ok()?, is_own: found.is_own })
     }
 

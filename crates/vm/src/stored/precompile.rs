@@ -50,7 +50,7 @@ impl Work {
         if method.is_abstract() || method.contains_generic_parameters() {
             return;
         }
-        let (shared, _) = method.shared_form();
+        let shared = method.shared_form();
         if parts(shared.owner().type_arguments()) + parts(shared.type_arguments()) <= MOST_TYPE_PARTS
             && self.methods.insert(shared)
         {

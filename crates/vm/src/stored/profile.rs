@@ -98,11 +98,11 @@ impl Runtime {
         body: impl FnOnce() -> Option<std::sync::Arc<Body>>,
     ) -> Option<Vec<u64>> {
         let entry = self.find_profile(method)?.entry;
-        let (Data { mut words, names, .. }, body) = (postcard::from_bytes(entry.data).ok()?, body()?);
+        let (data, scope) = entry.head.read();
+        let (Data { mut words, names, .. }, body) = (postcard::from_bytes(data).ok()?, body()?);
         (words.len() == word_count(&body)).then_some(())?;
         map_values(&body, &mut words, |value, _| {
-            let read =
-                || Target::read(entry.scope.names(&names[value as usize - 1..]), self).ok()?.existing_address(self);
+            let read = || Target::read(scope.names(&names[value as usize - 1..]), self).ok()?.existing_address(self);
             cilica_types::without_binding(read)
         });
         Some(words)
@@ -123,7 +123,7 @@ impl Runtime {
     }
 
     pub(crate) fn saved_failed_guesses(&'static self, method: Method) -> Vec<(OpIndex, Guess)> {
-        let read = |found: Found| Some(postcard::take_from_bytes(found.entry.data).ok()?.0);
+        let read = |found: Found| Some(postcard::take_from_bytes(found.entry.head.read().0).ok()?.0);
         self.find_profile(method).and_then(read).unwrap_or_else(|| self.given_failed_guesses(method))
     }
 

@@ -144,7 +144,7 @@ impl Observations for Process {
     fn body(&self, method: MethodId) -> Option<ExactBody> {
         let method = ids::method(method);
         let body = self.0.shared_body(method).filter(|_| self.0.objection_to(method).is_none())?;
-        let (_, arguments) = method.shared_form();
+        let arguments = &method.originals();
         let exact = |&symbol: &Symbol| {
             Some(match self.0.environment.substitute(symbol, arguments).ok()? {
                 symbol @ Symbol::Constrained(ty, method) => self

@@ -17,7 +17,7 @@ use crate::runtime::Runtime;
 impl Runtime {
     /// The slot IR of a method's shared form: the same that its baseline code was made from.
     pub(crate) fn shared_body(&'static self, method: Method) -> Option<Arc<Body>> {
-        let (shared, _) = method.shared_form();
+        let shared = method.shared_form();
         if self.rarities(shared).stays_in_baseline.load(Ordering::Relaxed) {
             return None;
         }

@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering;
 use cilica_types::Method;
 
 use super::{Job, Status};
-use crate::code::{BaselineForm, Code, CodeKind};
+use crate::code::Code;
 use crate::runtime::Runtime;
 use crate::threads::mutator::Mutator;
 
@@ -22,7 +22,7 @@ const CALLS_PER_SAMPLE: i32 = 997;
 impl Runtime {
     /// At a tick of the method's calls.
     pub(super) fn stop_profiling_if_waiting(&'static self, method: Method) -> Option<()> {
-        let (shared, _) = method.shared_form();
+        let shared = method.shared_form();
         let mut state = self.tiering.lock();
         let (queue_length, progress) = (state.queue.len(), state.progress(method));
         let is_waiting = matches!(progress.entry, Status::Requested) && progress.call_ticks >= TICKS_TO_PROFILE;
@@ -38,9 +38,7 @@ impl Runtime {
 
     /// It comes from the same slot IR as the method's other baseline code, so the link table serves both.
     fn compile_waiting_code(&'static self, shared: Method) -> Option<&'static Code> {
-        let mut layout = cilica_jit_baseline::compile_sampled(&*self.shared_body(shared)?);
-        let bytes = std::mem::take(&mut layout.code);
-        let code = self.install(shared, &bytes, CodeKind::Baseline(BaselineForm::new(shared.lifetime(), layout)));
+        let code = self.install_baseline(shared, cilica_jit_baseline::compile_sampled(&*self.shared_body(shared)?));
         self.tiering.lock().waiting_code.insert(shared, code);
         Some(code)
     }
