@@ -34,8 +34,10 @@ pub mod link_table {
         SYMBOLS + 8 * index
     }
 
+    pub const PROFILE_WORD_BYTES: u32 = 4;
+
     pub const fn profile_word(symbol_count: u32, word: u32) -> u32 {
-        symbol(symbol_count + word)
+        symbol(symbol_count) + PROFILE_WORD_BYTES * word
     }
 }
 

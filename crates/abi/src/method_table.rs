@@ -2,7 +2,7 @@
 //! fields sit in the gaps that it never reads.
 
 use std::mem::offset_of;
-use std::sync::atomic::{AtomicBool, AtomicU16, AtomicU32, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
 
 /// Fields are atomic because types load in stages while other threads read the earlier ones.
 /// The virtual slots follow at [`VTABLE`], each the address of a call cell.
@@ -15,8 +15,8 @@ pub struct MethodTable {
     pub base_size: AtomicU32,
     /// See [`collector_flags`].
     pub collector_flags: AtomicU32,
-    pub unused: AtomicU16,
-    pub interface_count: AtomicU16,
+    /// Zero. Only those of CoreLib's cast helpers that are never called would read the number of interfaces here.
+    pub unused: u32,
     pub parent: AtomicUsize,
     /// Which words hold references: bit `i` of the map stands for word `i` of the fields, or of
     /// each element of an array. If the low bit is set, the other 63 are the map. Otherwise this is
@@ -29,8 +29,8 @@ pub struct MethodTable {
     pub dispatch_cache: AtomicUsize,
     /// An array's element type handle; for `Nullable<T>`, a pointer to a pointer to `T`'s handle.
     pub element_type: AtomicUsize,
-    /// The interfaces' handles; for `Nullable<T>`, the value's `u32` offset and `u32` size.
-    pub interface_map: AtomicUsize,
+    /// For `Nullable<T>`, the value's `u32` offset and `u32` size.
+    pub nullable_value: AtomicUsize,
 }
 
 /// CoreLib's `MethodTableAuxiliaryData`. From [`TYPE_DESC`] on, it is also the `TypeDesc` that describes a pointer,
@@ -71,8 +71,7 @@ pub const VTABLE: u32 = size_of::<MethodTable>() as u32;
 pub const AUXILIARY_EXPOSED_OBJECT: u32 = offset_of!(AuxiliaryData, exposed_object) as u32;
 
 const _: () = assert!(PARENT == 16 && AUXILIARY == 32 && ELEMENT_TYPE == 48 && VTABLE == 64);
-const _: () = assert!(offset_of!(MethodTable, interface_count) == 14 && AUXILIARY_EXPOSED_OBJECT == 16);
-const _: () = assert!(TYPE_DESC + 8 == AUXILIARY_EXPOSED_OBJECT as usize);
+const _: () = assert!(AUXILIARY_EXPOSED_OBJECT == 16 && TYPE_DESC + 8 == AUXILIARY_EXPOSED_OBJECT as usize);
 
 /// What [`MethodTable::dispatch_cache`] points at: an open-addressed table that is probed without a
 /// lock. It has a byte mask, a count, then (key, value) pairs, which never change once they are there.

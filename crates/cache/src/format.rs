@@ -32,10 +32,12 @@ pub enum Kind {
     Baseline,
     Optimized,
     Profile,
+    /// Keyed by an assembly.
+    ValidTypes,
 }
 
 impl Kind {
-    pub const ALL: [Self; 3] = [Self::Baseline, Self::Optimized, Self::Profile];
+    pub const ALL: [Self; 4] = [Self::Baseline, Self::Optimized, Self::Profile, Self::ValidTypes];
 }
 
 #[derive(Serialize, Deserialize)]
@@ -232,7 +234,7 @@ pub(crate) fn write<'a>(
         counts: Default::default(),
     };
     dense.for_each(|entry| output.entry(entry));
-    [Kind::Optimized, Kind::Profile].into_iter().for_each(|kind| output.index(kind));
+    Kind::ALL[1..].iter().for_each(|&kind| output.index(kind));
     let mut sparse = sparse.peekable();
     let dense_bytes = sparse.peek().map_or(u64::MAX, |_| output.bytes.len() as u64);
     sparse.for_each(|entry| output.entry(entry));

@@ -53,6 +53,11 @@ impl NameWriter {
         Some(names)
     }
 
+    pub fn for_module(module: Module) -> Option<Self> {
+        let mut names = Self { key: (0, 1), ..Self::default() };
+        names.module(module).map(|_| names)
+    }
+
     pub(crate) fn key(&self) -> &[u8] {
         &self.bytes[..self.key.0]
     }

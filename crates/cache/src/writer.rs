@@ -219,7 +219,7 @@ impl PackWriter {
             })
         };
         let dense =
-            of_kind(Kind::Baseline).take(dense_baseline).chain(of_kind(Kind::Optimized)).chain(of_kind(Kind::Profile));
+            of_kind(Kind::Baseline).take(dense_baseline).chain(Kind::ALL[1..].iter().flat_map(|&kind| of_kind(kind)));
         format::write(self.flavor, self.table.clone(), dense, of_kind(Kind::Baseline).skip(dense_baseline))
     }
 }

@@ -1,4 +1,4 @@
-//! The layout of a method's profile: 64-bit words that instrumented baseline code updates without
+//! The layout of a method's profile: 32-bit words that instrumented baseline code updates without
 //! locks. Word 0 counts calls; each site's words follow in the order of the operations.
 
 use crate::slot_ir::{Body, Callee, Op};
@@ -7,7 +7,8 @@ pub const CALL_COUNT_WORD: u32 = 0;
 pub const FIRST_SITE_WORD: u32 = 1;
 
 /// A value profile is this many (value, count) pairs, taken by the first values seen, then a count
-/// of all other values. Zero is never recorded as a value; it counts among the others.
+/// of all other values. Zero is never recorded as a value; it counts among the others,
+/// as does an address that a word cannot hold. Types and cells lie low in memory while there is room.
 pub const VALUE_ENTRIES: u32 = 4;
 pub const VALUE_WORDS: u32 = 2 * VALUE_ENTRIES + 1;
 

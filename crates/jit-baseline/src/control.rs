@@ -31,7 +31,7 @@ impl Emitter<'_> {
         self.count(taken);
         self.asm.jump(self.label(target));
         self.asm.land(fails);
-        self.count(taken.offset(8));
+        self.count(taken.offset(link_table::PROFILE_WORD_BYTES as i32));
     }
 
     pub(crate) fn switch(&mut self, value: Slot, targets: List) {
@@ -42,7 +42,12 @@ impl Emitter<'_> {
             self.asm.alu(Alu::Compare, W32, RAX, RCX);
             self.asm.move_if(Flag::Above, W32, RAX, RCX);
             self.load_link_table(SCRATCH);
-            self.count(Mem::indexed(SCRATCH, RAX, 8, self.profile_offset(self.site)));
+            self.count(Mem::indexed(
+                SCRATCH,
+                RAX,
+                link_table::PROFILE_WORD_BYTES as u8,
+                self.profile_offset(self.site),
+            ));
         }
         self.asm.alu(Alu::Compare, W32, RAX, RCX);
         let default = self.asm.skip_if(Flag::AboveOrEqual);

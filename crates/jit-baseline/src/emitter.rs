@@ -7,7 +7,7 @@ use cilica_abi::value::Scalar;
 use cilica_jit_api::baseline_code::{BaselineCode, BaselineOptions};
 use cilica_jit_api::profile::{FIRST_SITE_WORD, site_words};
 use cilica_jit_api::slot_ir::{Body, List, Op, OpIndex, RegionIndex, SymbolIndex};
-use cilica_jit_x64::Width::W64;
+use cilica_jit_x64::Width::{W32, W64};
 use cilica_jit_x64::{Assembler, Flag, Label, Mem, Test, Unary};
 
 use crate::frame::Frame;
@@ -212,7 +212,7 @@ impl<'a> Emitter<'a> {
     }
 
     pub fn count(&mut self, counter: Mem) {
-        self.asm.unary(Unary::Increment, W64, counter);
+        self.asm.unary(Unary::Increment, W32, counter);
     }
 
     /// Counts the word at `value` in the current operation's value profile. Changes `r10` and `r11`.

@@ -259,6 +259,14 @@ impl<'a> Metadata<'a> {
         }
     }
 
+    /// False only if the string in lower case is not `lower`.
+    #[inline]
+    pub fn string_may_lower_to(&self, index: u32, lower: &str) -> bool {
+        let own = self.heaps.strings.get(index as usize..).unwrap_or_default();
+        let mut pairs = own.iter().zip(lower.bytes().chain([0])).take_while(|(own, _)| own.is_ascii());
+        pairs.all(|(own, wanted)| own.to_ascii_lowercase() == wanted)
+    }
+
     #[inline]
     pub fn blob(&self, index: u32) -> &'a [u8] {
         Blob::new(self.heaps.blobs.get(index as usize..).unwrap_or_default()).counted_bytes().unwrap_or_default()

@@ -6,9 +6,8 @@ use std::ptr::{self, NonNull};
 use std::sync::atomic::{AtomicPtr, AtomicUsize};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-const LARGEST_CHUNK: usize = 128 * 1024;
-/// Enough for a small `DynamicMethod`.
-const SMALLEST_CHUNK: usize = 2 * 1024;
+use crate::chunks::{self, PAGE_SIZE};
+
 const CHUNK_ALIGN: usize = 16;
 
 pub(crate) struct Arena {
@@ -21,6 +20,8 @@ struct State {
     /// The unused part of the newest chunk.
     free: Range<usize>,
     chunks: Vec<Range<usize>>,
+    /// Each holds one value, and comes from the allocator.
+    large: Vec<Range<usize>>,
     /// Values that own memory elsewhere, each with the function that drops it.
     owners: Vec<(usize, unsafe fn(usize))>,
 }
@@ -49,18 +50,15 @@ impl Arena {
         let mut state = self.state();
         let mut start = state.free.start.next_multiple_of(layout.align());
         if start + layout.size() >= state.free.end {
-            let usual = if self.is_permanent { LARGEST_CHUNK } else { SMALLEST_CHUNK << state.chunks.len().min(5) };
-            let is_large = layout.size() > usual / 2;
-            let chunk = match (is_large, self.is_permanent) {
-                (true, _) => new_chunk(layout.size()),
-                (false, true) => permanent_chunk(usual),
-                (false, false) => new_chunk(usual),
-            };
+            let class = state.chunks.len().min(chunks::SIZES - 1);
+            if layout.size() > if self.is_permanent { chunks::LARGEST } else { chunks::SMALLEST << class } / 2 {
+                let chunk = new_chunk(layout.size());
+                state.large.push(chunk.clone());
+                return chunk.start;
+            }
+            let chunk = if self.is_permanent { chunks::permanent() } else { chunks::take(class) };
             start = chunk.start;
             state.chunks.push(chunk.clone());
-            if is_large {
-                return start;
-            }
             state.free = chunk;
         }
         state.free.start = start + layout.size();
@@ -68,7 +66,8 @@ impl Arena {
     }
 
     pub fn chunks(&self) -> Vec<Range<usize>> {
-        self.state().chunks.clone()
+        let state = self.state();
+        [&state.chunks[..], &state.large].concat()
     }
 
     fn place<T>(&self, size: usize) -> NonNull<T> {
@@ -114,7 +113,6 @@ impl Arena {
 
     /// Gives back the whole pages of values that may as well be zero from now on.
     pub fn release(values: &'static [AtomicUsize]) {
-        const PAGE_SIZE: usize = 4096;
         let Range { start, end } = values.as_ptr_range();
         let (start, end) = (start.expose_provenance().next_multiple_of(PAGE_SIZE), end.addr() / PAGE_SIZE * PAGE_SIZE);
         if start + 4 * PAGE_SIZE < end {
@@ -178,7 +176,12 @@ impl Drop for Arena {
         let state = self.state.get_mut().unwrap_or_else(PoisonError::into_inner);
         // SAFETY: each value was written there by `alloc`, and whoever drops the arena vouches that it is unused.
         state.owners.iter().for_each(|&(address, drop)| unsafe { drop(address) });
-        for chunk in state.chunks.iter().filter(|_| !self.is_permanent) {
+        if self.is_permanent {
+            return;
+        }
+        // SAFETY: the chunks were taken for this arena.
+        state.chunks.iter().for_each(|chunk| unsafe { chunks::give_back(chunk) });
+        for chunk in &state.large {
             // SAFETY: `new_chunk` allocated it with this layout.
             unsafe { dealloc(ptr::with_exposed_provenance_mut(chunk.start), chunk_layout(chunk.len())) };
         }
@@ -190,15 +193,6 @@ impl Drop for Arena {
 unsafe fn drop_at<T>(address: usize) {
     // SAFETY: the caller's promise.
     unsafe { ptr::with_exposed_provenance_mut::<T>(address).drop_in_place() }
-}
-
-/// A chunk that is never freed. It lies below 2 GB while there is room, so that generated code can
-/// name its records in four bytes, and has all its pages at once, which is cheaper than a fault each.
-fn permanent_chunk(size: usize) -> Range<usize> {
-    let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_POPULATE | libc::MAP_32BIT;
-    // SAFETY: a new mapping at an address of the kernel's choice affects no existing memory.
-    let chunk = unsafe { libc::mmap(ptr::null_mut(), size, libc::PROT_READ | libc::PROT_WRITE, flags, -1, 0) };
-    if chunk == libc::MAP_FAILED { new_chunk(size) } else { chunk.expose_provenance()..chunk.addr() + size }
 }
 
 fn chunk_layout(size: usize) -> Layout {

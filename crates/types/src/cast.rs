@@ -22,10 +22,12 @@ impl Type {
 
     /// Whether it is up to each object of this type, through `IDynamicInterfaceCastable`, to say if it is a `target`.
     pub fn decides_dynamically(self, target: Self) -> Result<bool> {
-        Ok(target.is_interface()
-            && !self.is_value_type()
-            && self.interfaces()?.iter().any(|interface| interface.is(Known::IDynamicInterfaceCastable))
-            && !self.can_cast_to(target)?)
+        Ok(target.is_interface() && self.is_dynamically_castable()? && !self.can_cast_to(target)?)
+    }
+
+    pub(crate) fn is_dynamically_castable(self) -> Result<bool> {
+        let Some(class) = self.definition().filter(|_| !self.is_value_type()) else { return Ok(false) };
+        Ok(class.interfaces(0)?.iter().any(|interface| interface.known == Some(Known::IDynamicInterfaceCastable)))
     }
 
     /// The rule of `unbox` for a box of this type: an enum is interchangeable with its underlying type.
@@ -77,10 +79,7 @@ impl Type {
         if let (TypeKind::Vector(element), &[wanted]) = (self.kind(), target.type_arguments()) {
             return Ok(target.known().is_some_and(Known::is_vector_interface) && element.element_casts(wanted, depth)?);
         }
-        let interfaces = self.interfaces()?;
-        Ok(interfaces.contains(&target)
-            || (target.is_variant()
-                && (self.varies_to(target, depth)? || any(interfaces, |it| it.varies_to(target, depth))?)))
+        Ok(self.varies_to(target, depth)? || self.has_interface_like(target, |it| it.varies_to(target, depth))?)
     }
 
     /// Whether it is `target`, or differs only as the variance of their common definition allows.

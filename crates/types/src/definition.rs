@@ -43,6 +43,7 @@ pub(crate) struct Definition {
     pub typical: Once<TypeData>,
     /// Of every instantiation whose arguments are all reference types.
     pub layout_over_references: Once<Layout>,
+    pub interfaces: Once<&'static [&'static Definition]>,
     pub virtuals: Once<&'static [Virtual]>,
     pub method_impls: Once<&'static [NamedRow]>,
     pub is_validated: AtomicBool,
@@ -149,6 +150,7 @@ impl Definition {
             default_constructor: 0,
             typical: Once::default(),
             layout_over_references: Once::default(),
+            interfaces: Once::default(),
             virtuals: Once::default(),
             method_impls: Once::default(),
             interfaces_may_collapse: AtomicBool::new(false),

@@ -4,6 +4,7 @@ use cilica_metadata::flags::access;
 use smallvec::SmallVec;
 
 use crate::compare::{Side, signatures_match};
+use crate::definition::Definition;
 use crate::{Known, LoadError, LoadErrorKind, Method, Result, Type};
 
 /// Whether an implementation for one instantiation of an interface serves a call on another.
@@ -83,7 +84,7 @@ impl Type {
             }
         }
         // An abstract class may list an interface and leave its methods for a subclass to declare.
-        if declared.is_static() || !self.interfaces()?.contains(&interface) {
+        if declared.is_static() || !self.implements(interface)? {
             return Ok(None);
         }
         self.inherited_match(declared)?.map(|method| self.through_slot(method)).transpose()
@@ -97,6 +98,11 @@ impl Type {
                 return Ok(explicit);
             }
             return self.implicit_implementation(declared);
+        }
+        let may_map =
+            |own: &Definition| own.lists_interfaces() || own.method_impls_named(declared.name()).next().is_some();
+        if !self.definition().is_some_and(may_map) || !self.has_interface_like(declared.owner(), |_| Ok(true))? {
+            return Ok(None);
         }
         for &interface in self.interfaces()? {
             if fit.accepts(interface, declared.owner())?
@@ -118,14 +124,14 @@ impl Type {
     /// lists it again, only with its own.
     fn implicit_implementation(self, declared: Method) -> Result<Option<Method>> {
         let interface = declared.owner();
-        if !self.interfaces()?.contains(&interface) {
+        if !self.definition().is_some_and(Definition::lists_interfaces) || !self.implements(interface)? {
             return Ok(None);
         }
-        if !self.parent()?.map_or(Ok(&[][..]), Self::interfaces)?.contains(&interface) {
+        if !self.parent()?.map_or(Ok(false), |parent| parent.implements(interface))? {
             return self.inherited_match(declared);
         }
         for listed in self.declared_interfaces()? {
-            if listed == interface || listed.interfaces()?.contains(&interface) {
+            if listed == interface || listed.implements(interface)? {
                 return self.own_match(declared);
             }
         }

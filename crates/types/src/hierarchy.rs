@@ -1,11 +1,9 @@
-//! A type's parent and interfaces. They are loaded only to their identity.
+//! A type's ancestors. They are loaded only to their identity.
 
 use std::sync::atomic::Ordering::{Acquire, Release};
 
-use smallvec::SmallVec;
-
-use crate::definition::{Definition, MAX_NESTING};
-use crate::{Known, Result, Type, TypeKind, TypeList};
+use crate::definition::Definition;
+use crate::{Known, Result, Type, TypeKind};
 
 impl Type {
     /// `None` for `Object`, interfaces, pointers, byrefs and generic parameters.
@@ -52,58 +50,5 @@ impl Type {
     /// Whether `ancestor` is this type or among its parents.
     pub fn derives_from(self, ancestor: Self) -> Result<bool> {
         Ok(self == ancestor || self.ancestor_like(ancestor)? == Some(ancestor))
-    }
-
-    /// Every interface that it implements, the inherited ones first. An array has only those of `Array`.
-    #[inline]
-    pub fn interfaces(self) -> Result<&'static [Self]> {
-        self.nested_interfaces(0)
-    }
-
-    #[inline]
-    fn nested_interfaces(self, depth: u32) -> Result<&'static [Self]> {
-        self.0.interfaces.get_or_load(|| self.load_interfaces(depth)).copied()
-    }
-
-    fn load_interfaces(self, depth: u32) -> Result<&'static &'static [Self]> {
-        if depth > MAX_NESTING {
-            return Err(self.error(" because its interfaces inherit from themselves"));
-        }
-        let inherited = match self.parent()? {
-            Some(parent) => parent.nested_interfaces(depth + 1)?,
-            None => &[],
-        };
-        let mut all = SmallVec::<[Self; 40]>::from_slice(inherited);
-        for declared in self.declared_interfaces()? {
-            if all.contains(&declared) {
-                continue;
-            }
-            all.push(declared);
-            for &implied in declared.nested_interfaces(depth + 1)? {
-                if !all.contains(&implied) {
-                    all.push(implied);
-                }
-            }
-        }
-        let arena = &self.lifetime().0.arena;
-        Ok(match all.len() {
-            0 => const { &(&[] as &[Self]) },
-            count if count == inherited.len() => arena.alloc(inherited),
-            _ => arena.alloc(arena.copy(&all)),
-        })
-    }
-
-    /// Those that its own metadata lists.
-    pub(crate) fn declared_interfaces(self) -> Result<TypeList> {
-        let Some(definition) = self.definition() else { return Ok(TypeList::new()) };
-        let mut declared = TypeList::new();
-        for row in definition.metadata().interface_impls_of(definition.token()) {
-            let interface = definition.module.resolve_type(row.interface(), self.context())?;
-            if !interface.is_interface() {
-                return Err(self.error(" because it attempts to implement a class as an interface"));
-            }
-            declared.push(interface);
-        }
-        Ok(declared)
     }
 }

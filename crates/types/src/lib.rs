@@ -66,6 +66,7 @@ mod assembly_name;
 mod binding;
 mod builder;
 mod cast;
+mod chunks;
 mod closure;
 mod compare;
 mod construct;
@@ -79,6 +80,7 @@ mod format;
 mod hierarchy;
 mod import;
 mod instruction_sets;
+mod interfaces;
 mod intern;
 mod known;
 mod layout;
@@ -120,6 +122,7 @@ pub use resolve::Member;
 pub use signature::{CallingConvention, Context, Local, Signature, SignatureReader};
 pub use system::TypeSystem;
 pub use ty::{Type, TypeKind};
+pub use validate::RowSet;
 
 /// Type arguments or parameters, while they are being gathered.
 pub type TypeList = smallvec::SmallVec<[Type; 8]>;

@@ -100,10 +100,10 @@ impl Type {
             None if self.is_interface() => {}
             None => self.fill_instance_fields()?,
         }
-        match self.nullable_argument() {
-            Some(argument) => self.fill_nullable_fields(argument),
-            None => self.fill_interface_map(),
+        if self.is_dynamically_castable()? {
+            self.0.table.flags.fetch_or(flags::DYNAMIC_INTERFACE_CASTABLE, Relaxed);
         }
+        self.nullable_argument().map_or(Ok(()), |argument| self.fill_nullable_fields(argument))
     }
 
     fn fill_array_fields(self, element: Self) -> Result<()> {
@@ -154,24 +154,7 @@ impl Type {
         argument.complete()?;
         let value_offset = self.layout(0)?.offsets.last().copied().unwrap_or_default() as usize;
         self.0.table.element_type.store(self.lasting(&[self.lasting(&[argument.handle()])]), Relaxed);
-        self.0.table.interface_map.store(value_offset | (argument.size()? as usize) << 32, Relaxed);
-        Ok(())
-    }
-
-    fn fill_interface_map(self) -> Result<()> {
-        let table = &self.0.table;
-        let interfaces = self.interfaces()?;
-        let count = u16::try_from(interfaces.len()).map_err(|_| self.error(" because it has too many interfaces"))?;
-        let map = match self.parent()?.map(Self::method_table) {
-            Some(parent) if parent.interface_count.load(Relaxed) == count => parent.interface_map.load(Relaxed),
-            _ => self.lasting(&interfaces.iter().map(|it| it.handle()).collect::<SmallVec<[usize; 40]>>()),
-        };
-        table.interface_map.store(map, Relaxed);
-        table.interface_count.store(count, Relaxed);
-        let is_dynamic = |interface: &Self| interface.is(Known::IDynamicInterfaceCastable);
-        if !self.is_value_type() && interfaces.iter().any(is_dynamic) {
-            table.flags.fetch_or(flags::DYNAMIC_INTERFACE_CASTABLE, Relaxed);
-        }
+        self.0.table.nullable_value.store(value_offset | (argument.size()? as usize) << 32, Relaxed);
         Ok(())
     }
 

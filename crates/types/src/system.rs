@@ -20,6 +20,7 @@ pub struct TypeSystem {
     pub(crate) lifetime_count: AtomicU64,
     pub(crate) trusted_paths: Vec<PathBuf>,
     pub(crate) hook: OnceLock<Box<dyn LoadHook>>,
+    pub(crate) valid_types: OnceLock<crate::validate::ValidTypes>,
     pub(crate) binding_log: crate::references::BindingLog,
     /// See [`TypeSystem::bind_quietly`].
     pub(crate) binds_quietly: AtomicBool,
@@ -41,6 +42,7 @@ impl TypeSystem {
             trusted_paths,
             hook: OnceLock::new(),
             proposed_sets: Default::default(),
+            valid_types: OnceLock::new(),
             instruction_sets: OnceLock::new(),
             binding_log: Default::default(),
             binds_quietly: false.into(),

@@ -8,14 +8,60 @@ use cilica_metadata::signature::{TypeHead, kind};
 use cilica_metadata::{Blob, ElementType, Table, Token};
 
 use crate::definition::Definition;
-use crate::{InModule, Known, LoadError, LoadErrorKind, Method, Module, Result, Type, TypeKind};
+use crate::{InModule, Known, LoadError, LoadErrorKind, Method, Module, Result, Type, TypeKind, TypeSystem};
 
 const MAX_MEMBERS: usize = u16::MAX as usize;
+
+/// Rows of a table, a bit each.
+#[derive(Clone, Copy)]
+pub struct RowSet<Bytes>(pub Bytes);
+
+impl RowSet<&[u8]> {
+    fn contains(self, row: u32) -> bool {
+        self.0.get(row as usize / 8).is_some_and(|byte| byte >> (row % 8) & 1 != 0)
+    }
+}
+
+/// Gives TypeDef rows that [`Module::check_types`] has passed in another process.
+pub(crate) type ValidTypes = Box<dyn Fn(Module) -> Option<RowSet<&'static [u8]>> + Send + Sync>;
+
+impl TypeSystem {
+    /// Those types are not checked again. The source is asked until it answers, and must load no assembly.
+    pub fn take_valid_types_from(&self, source: ValidTypes) {
+        self.valid_types.get_or_init(|| source);
+    }
+}
 
 impl Module {
     fn is_in_class_library(self) -> bool {
         let directory = |module: Self| module.path().and_then(std::path::Path::parent);
-        self.is_corelib() || directory(self) == directory(self.system().corelib())
+        self.is_corelib()
+            || *self.0.is_in_class_library.get_or_init(|| directory(self) == directory(self.system().corelib()))
+    }
+
+    fn is_known_valid(self, row: u32) -> bool {
+        let ask = || self.system().valid_types.get()?(self).map(|rows| self.0.valid_types.get_or_init(|| rows));
+        self.0.valid_types.get().or_else(ask).is_some_and(|rows| rows.contains(row))
+    }
+
+    /// Whether the type in a TypeDef row has been validated, in this process or another.
+    pub fn has_validated(self, row: u32) -> bool {
+        self.0.type_defs.get(row).is_some_and(|it| it.is_validated.load(Relaxed)) || self.is_known_valid(row)
+    }
+
+    /// The TypeDef rows that are wanted and need no checking again. Empty for the class library.
+    pub fn check_types(self, is_wanted: impl Fn(u32) -> bool) -> RowSet<Vec<u8>> {
+        let mut bytes = Vec::new();
+        let count = if self.is_in_class_library() { 0 } else { self.metadata().row_count(Table::TypeDef) };
+        for row in (1..=count).filter(|&row| is_wanted(row)) {
+            let check =
+                || self.definition(row).and_then(|it| it.check().map(|()| it.interfaces_may_collapse.load(Relaxed)));
+            if matches!(crate::with_all_bound(check), (Ok(false), true)) {
+                bytes.resize(row as usize / 8 + 1, 0);
+                bytes[row as usize / 8] |= 1 << (row % 8);
+            }
+        }
+        RowSet(bytes)
     }
 }
 
@@ -25,34 +71,42 @@ impl Definition {
             return Ok(());
         }
         if !self.module.is_in_class_library() {
-            let ty = self.typical()?;
-            self.validate_form()?;
-            if ty.has_infinite_closure()? {
-                return Err(self.error(" because it has recursive generic definition"));
+            if !self.module.is_known_valid(self.row) {
+                self.check()?;
             }
-            ty.validate_implementations(|method| self.may_implement(method))?;
-            ty.validate_overrides()?;
             // An interface is not completed for the sake of a class that implements it.
-            ty.interfaces()?.iter().filter(|it| it.is_variant()).try_for_each(|it| it.validate_definition())?;
-            ty.validate_override_targets()?;
-            if self.generic_count != 0 {
-                let own = ty.own_interfaces()?;
-                let repeats =
-                    |(index, it): (usize, &Type)| own[..index].iter().any(|other| other.has_same_definition(*it));
-                self.interfaces_may_collapse.store(own.iter().enumerate().any(repeats), Relaxed);
-            }
-            if self.is_variant {
-                ty.methods().filter(|method| method.is_virtual()).try_for_each(Method::validate_variance)?;
-                for interface in ty.declared_interfaces()? {
-                    if !interface.is_valid_at(true, false)? {
-                        return Err(self.error(format_args!(
-                            " because '{interface}' uses a variant type parameter in the wrong position"
-                        )));
-                    }
+            self.interfaces(0)?.iter().filter(|it| it.is_variant).try_for_each(|it| it.validate())?;
+        }
+        self.is_validated.store(true, Release);
+        Ok(())
+    }
+
+    fn check(&'static self) -> Result<()> {
+        let ty = self.typical()?;
+        self.validate_form()?;
+        if ty.has_infinite_closure()? {
+            return Err(self.error(" because it has recursive generic definition"));
+        }
+        ty.validate_implementations(|method| self.may_implement(method))?;
+        ty.validate_overrides()?;
+        // What remains to check of an instantiation. `validate` has the interfaces' definitions checked.
+        ty.interfaces()?.iter().filter(|it| it.is_variant()).try_for_each(|it| it.validate_distinct_interfaces())?;
+        ty.validate_override_targets()?;
+        if self.generic_count != 0 {
+            let own = ty.own_interfaces()?;
+            let repeats = |(index, it): (usize, &Type)| own[..index].iter().any(|other| other.has_same_definition(*it));
+            self.interfaces_may_collapse.store(own.iter().enumerate().any(repeats), Relaxed);
+        }
+        if self.is_variant {
+            ty.methods().filter(|method| method.is_virtual()).try_for_each(Method::validate_variance)?;
+            for interface in ty.declared_interfaces()? {
+                if !interface.is_valid_at(true, false)? {
+                    return Err(self.error(format_args!(
+                        " because '{interface}' uses a variant type parameter in the wrong position"
+                    )));
                 }
             }
         }
-        self.is_validated.store(true, Release);
         Ok(())
     }
 

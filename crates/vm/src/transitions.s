@@ -524,19 +524,21 @@ function write_barrier
     ret
 
 function record_value
-    test r10, r10
+    test r10d, r10d
     jz 3f
+    cmp r10, 0x7FFFFFFF
+    ja 3f
 .rept {value_entries}
-    cmp r10, [r11]
+    cmp r10d, [r11]
     je 2f
-    cmp qword ptr [r11], 0
+    cmp dword ptr [r11], 0
     je 1f
-    add r11, 16
+    add r11, 8
 .endr
-    inc qword ptr [r11]
+    inc dword ptr [r11]
     ret
-1:  mov [r11], r10
-2:  inc qword ptr [r11 + 8]
+1:  mov [r11], r10d
+2:  inc dword ptr [r11 + 4]
     ret
-3:  inc qword ptr [r11 + 16 * {value_entries}]
+3:  inc dword ptr [r11 + 8 * {value_entries}]
     ret

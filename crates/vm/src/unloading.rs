@@ -14,6 +14,7 @@ use cilica_types::Lifetime;
 use hashbrown::HashMap;
 
 use crate::code::Code;
+use crate::code::link_table::LinkTable;
 use crate::object::{Handle, Immovable, Obj, Reference};
 use crate::runtime::Runtime;
 use crate::threads::mutator::Mutator;
@@ -38,8 +39,8 @@ pub(crate) struct Unloader {
     pending: AtomicUsize,
     /// Read by the optimizer, which holds records without keeping their lifetimes alive.
     pub unloading: RwLock<()>,
-    /// Every profile that can hold the address of a type or a cell.
-    profiles: Mutex<Vec<(Lifetime, Range<usize>)>>,
+    /// Every link table whose profile can hold the address of a type or a cell.
+    profiles: Mutex<Vec<LinkTable>>,
 }
 
 pub(crate) struct Collectible {
@@ -178,8 +179,8 @@ impl Runtime {
         self.unloader.has_any.load(Ordering::Relaxed)
     }
 
-    pub(crate) fn note_profile(&self, lifetime: Lifetime, words: Range<usize>) {
-        self.unloader.profiles.lock().expect("poisoned").push((lifetime, words));
+    pub(crate) fn note_profile(&self, table: LinkTable) {
+        self.unloader.profiles.lock().expect("poisoned").push(table);
     }
 
     /// Tells the collector which lifetimes need which.
@@ -255,11 +256,10 @@ impl Runtime {
             word >= chunks[0].start && chunks[chunks.partition_point(|chunk| chunk.start <= word) - 1].contains(&word)
         };
         let mut profiles = self.unloader.profiles.lock().expect("poisoned");
-        profiles.retain(|profile| !is_dead(profile.0));
-        for (_, range) in profiles.iter() {
-            // SAFETY: the range is the profile of a link table whose lifetime is alive.
-            let words = unsafe { std::slice::from_raw_parts(range.start as *const AtomicUsize, range.len() / 8) };
-            for pair in words.windows(2).filter(|pair| is_stale(pair[0].load(Ordering::Relaxed))) {
+        profiles.retain(|table| !is_dead(table.method().lifetime()));
+        for baseline in profiles.iter().filter_map(|table| self.existing_baseline(table.method())) {
+            let words = baseline.table.profile_words(baseline.form);
+            for pair in words.windows(2).filter(|pair| is_stale(pair[0].load(Ordering::Relaxed) as usize)) {
                 pair.iter().rev().for_each(|word| word.store(0, Ordering::Relaxed));
             }
         }

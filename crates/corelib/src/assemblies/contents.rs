@@ -77,8 +77,12 @@ fn find_type_ignoring_case(
     let metadata = assembly.metadata();
     let full_name = full_name.to_lowercase();
     let (namespace, name) = full_name.rsplit_once('.').unwrap_or(("", &full_name));
-    let defined = metadata.type_defs().map(|row| (row.namespace(), row.name()));
-    let names = defined.chain(metadata.exported_types().map(|row| (row.namespace(), row.name())));
+    // Programs search whole assemblies for one name after another, so most names are dismissed by a byte or two.
+    let may_match = |table, row, column| metadata.string_may_lower_to(metadata.cell(table, row, column), name);
+    let defined = metadata.type_defs().filter(|row| may_match(Table::TypeDef, row.row(), 1));
+    let exported = metadata.exported_types().filter(|row| may_match(Table::ExportedType, row.row(), 2));
+    let names =
+        defined.map(|row| (row.namespace(), row.name())).chain(exported.map(|row| (row.namespace(), row.name())));
     let matches = names.filter(|it| it.1.to_lowercase() == name && it.0.to_lowercase() == namespace);
     let mut found =
         matches.map(|(namespace, name)| assembly.find_type(namespace, name)).find_map(Result::transpose).transpose()?;

@@ -95,19 +95,19 @@ pub struct Method {
     cell: Box<Cell>,
     /// The header's cell word, which generated code never reads, points at the bindings.
     table: Vec<AtomicUsize>,
-    _bindings: Vec<usize>,
+    bindings: Vec<usize>,
 }
 
 impl Method {
     fn new(Builder { body, bindings }: Builder) -> Self {
         let compiled = cilica_jit_baseline::compile(&body, BaselineOptions { count: true, instrument: true });
-        let words = link_table::profile_word(bindings.len() as u32, compiled.profile_words) / 8;
+        let words = link_table::profile_word(bindings.len() as u32, compiled.profile_words).div_ceil(8);
         let table: Vec<_> = (0..words).map(|_| AtomicUsize::new(0)).collect();
         table[0].store(bindings.as_ptr() as usize, Relaxed);
         let cell = Box::new(Cell::default());
         cell.code.store(executable(&compiled.code), Relaxed);
         cell.data.store(table.as_ptr() as usize, Relaxed);
-        let method = Self { compiled, cell, table, _bindings: bindings };
+        let method = Self { compiled, cell, table, bindings };
         method.set_countdowns(1000, 1000);
         method
     }
@@ -121,8 +121,9 @@ impl Method {
     }
 
     pub fn profile(&self) -> Vec<usize> {
-        let start = self.table.len() - self.compiled.profile_words as usize;
-        self.table[start..].iter().map(|word| word.load(Relaxed)).collect()
+        let start = link_table::symbol(self.bindings.len() as u32) as usize / 8;
+        let pairs = self.table[start..].iter().map(|pair| pair.load(Relaxed));
+        pairs.flat_map(|pair| [pair as u32 as usize, pair >> 32]).take(self.compiled.profile_words as usize).collect()
     }
 
     pub fn run(&self, first: u64, second: u64) -> Result<u64, Trap> {

@@ -195,7 +195,7 @@ impl Mutator {
         if let CodeKind::Baseline(form) = &record.baseline.get_or_init(|| code).kind {
             let table = LinkTable::new(method.lifetime(), &record.cell, form);
             if form.profile_words > cilica_jit_api::profile::VALUE_WORDS {
-                runtime.note_profile(method.lifetime(), table.profile_addresses(form));
+                runtime.note_profile(table);
             }
             runtime.tiering.start_counting(table);
             let _ = record.cell.data.compare_exchange(0, table.address(), Ordering::AcqRel, Ordering::Acquire);

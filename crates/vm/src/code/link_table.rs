@@ -1,6 +1,6 @@
 //! An exact method's link table. Baseline code updates it without locks, so all access is atomic.
 
-use std::sync::atomic::{AtomicI32, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicI32, AtomicU32, AtomicUsize, Ordering};
 
 use cilica_abi::cell::{Cell, link_table};
 use cilica_types::{Lifetime, Method};
@@ -15,7 +15,7 @@ impl LinkTable {
     pub fn new(lifetime: Lifetime, cell: &'static Cell, code: &BaselineForm) -> Self {
         let table = Self(crate::memory::words(
             lifetime,
-            link_table::profile_word(code.symbol_count, code.profile_words) as usize / 8,
+            link_table::profile_word(code.symbol_count, code.profile_words).div_ceil(8) as usize,
         ));
         table.field::<AtomicUsize>(link_table::CELL).store(address_of(cell), Ordering::Relaxed);
         table
@@ -57,13 +57,13 @@ impl LinkTable {
         self.field(link_table::symbol(index))
     }
 
-    pub fn profile_addresses(self, code: &BaselineForm) -> std::ops::Range<usize> {
-        let address = |word| self.0 + link_table::profile_word(code.symbol_count, word) as usize;
-        address(0)..address(code.profile_words)
+    pub fn profile_words(self, code: &BaselineForm) -> &'static [AtomicU32] {
+        let start = self.0 + link_table::profile_word(code.symbol_count, 0) as usize;
+        // SAFETY: the table was made with this many words there.
+        unsafe { std::slice::from_raw_parts(start as *const AtomicU32, code.profile_words as usize) }
     }
 
     pub fn profile(self, code: &BaselineForm) -> Vec<u64> {
-        let word = |word| self.field::<AtomicUsize>(link_table::profile_word(code.symbol_count, word));
-        (0..code.profile_words).map(|index| word(index).load(Ordering::Relaxed) as u64).collect()
+        self.profile_words(code).iter().map(|word| word.load(Ordering::Relaxed).into()).collect()
     }
 }

@@ -9,6 +9,7 @@ mod profile;
 mod relocation;
 mod save;
 mod target;
+mod valid_types;
 
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -128,6 +129,11 @@ impl Stored {
         })
     }
 
+    /// Whether earlier runs have left all that the application's start needs.
+    pub fn is_warm(&self) -> bool {
+        self.own.as_ref().and_then(Source::opened).is_some()
+    }
+
     fn count_hit(&self) {
         // A lost count does no harm, and this is cheaper than an atomic addition.
         self.hits.store(self.hits.load(Relaxed) + 1, Relaxed);
@@ -176,7 +182,7 @@ impl Runtime {
     }
 
     /// From now on, looks for code in the cache and beside the application.
-    pub fn use_stored_code(&self, application: &Path) -> Result<(), String> {
+    pub fn use_stored_code(&'static self, application: &Path) -> Result<(), String> {
         let is_usable =
             |folder: &Folder| folder.check().err().is_none_or(|it| it.kind() == std::io::ErrorKind::NotFound);
         let folder = Folder::from_environment()?.filter(is_usable);
@@ -201,6 +207,7 @@ impl Runtime {
             hits: 0.into(),
             news: Mutex::default(),
         });
+        self.types.take_valid_types_from(Box::new(|module| self.stored_valid_types(module)));
         Ok(())
     }
 }

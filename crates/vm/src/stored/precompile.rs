@@ -133,6 +133,7 @@ impl Runtime {
         for draft in work.into_inner().expect("poisoned").drafts {
             draft.add_to(&mut writer);
         }
+        roots.iter().for_each(|&module| self.add_valid_types(module, |_| true, &mut writer));
         let (next, output) = (AtomicUsize::new(0), Mutex::new((&mut writer, HashSet::new())));
         on_all_processors(|| {
             while let Some(method) = hot.get(next.fetch_add(1, Relaxed)) {

@@ -56,12 +56,15 @@ impl Runtime {
             stored.framework.as_ref().filter(|source| is_worth_sharing(source, &news) && lock.try_take(&source.path));
         let budget = Duration::from_secs(2) + 2 * processor_time();
         cilica_cache::in_background(lock, log.as_deref(), move || {
-            let loaded = self.types.modules().into_iter().collect();
+            let loaded: HashSet<Module> = self.types.modules().into_iter().collect();
             self.types.bind_quietly();
             let saver = Saver { runtime: self, stored, folder, budget };
             let Some(mut writer) = saver.writer(&own.path, None) else { return };
             saver.save_baseline(&mut writer, &news);
             if has_baseline_news {
+                for &module in &loaded {
+                    self.add_valid_types(module, |row| module.has_validated(row), &mut writer);
+                }
                 saver.publish(&own.path, &writer);
             }
             if let Some(framework) = framework {
@@ -137,7 +140,7 @@ impl Saver {
     fn publish(&self, path: &Path, writer: &PackWriter) {
         let is_own = self.stored.own.as_ref().is_some_and(|own| own.path == path);
         let bytes = writer.to_bytes(if is_own { usize::MAX } else { 0 });
-        let [baseline, optimized, profiles] = Kind::ALL.map(|kind| writer.count(kind));
+        let [baseline, optimized, profiles, _] = Kind::ALL.map(|kind| writer.count(kind));
         let outcome = match self.folder.publish(path, &bytes) {
             Ok(()) => format!("{baseline} baseline, {optimized} optimized, {profiles} profiles, {} bytes", bytes.len()),
             Err(error) => format!("not written: {error}"),

@@ -69,9 +69,12 @@ impl StartupProfile {
 }
 
 impl Runtime {
-    /// Plays the profile in `file`, if there is one, and begins to note its successor.
+    /// Plays the profile in `file`, if there is one, and begins to note its successor. Stored code makes both needless.
     pub fn start_profile(&'static self, file: &Path) {
         self.finish_profile();
+        if self.code.stored.get().is_some_and(|stored| stored.is_warm()) {
+            return;
+        }
         let notes = Notes { file: file.to_owned(), started: Instant::now(), methods: Vec::new() };
         *self.startup_profile.lock() = Some(notes);
         self.startup_profile.is_noting.store(true, Relaxed);
