@@ -13,21 +13,24 @@ type Definitions = &'static [&'static Definition];
 impl Definition {
     /// Of every interface that it implements.
     #[inline]
-    pub fn interfaces(&self, depth: u32) -> Result<Definitions> {
+    pub fn interfaces(&'static self, depth: u32) -> Result<Definitions> {
         self.interfaces.get_or_load(|| self.load_interfaces(depth)).copied()
     }
 
-    fn load_interfaces(&self, depth: u32) -> Result<&'static Definitions> {
+    fn load_interfaces(&'static self, depth: u32) -> Result<&'static Definitions> {
         if depth > MAX_NESTING {
             return Err(self.error(" because its interfaces inherit from themselves"));
         }
         let inherited = self.parent.map_or(Ok(&[][..]), |parent| parent.interfaces(depth + 1))?;
         let mut all = SmallVec::<[&Self; 40]>::from_slice(inherited);
         for row in self.metadata().interface_impls_of(self.token()) {
-            let declared = self.module.resolve_definition(row.interface(), 0)?;
-            if !declared.is_interface() {
-                return Err(self.error(" because it attempts to implement a class as an interface"));
-            }
+            let declared = match self.module.resolve_definition(row.interface(), 0) {
+                Ok(declared) if declared.is_interface() => declared,
+                _ => {
+                    self.module.resolve_type(row.interface(), self.typical()?.context())?;
+                    return Err(self.error(" because it attempts to implement a class as an interface"));
+                }
+            };
             if !all.contains(&declared) {
                 all.push(declared);
                 add_missing(&mut all, declared.interfaces(depth + 1)?);
