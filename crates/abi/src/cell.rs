@@ -20,7 +20,9 @@ pub const CODE: u32 = offset_of!(Cell, code) as u32;
 pub const DATA: u32 = offset_of!(Cell, data) as u32;
 
 /// A link table belongs to one exact method and is all that its shareable code knows of the process:
-/// this header, a word per symbol (zero until bound), then the profile's words.
+/// this header and a word per symbol. The profile's words lie before it, so that short displacements reach both.
+///
+/// A symbol's word is zero until it is bound, unless the code only calls it: that word starts as a cell that binds it.
 pub mod link_table {
     /// The address of the method's own cell.
     pub const CELL: u32 = 0;
@@ -36,8 +38,8 @@ pub mod link_table {
 
     pub const PROFILE_WORD_BYTES: u32 = 4;
 
-    pub const fn profile_word(symbol_count: u32, word: u32) -> u32 {
-        symbol(symbol_count) + PROFILE_WORD_BYTES * word
+    pub const fn profile_word(word_count: u32, word: u32) -> i32 {
+        (word as i32 - word_count as i32) * PROFILE_WORD_BYTES as i32
     }
 }
 

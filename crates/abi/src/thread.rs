@@ -41,18 +41,19 @@ pub const LOGGED_OLD_VALUE: usize = 2;
 /// those two registers. All but `WriteBarrier` and `RecordValue` are safepoints, and may throw.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Stub {
-    /// The poll word was not zero.
-    Poll,
+    // The commonest come first, where a one-byte displacement reaches them.
     /// Baseline prologue: the call countdown went negative, or the poll word was not zero.
     CallTick,
-    /// Baseline loop head: the same for the loop countdown. May continue in optimized code.
-    LoopTick,
     /// Binds symbol number `r10` of the baseline frame's link table; returns its value in `r10`.
     BindSlot,
-    /// Binds the lazy word at address `r10`; returns its value in `r10`.
-    BindWord,
     /// A watched reference was stored at address `r11`, which may be anywhere.
     WriteBarrier,
+    /// The poll word was not zero.
+    Poll,
+    /// Baseline loop head: as `CallTick`, for the loop countdown. May continue in optimized code.
+    LoopTick,
+    /// Binds the lazy word at address `r10`; returns its value in `r10`.
+    BindWord,
     /// Counts the value `r10` in the value profile at address `r11`.
     RecordValue,
     /// Allocates an object of type `r10`, with `r11` elements if it has any (a signed native
@@ -74,12 +75,12 @@ pub enum Stub {
 impl Stub {
     pub const COUNT: usize = Self::TailCall as usize + 1;
     pub const ALL: [Self; Self::COUNT] = [
-        Self::Poll,
         Self::CallTick,
-        Self::LoopTick,
         Self::BindSlot,
-        Self::BindWord,
         Self::WriteBarrier,
+        Self::Poll,
+        Self::LoopTick,
+        Self::BindWord,
         Self::RecordValue,
         Self::Allocate,
         Self::Trap,

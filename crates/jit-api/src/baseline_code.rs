@@ -22,6 +22,9 @@ pub struct BaselineOptions {
 /// Frame offsets count from the frame pointer and are negative.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct BaselineCode {
+    /// A bit for each of the first symbols that is called without a test of whether it is bound. This field comes first,
+    /// so that it can be read without the rest.
+    pub callees: u128,
     pub code: Vec<u8>,
     /// From the frame pointer down to the stack pointer, before any `localloc`; a multiple of 16.
     pub frame_size: u32,
@@ -31,10 +34,12 @@ pub struct BaselineCode {
     pub roots: Vec<(i32, RootKind)>,
     pub slots: Vec<FrameSlot>,
     /// Where each operation's code starts. It ends where the next starts: nothing is out of line.
+    #[serde(with = "steps")]
     pub op_starts: Vec<u32>,
     /// The return address of each `Op::Call`, in order. The result is then in its registers.
     pub call_returns: Vec<(OpIndex, u32)>,
     /// One for each operation.
+    #[serde(with = "steps")]
     pub il_offsets: Vec<u32>,
     /// Each operation at which the region of the origins changes, with the new one.
     pub region_changes: Vec<(OpIndex, Option<RegionIndex>)>,
@@ -70,5 +75,21 @@ impl BaselineCode {
     pub fn return_offset(&self, call: OpIndex) -> Option<u32> {
         let index = self.call_returns.binary_search_by_key(&call, |&(op, _)| op).ok()?;
         Some(self.call_returns[index].1)
+    }
+}
+
+/// Numbers that mostly rise slowly, written as their differences, which take a byte each.
+mod steps {
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    pub fn serialize<S: Serializer>(numbers: &[u32], serializer: S) -> Result<S::Ok, S::Error> {
+        let mut last = 0;
+        serializer.collect_seq(numbers.iter().map(|&next| next.wrapping_sub(std::mem::replace(&mut last, next))))
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<u32>, D::Error> {
+        let mut numbers = Vec::<u32>::deserialize(deserializer)?;
+        (1..numbers.len()).for_each(|index| numbers[index] = numbers[index].wrapping_add(numbers[index - 1]));
+        Ok(numbers)
     }
 }

@@ -6,7 +6,7 @@ use cilica_abi::thread::Stub;
 use cilica_abi::value::Scalar;
 use cilica_jit_api::baseline_code::{BaselineCode, BaselineOptions};
 use cilica_jit_api::profile::{FIRST_SITE_WORD, site_words};
-use cilica_jit_api::slot_ir::{Body, List, Op, OpIndex, RegionIndex, SymbolIndex};
+use cilica_jit_api::slot_ir::{Body, Callee, List, Op, OpIndex, RegionIndex, SymbolIndex};
 use cilica_jit_x64::Width::{W32, W64};
 use cilica_jit_x64::{Assembler, Flag, Label, Mem, Test, Unary};
 
@@ -26,11 +26,18 @@ pub(crate) struct Emitter<'a> {
     pub current: OpIndex,
     /// The first profile word of the current operation.
     pub site: u32,
+    profile_words: u32,
+    /// See [`BaselineCode::callees`].
+    callees: u128,
     /// One for each operation that is a branch target.
     labels: Vec<Option<Label>>,
     /// They follow the last operation.
     pub jump_tables: Vec<(Label, List)>,
     pub call_returns: Vec<(OpIndex, u32)>,
+}
+
+fn bit(symbol: SymbolIndex) -> u128 {
+    1u128.checked_shl(symbol.0).unwrap_or(0)
 }
 
 fn region_changes(body: &Body) -> Vec<(OpIndex, Option<RegionIndex>)> {
@@ -44,15 +51,23 @@ impl<'a> Emitter<'a> {
         // Generous, so that the buffer rarely grows.
         let mut asm = Assembler::direct(128 + 32 * body.ops.len());
         let mut labels = vec![None; body.ops.len()];
-        let mut calls = 0;
-        let branch_targets = body.ops.iter().filter_map(|op| match op {
-            Op::Jump { target } | Op::Branch { target, .. } => Some(target),
-            _ => {
-                calls += usize::from(matches!(op, Op::Call { .. }));
-                None
+        let (mut calls, mut profile_words) = (0, FIRST_SITE_WORD);
+        let (mut called, mut tested) = (0, 0);
+        let branch_targets = body.ops.iter().filter_map(|op| {
+            profile_words += site_words(op);
+            calls += usize::from(matches!(op, Op::Call { .. }));
+            match *op {
+                Op::Jump { target } | Op::Branch { target, .. } => return Some(target),
+                Op::Call { callee: Callee::Direct(symbol) | Callee::Dispatch(symbol), .. } => called |= bit(symbol),
+                Op::Link { symbol, .. }
+                | Op::TailCall { callee: Callee::Direct(symbol) | Callee::Dispatch(symbol), .. } => {
+                    tested |= bit(symbol)
+                }
+                _ => {}
             }
+            None
         });
-        for target in branch_targets.chain(&body.switch_targets) {
+        for target in branch_targets.chain(body.switch_targets.iter().copied()) {
             labels[target.index()].get_or_insert_with(|| asm.label());
         }
         Self {
@@ -64,6 +79,8 @@ impl<'a> Emitter<'a> {
             incoming_bytes: 0,
             current: OpIndex(0),
             site: FIRST_SITE_WORD,
+            profile_words,
+            callees: called & !tested,
             labels,
             jump_tables: Vec::new(),
             call_returns: Vec::with_capacity(calls),
@@ -92,6 +109,7 @@ impl<'a> Emitter<'a> {
             }
         }
         BaselineCode {
+            callees: self.callees,
             code: self.asm.finish().code,
             frame_size: self.frame.size,
             outgoing_bytes: self.frame.outgoing_bytes,
@@ -190,10 +208,13 @@ impl<'a> Emitter<'a> {
         self.asm.mov(W64, to, Mem::frame(FRAME_LINK_TABLE));
     }
 
-    /// Puts the symbol's value in `r10`. This is a safepoint.
+    /// Puts the symbol's value in `r10`, or for a callee, a cell that leads to it. This is a safepoint.
     pub fn bind(&mut self, symbol: SymbolIndex) {
         self.load_link_table(CELL);
         self.asm.mov(W64, CELL, Mem::at(CELL, link_table::symbol(symbol.0) as i32));
+        if self.callees & bit(symbol) != 0 {
+            return;
+        }
         self.asm.test(W64, CELL, CELL);
         let bound = self.asm.skip_if(Flag::NotEqual);
         // The register is zero, so one byte is enough for most numbers.
@@ -208,7 +229,7 @@ impl<'a> Emitter<'a> {
 
     /// Where a profile word lies in the link table.
     pub fn profile_offset(&self, word: u32) -> i32 {
-        link_table::profile_word(self.body.symbols.len() as u32, word) as i32
+        link_table::profile_word(self.profile_words, word)
     }
 
     pub fn count(&mut self, counter: Mem) {

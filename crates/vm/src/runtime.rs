@@ -16,6 +16,7 @@ use crate::code::CodeHeap;
 use crate::code::ahead::StartupProfile;
 use crate::code::compile::CompileTotals;
 use crate::code::link::LazyWords;
+use crate::code::link_table::Binders;
 use crate::code::log::CompileLog;
 use crate::extensions::Extensions;
 use crate::object::strings::InternTable;
@@ -46,6 +47,7 @@ pub struct Runtime {
     pub(crate) statics: Statics,
     pub(crate) strings: InternTable,
     pub(crate) lazy_words: LazyWords,
+    pub(crate) binders: Binders,
     pub(crate) tiering: Tiering,
     pub(crate) unloader: Unloader,
     extensions: Extensions,
@@ -98,6 +100,7 @@ impl Runtime {
             statics: Statics::default(),
             strings: InternTable::default(),
             lazy_words: LazyWords::default(),
+            binders: Binders::new(types.permanent()),
             tiering: Tiering::new(&settings),
             compiled: CompileTotals::default(),
             throws: 0.into(),

@@ -110,6 +110,8 @@ addresses! {
     compile,
     /// The code of the cell in an unfilled virtual slot, whose data is the slot's number.
     fill_virtual_slot,
+    /// The code of the cell in a link table's word for a callee, whose data is the symbol's number.
+    bind_callee,
     /// The code of a dispatch cell.
     dispatch,
     /// The code of a cell that passes a box's contents to the cell in its data.
@@ -219,6 +221,7 @@ std::arch::global_asm!(
     on_call_tick = sym stubs::on_call_tick,
     on_loop_tick = sym stubs::on_loop_tick,
     on_bind_slot = sym stubs::on_bind_slot,
+    on_bind_callee = sym stubs::on_bind_callee,
     on_bind_word = sym stubs::on_bind_word,
     on_allocate = sym stubs::on_allocate,
     on_trap = sym stubs::on_trap,

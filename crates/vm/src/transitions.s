@@ -138,6 +138,7 @@ stub trap, {on_trap}
 stub deoptimize, {on_deoptimize}
 call_resolver compile, {on_compile}
 call_resolver fill_virtual_slot, {on_virtual_slot}
+call_resolver bind_callee, {on_bind_callee}
 call_resolver dispatch_miss, {on_dispatch_miss}
 
 function native_return

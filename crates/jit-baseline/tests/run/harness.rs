@@ -95,25 +95,31 @@ pub struct Method {
     cell: Box<Cell>,
     /// The header's cell word, which generated code never reads, points at the bindings.
     table: Vec<AtomicUsize>,
-    bindings: Vec<usize>,
+    /// How many of those words are the profile.
+    before: usize,
+    _bindings: Vec<usize>,
 }
 
 impl Method {
     fn new(Builder { body, bindings }: Builder) -> Self {
         let compiled = cilica_jit_baseline::compile(&body, BaselineOptions { count: true, instrument: true });
-        let words = link_table::profile_word(bindings.len() as u32, compiled.profile_words).div_ceil(8);
+        let before = compiled.profile_words.div_ceil(2) as usize;
+        let words = before + link_table::symbol(bindings.len() as u32) as usize / 8;
         let table: Vec<_> = (0..words).map(|_| AtomicUsize::new(0)).collect();
-        table[0].store(bindings.as_ptr() as usize, Relaxed);
+        table[before].store(bindings.as_ptr() as usize, Relaxed);
+        for (index, &value) in (0..u128::BITS).zip(&bindings).filter(|(index, _)| compiled.callees >> index & 1 != 0) {
+            table[before + link_table::symbol(index) as usize / 8].store(value, Relaxed);
+        }
         let cell = Box::new(Cell::default());
         cell.code.store(executable(&compiled.code), Relaxed);
-        cell.data.store(table.as_ptr() as usize, Relaxed);
-        let method = Self { compiled, cell, table, bindings };
+        cell.data.store(table[before].as_ptr() as usize, Relaxed);
+        let method = Self { compiled, cell, table, before, _bindings: bindings };
         method.set_countdowns(1000, 1000);
         method
     }
 
     pub fn set_countdowns(&self, calls: usize, turns: usize) {
-        self.table[link_table::CALL_COUNTDOWN as usize / 8].store(calls | turns << 32, Relaxed);
+        self.table[self.before + link_table::CALL_COUNTDOWN as usize / 8].store(calls | turns << 32, Relaxed);
     }
 
     pub fn cell(&self) -> usize {
@@ -121,9 +127,11 @@ impl Method {
     }
 
     pub fn profile(&self) -> Vec<usize> {
-        let start = link_table::symbol(self.bindings.len() as u32) as usize / 8;
-        let pairs = self.table[start..].iter().map(|pair| pair.load(Relaxed));
-        pairs.flat_map(|pair| [pair as u32 as usize, pair >> 32]).take(self.compiled.profile_words as usize).collect()
+        let pairs = self.table[..self.before].iter().map(|pair| pair.load(Relaxed));
+        pairs
+            .flat_map(|pair| [pair as u32 as usize, pair >> 32])
+            .skip(self.compiled.profile_words as usize % 2)
+            .collect()
     }
 
     pub fn run(&self, first: u64, second: u64) -> Result<u64, Trap> {

@@ -84,9 +84,13 @@ handlers! {
     }
 
     fn on_bind_slot(thread, registers) {
-        let baseline = thread.runtime().existing_baseline(thread.stopped_link_table().method());
-        let value = thread.bind_slot(baseline.expect("the code that binds"), registers.get(CELL) as u32)?;
+        let value = thread.bind_own_slot(registers.get(CELL) as u32)?;
         Ok(registers.answer(value))
+    }
+
+    fn on_bind_callee(thread, registers) {
+        let cell = thread.bind_own_slot(registers.cell().data.load(Ordering::Relaxed) as u32)?;
+        Ok(registers.answer(cell))
     }
 
     fn on_bind_word(thread, registers) {

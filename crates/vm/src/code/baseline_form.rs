@@ -51,6 +51,11 @@ impl BaselineForm {
         self.head().map_or_else(|| &self.bytes[SYMBOL_BYTES * self.symbol_count as usize..], stored::packed_layout)
     }
 
+    /// See [`BaselineCode::callees`].
+    pub fn callees(&self) -> u128 {
+        postcard::from_bytes(self.packed_layout()).expect("a layout's first field")
+    }
+
     #[inline]
     pub fn layout(&self) -> &BaselineCode {
         self.layout.get_or_init(|| unpack(self.packed_layout()))

@@ -193,7 +193,7 @@ impl Mutator {
         };
         let record = runtime.record(method);
         if let CodeKind::Baseline(form) = &record.baseline.get_or_init(|| code).kind {
-            let table = LinkTable::new(method.lifetime(), &record.cell, form);
+            let table = LinkTable::new(method.lifetime(), &record.cell, form, &runtime.binders);
             if form.profile_words > cilica_jit_api::profile::VALUE_WORDS {
                 runtime.note_profile(table);
             }

@@ -93,12 +93,22 @@ impl Runtime {
 }
 
 impl Mutator {
-    pub(crate) fn bind_slot(&mut self, Baseline { table, form, .. }: Baseline, index: u32) -> Result<usize, Thrown> {
-        let place = table.symbol(form, index);
-        let value = place.load(Ordering::Acquire);
-        if value != 0 {
-            return Ok(value);
+    /// Of a symbol that is no callee.
+    pub(crate) fn slot_value(&mut self, baseline: Baseline, index: u32) -> Result<usize, Thrown> {
+        match baseline.table.symbol(baseline.form, index).load(Ordering::Acquire) {
+            0 => self.bind_slot(baseline, index),
+            value => Ok(value),
         }
+    }
+
+    /// For the baseline frame that has just left managed code.
+    pub(crate) fn bind_own_slot(&mut self, index: u32) -> Result<usize, Thrown> {
+        let baseline = self.runtime().existing_baseline(self.stopped_link_table().method());
+        self.bind_slot(baseline.expect("the code that binds"), index)
+    }
+
+    fn bind_slot(&mut self, Baseline { table, form, .. }: Baseline, index: u32) -> Result<usize, Thrown> {
+        let place = table.symbol(form, index);
         let started = (!form.is_stored()).then(Instant::now);
         let runtime = self.runtime();
         let (method, user) = (table.method(), table.method().lifetime());

@@ -6,18 +6,30 @@ use cilica_abi::cell::{Cell, link_table};
 use cilica_types::{Lifetime, Method};
 
 use super::BaselineForm;
-use crate::calls::cells::address_of;
+use crate::calls::cells::{address_of, new_cell};
 
 #[derive(Clone, Copy)]
 pub(crate) struct LinkTable(usize);
 
+/// For each symbol number, the cell that binds a callee and goes on to it.
+pub(crate) struct Binders(&'static [Cell; u128::BITS as usize]);
+
+impl Binders {
+    pub fn new(permanent: Lifetime) -> Self {
+        Self(permanent.keep(std::array::from_fn(|index| new_cell(crate::transitions::bind_callee(), index, 0))))
+    }
+}
+
 impl LinkTable {
-    pub fn new(lifetime: Lifetime, cell: &'static Cell, code: &BaselineForm) -> Self {
-        let table = Self(crate::memory::words(
-            lifetime,
-            link_table::profile_word(code.symbol_count, code.profile_words).div_ceil(8) as usize,
-        ));
+    pub fn new(lifetime: Lifetime, cell: &'static Cell, code: &BaselineForm, binders: &Binders) -> Self {
+        let before = link_table::profile_word(code.profile_words, 0).unsigned_abs().next_multiple_of(8) as usize;
+        let bytes = before + link_table::symbol(code.symbol_count) as usize;
+        let table = Self(crate::memory::words(lifetime, bytes / 8) + before);
         table.field::<AtomicUsize>(link_table::CELL).store(address_of(cell), Ordering::Relaxed);
+        let callees = code.callees();
+        for (index, binder) in (0..code.symbol_count).zip(binders.0).filter(|(index, _)| callees >> index & 1 != 0) {
+            table.symbol(code, index).store(address_of(binder), Ordering::Relaxed);
+        }
         table
     }
 
@@ -58,7 +70,7 @@ impl LinkTable {
     }
 
     pub fn profile_words(self, code: &BaselineForm) -> &'static [AtomicU32] {
-        let start = self.0 + link_table::profile_word(code.symbol_count, 0) as usize;
+        let start = self.0.wrapping_add_signed(link_table::profile_word(code.profile_words, 0) as isize);
         // SAFETY: the table was made with this many words there.
         unsafe { std::slice::from_raw_parts(start as *const AtomicU32, code.profile_words as usize) }
     }

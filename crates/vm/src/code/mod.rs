@@ -18,7 +18,7 @@ use cilica_jit_api::optimized_code::{FrameState, OptimizedCode};
 use cilica_jit_api::slot_ir::OpIndex;
 use cilica_types::{Lifetime, Method};
 use link_table::LinkTable;
-use packed::Packed;
+use packed::{Packed, unpack};
 use space::{LastingSpace, ReusableSpace};
 
 use crate::runtime::Runtime;
@@ -73,11 +73,13 @@ impl Optimized {
 
     #[inline]
     pub fn maps(&self) -> &OptimizedCode {
-        self.maps.get_with(|maps| self.linking.iter().for_each(|linking| linking.link_maps(maps)))
+        self.maps.get_with(|bytes| self.linking.map_or_else(|| unpack(bytes), |linking| linking.maps(bytes)))
     }
 
     pub fn state(&self, index: u32) -> &FrameState {
-        &self.states.get_with(|states| self.linking.iter().for_each(|linking| linking.link_states(states)))
+        &self
+            .states
+            .get_with(|bytes| self.linking.map_or_else(|| unpack(bytes), |linking| linking.states(bytes).into()))
             [index as usize]
     }
 }

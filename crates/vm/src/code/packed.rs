@@ -25,7 +25,7 @@ pub(crate) fn bytes_of(value: &impl Serialize) -> Vec<u8> {
     postcard::to_extend(value, Vec::with_capacity(512)).expect("maps are plain data")
 }
 
-pub(super) fn unpack<T: DeserializeOwned>(bytes: &[u8]) -> Box<T> {
+pub(crate) fn unpack<T: DeserializeOwned>(bytes: &[u8]) -> Box<T> {
     postcard::from_bytes(bytes).expect("bytes that were packed from this type")
 }
 
@@ -40,19 +40,14 @@ impl<T: Serialize + DeserializeOwned> Packed<T> {
         Self::from_bytes(pack_after(lifetime, &[], value))
     }
 
-    /// They must have come from [`bytes_of`].
     pub fn from_bytes(bytes: &'static [u8]) -> Self {
         Self { bytes, value: OnceBox::new() }
     }
 
-    /// `finish` gets the value when it is unpacked.
+    /// `read` is [`unpack`], unless the bytes need more than that.
     #[inline]
-    pub fn get_with(&self, finish: impl FnOnce(&mut T)) -> &T {
-        self.value.get_or_init(|| {
-            let mut value = unpack(self.bytes);
-            finish(&mut value);
-            value
-        })
+    pub fn get_with(&self, read: impl FnOnce(&[u8]) -> Box<T>) -> &T {
+        self.value.get_or_init(|| read(self.bytes))
     }
 }
 

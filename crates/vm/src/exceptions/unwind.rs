@@ -180,7 +180,7 @@ impl Mutator {
                         RegionKind::Cleanup { .. } => continue,
                         RegionKind::Catch(symbol) => {
                             let exception_here = self.as_seen_by(activation.method, exception);
-                            self.bind_slot(baseline, symbol.0).and_then(|handle| {
+                            self.slot_value(baseline, symbol.0).and_then(|handle| {
                                 let ty = crate::ids::type_at(handle).expect("a catch type");
                                 self.runtime().is_instance(exception_here.obj(self).ty(), ty).or_throw(self)
                             })

@@ -129,9 +129,9 @@ impl Stored {
         })
     }
 
-    /// Whether earlier runs have left all that the application's start needs.
-    pub fn is_warm(&self) -> bool {
-        self.own.as_ref().and_then(Source::opened).is_some()
+    /// Whether earlier runs of the application have left such entries.
+    pub fn has_own(&self, kind: Kind) -> bool {
+        self.own.as_ref().and_then(Source::opened).is_some_and(|space| space.pack.count(kind) != 0)
     }
 
     fn count_hit(&self) {

@@ -14,13 +14,14 @@ use cilica_jit_api::{MethodId, Observations, Symbol, TypeId};
 use cilica_jit_env::{Environment, method_id};
 use cilica_types::{LoadError, Method, Module};
 use hashbrown::HashSet;
+use miniz_oxide::deflate::compress_to_vec;
 use serde::{Deserialize, Serialize};
 
 use super::baseline::key_of;
 use super::observer::{Condition, Notes, Observer, Outlook, storable_part};
 use super::relocation::{self, ALIGNMENT_BITS, Pass, Relocation};
 use super::target::Target;
-use crate::code::packed::{Packed, bytes_of};
+use crate::code::packed::{Packed, bytes_of, unpack};
 use crate::code::{Code, CodeKind, Optimized};
 use crate::ids;
 use crate::runtime::Runtime;
@@ -37,6 +38,8 @@ struct Data<'a> {
     versions: Vec<(Option<OpIndex>, &'a [u8])>,
 }
 
+const COMPRESSION_LEVEL: u8 = 3;
+
 /// A name is given by where it starts in `Data::names`.
 type Name = u32;
 
@@ -52,6 +55,7 @@ struct Version<'a> {
     in_code: Vec<Relocation>,
     in_states: &'a [u8],
     maps: &'a [u8],
+    /// Deflated: they take more room than the code, are much alike, and are seldom read.
     states: &'a [u8],
     code: &'a [u8],
 }
@@ -77,17 +81,22 @@ pub(crate) struct Linking {
 }
 
 impl Linking {
-    pub fn link_maps(&self, maps: &mut OptimizedCode) {
+    pub fn maps(&self, bytes: &[u8]) -> Box<OptimizedCode> {
+        let mut maps: Box<OptimizedCode> = unpack(bytes);
         maps.sites.iter_mut().for_each(|site| site.method = MethodId(self.ids[site.method.0 as usize]));
+        maps
     }
 
-    pub fn link_states(&self, states: &mut [FrameState]) {
+    pub fn states(&self, bytes: &[u8]) -> Vec<FrameState> {
+        let bytes = miniz_oxide::inflate::decompress_to_vec(bytes).expect("stored states");
+        let mut states: Vec<FrameState> = *unpack(&bytes);
         for object in states.iter_mut().flat_map(|state| &mut state.objects) {
             object.ty = TypeId(self.ids[object.ty.0 as usize]);
         }
         let relocations: Vec<Relocation> = postcard::from_bytes(self.in_states).expect("stored relocations");
-        let mut constants: Vec<_> = relocation::constants(states).collect();
+        let mut constants: Vec<_> = relocation::constants(&mut states).collect();
         relocations.into_iter().for_each(|it| *constants[it.place as usize] = it.value(self.addresses) as i64);
+        states
     }
 }
 
@@ -289,7 +298,7 @@ impl Draft {
             in_code,
             in_states: &bytes_of(&in_states),
             maps: &bytes_of(&self.code),
-            states: &bytes_of(&states),
+            states: &compress_to_vec(&bytes_of(&states), COMPRESSION_LEVEL),
             code: &code,
         };
         postcard::to_allocvec(&version).ok()

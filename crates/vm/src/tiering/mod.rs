@@ -12,6 +12,7 @@ mod queue;
 mod replace;
 mod stored;
 mod waiting;
+mod worker;
 
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Condvar, Mutex, MutexGuard};
@@ -148,17 +149,6 @@ impl Tiering {
         self.state.lock().expect("poisoned")
     }
 
-    fn wait_for_work(&self) {
-        let mut state = self.lock();
-        while state.queue.is_empty() {
-            state = match state.improvable.time_to_next() {
-                None => self.work_arrived.wait(state).expect("poisoned"),
-                Some(pause) if pause.is_zero() => return,
-                Some(pause) => self.work_arrived.wait_timeout(state, pause).expect("poisoned").0,
-            };
-        }
-    }
-
     pub fn forget_dead(&self) {
         let mut state = self.lock();
         state.methods.retain(|method, _| !is_dead(method.lifetime()));
@@ -191,13 +181,16 @@ impl Runtime {
         let tiering = &self.tiering;
         self.import_for_optimizer();
         let mut state = tiering.lock();
-        let status = state.progress(job.method).status(job.replace_at);
-        match *status {
+        match *state.progress(job.method).status(job.replace_at) {
             Status::Ready(_) | Status::Refused => {}
             Status::Requested => state.queue.hasten(job),
             Status::Baseline => {
-                *status = Status::Requested;
-                state.progress(job.method).standing.note_change(job.replace_at, self.initialized_classes());
+                let progress = state.progress(job.method);
+                progress.standing.note_change(job.replace_at, self.initialized_classes());
+                if self.can_wait_for_next_run(job.method, progress) {
+                    return;
+                }
+                *progress.status(job.replace_at) = Status::Requested;
                 if tiering.is_synchronous || !self.ensure_worker(&mut state) {
                     drop(state);
                     self.run(job, tiering.uses_profiles);
@@ -206,32 +199,6 @@ impl Runtime {
                     tiering.work_arrived.notify_one();
                 }
             }
-        }
-    }
-
-    fn ensure_worker(&'static self, state: &mut State) -> bool {
-        if !state.has_worker {
-            let worker = std::thread::Builder::new().name("cilica optimizer".to_owned()).stack_size(16 << 20);
-            state.has_worker = crate::spawn_detached(worker, || self.work()).is_ok();
-        }
-        state.has_worker
-    }
-
-    fn work(&'static self) -> ! {
-        loop {
-            self.tiering.wait_for_work();
-            let loaded = self.unloader.unloading.read().expect("poisoned");
-            let (job, started) = (self.tiering.lock().queue.pop(), std::time::Instant::now());
-            let improvement = if job.is_none() { self.tiering.lock().improvable.pop() } else { None };
-            // What a dead method needs may be gone already.
-            if let Some(job) = job.or(improvement).filter(|job| !is_dead(job.method.lifetime())) {
-                self.run(job, self.tiering.uses_profiles);
-            }
-            if improvement.is_some() {
-                self.tiering.lock().improvable.pause_after(started.elapsed());
-            }
-            drop(loaded);
-            self.unload_if_due();
         }
     }
 
@@ -260,16 +227,21 @@ impl Runtime {
 }
 
 impl Mutator {
+    /// The countdown that has run out is the method's own or, in code that waits for the optimizer, the thread's.
     pub(crate) fn count_calls(&mut self) {
         let runtime = self.runtime();
         let table = self.stopped_link_table();
-        if table.call_countdown().load(Ordering::Relaxed) < 0 && self.retry_stored(table) {
+        let is_counted = table.call_countdown().load(Ordering::Relaxed) < 0 && self.retry_stored(table);
+        if is_counted {
             table.call_countdown().store(runtime.tiering.thresholds.calls, Ordering::Relaxed);
+        }
+        if is_counted | self.take_call_sample() {
             runtime.tiering.lock().progress(table.method()).call_ticks += 1;
             runtime.request(Job { method: table.method(), replace_at: None });
+        }
+        if is_counted {
             runtime.stop_profiling_if_waiting(table.method());
         }
-        self.take_call_sample(table.method());
     }
 
     pub(crate) fn count_loop_turns(&mut self) -> Next {

@@ -6,6 +6,7 @@
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
+use cilica_cache::Kind;
 use cilica_jit_api::slot_ir::OpIndex;
 use cilica_types::Method;
 
@@ -13,6 +14,7 @@ use super::{Job, MOST_FAILED_GUESSES, Progress, State, Status, Tiering};
 use crate::code::Code;
 use crate::code::link_table::LinkTable;
 use crate::runtime::Runtime;
+use crate::stored::baseline::key_of;
 use crate::stored::optimized::HotMethod;
 use crate::threads::mutator::Mutator;
 
@@ -21,8 +23,13 @@ use crate::threads::mutator::Mutator;
 const EARLY_COUNT: i32 = 30;
 /// Stored code that could be better is compiled again only in a process that has lasted this long,
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
+/// and this much longer for each method that waits, since the more there are, the less each matters,
+const PAUSE_FOR_EACH: Duration = Duration::from_millis(4);
 /// and with pauses this many times as long as the compilations.
 const PAUSE_FACTOR: u32 = 7;
+
+/// What earlier runs did not find hot is seldom very hot now, so it is optimized here only after this many ticks.
+const TICKS_WHEN_WARM: u32 = 16;
 
 /// A method's dealings with packs.
 #[derive(Default)]
@@ -80,7 +87,7 @@ impl Tiering {
     /// The hot methods that the application's own pack lacks, the busiest first, and how many it has.
     pub fn news(&self) -> (Vec<HotMethod>, usize) {
         let state = self.lock();
-        let is_lasting = |(method, _): &(&Method, &Progress)| crate::stored::baseline::key_of(**method).is_some();
+        let is_lasting = |(method, _): &(&Method, &Progress)| key_of(**method).is_some();
         let (mut new, old): (Vec<_>, Vec<_>) =
             state.methods.iter().filter(is_lasting).partition(|it| it.1.standing.is_news);
         new.sort_by_key(|(_, progress)| std::cmp::Reverse(progress.call_ticks + progress.loop_ticks));
@@ -104,9 +111,17 @@ impl Runtime {
         }
     }
 
+    /// Whether a hot method had better be left to the process that writes the cache.
+    pub(super) fn can_wait_for_next_run(&self, method: Method, progress: &Progress) -> bool {
+        progress.call_ticks + progress.loop_ticks < TICKS_WHEN_WARM
+            && !self.tiering.is_synchronous
+            && self.code.stored.get().is_some_and(|stored| stored.has_own(Kind::Optimized))
+            && key_of(method).is_some()
+    }
+
     fn improve_later(&'static self, state: &mut State, method: Method) {
         if self.ensure_worker(state) {
-            state.improvable.not_before.get_or_insert_with(|| Instant::now() + FIRST_PAUSE);
+            *state.improvable.not_before.get_or_insert_with(|| Instant::now() + FIRST_PAUSE) += PAUSE_FOR_EACH;
             state.improvable.methods.push_back(method);
             if state.improvable.methods.len() == 1 {
                 self.tiering.work_arrived.notify_one();

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering;
 
 use cilica_types::Method;
 
-use super::{Job, Status};
+use super::Status;
 use crate::code::Code;
 use crate::runtime::Runtime;
 use crate::threads::mutator::Mutator;
@@ -45,12 +45,12 @@ impl Runtime {
 }
 
 impl Mutator {
-    /// If the thread's own countdown has run out, the method that has stopped is asked for once more.
-    pub(super) fn take_call_sample(&mut self, method: Method) {
-        if self.context.sample_countdown.load(Ordering::Relaxed) < 0 {
+    /// Whether the thread's own countdown has run out. It starts again.
+    pub(super) fn take_call_sample(&mut self) -> bool {
+        let is_due = self.context.sample_countdown.load(Ordering::Relaxed) < 0;
+        if is_due {
             self.context.sample_countdown.store(CALLS_PER_SAMPLE, Ordering::Relaxed);
-            self.runtime().tiering.lock().progress(method).call_ticks += 1;
-            self.runtime().request(Job { method, replace_at: None });
         }
+        is_due
     }
 }

@@ -72,7 +72,7 @@ impl Runtime {
     /// Plays the profile in `file`, if there is one, and begins to note its successor. Stored code makes both needless.
     pub fn start_profile(&'static self, file: &Path) {
         self.finish_profile();
-        if self.code.stored.get().is_some_and(|stored| stored.is_warm()) {
+        if self.code.stored.get().is_some_and(|stored| stored.has_own(cilica_cache::Kind::Baseline)) {
             return;
         }
         let notes = Notes { file: file.to_owned(), started: Instant::now(), methods: Vec::new() };
