@@ -10,6 +10,7 @@ use std::borrow::Cow;
 use std::fs::File;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
@@ -88,6 +89,8 @@ pub(crate) struct Reader<'a> {
     seed: u64,
     indexes: [(usize, usize); Kind::ALL.len()],
     pub counts: [usize; Kind::ALL.len()],
+    /// How often a hash table has been read from the file.
+    index_reads: AtomicU32,
 }
 
 /// An entry that has passed its checksum: in the mapping, or a copy.
@@ -106,7 +109,14 @@ impl<'a> Reader<'a> {
         let words = header.strip_prefix(MAGIC)?.strip_prefix(&flavor.0.to_le_bytes())?.as_chunks().0;
         let [dense_bytes, directory, seed] = std::array::from_fn(|index| u64::from_le_bytes(words[index]));
         let sparse = Some((dense_bytes as usize, file)).filter(|&(start, _)| start < mapped.len());
-        let reader = Self { mapped, sparse, seed, indexes: Default::default(), counts: Default::default() };
+        let reader = Self {
+            mapped,
+            sparse,
+            seed,
+            indexes: Default::default(),
+            counts: Default::default(),
+            index_reads: 0.into(),
+        };
         let directory = reader.get(directory as usize, usize::MAX)?;
         if xxh3_64_with_seed(&directory, flavor.0 as u64) != seed {
             return None;
@@ -130,13 +140,24 @@ impl<'a> Reader<'a> {
         file.read_exact_at(&mut copy, start as u64).ok().map(|()| copy.into())
     }
 
+    /// A small program is spared the memory of a large hash table, and a large one the system calls.
+    #[inline]
+    fn slots(&self, start: usize, length: usize) -> Option<Cow<'a, [u8]>> {
+        const MOST_READS: u32 = 1000;
+        if self.sparse.is_some() && self.index_reads.load(Relaxed) < MOST_READS {
+            self.index_reads.fetch_add(1, Relaxed);
+            return self.get(start, length);
+        }
+        self.mapped.get(start..)?.chunks(length).next().map(Cow::Borrowed)
+    }
+
     /// The first whole entry with this hash that `is_wanted`.
     #[inline]
     pub fn find(&self, kind: Kind, hash: u32, is_wanted: impl Fn(&RawEntry) -> bool) -> Option<Checked<'a>> {
         const SLOTS_AT_ONCE: usize = 16;
         let (start, slots) = self.indexes[kind as usize];
         for at in (first_slot(hash, slots)..slots + OVERFLOW_SLOTS).step_by(SLOTS_AT_ONCE) {
-            let run = self.get(start + 8 * at, 8 * SLOTS_AT_ONCE)?;
+            let run = self.slots(start + 8 * at, 8 * SLOTS_AT_ONCE)?;
             for slot in run.as_chunks().0.iter().map(|&slot| u64::from_le_bytes(slot)) {
                 if slot == 0 {
                     return None;
@@ -163,7 +184,7 @@ impl<'a> Reader<'a> {
     }
 
     fn entry(&self, slot: u64) -> Option<Checked<'a>> {
-        const USUAL_BYTES: usize = 1024;
+        const USUAL_BYTES: usize = 1536;
         let start = slot as u32 as usize * ALIGNMENT;
         let head = self.get(start, USUAL_BYTES)?;
         let (&checksum, rest) = head.split_first_chunk()?;

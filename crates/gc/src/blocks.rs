@@ -17,7 +17,7 @@ const LINES: usize = BLOCK_SIZE / LINE_SIZE;
 /// Larger objects get runs of their own: what is left at the end of a block could be over a tenth of it.
 pub(crate) const MAX_SMALL_SIZE: usize = 4 << 10;
 /// A heap smaller than this does not get huge pages, which would round up its footprint.
-const SMALL_PAGES_UP_TO: usize = 2 * HUGE_PAGE_SIZE;
+const SMALL_PAGES_UP_TO: usize = 4 * HUGE_PAGE_SIZE;
 /// A block with fewer free lines is not worth allocating in.
 const RECYCLABLE_LINES: u32 = 4;
 

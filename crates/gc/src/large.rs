@@ -15,7 +15,7 @@ use crate::os::{self, HUGE_PAGE_SIZE, PAGE_SIZE};
 /// Where in its run an object starts, so that an array's elements start a cache line.
 const OFFSET: usize = 64 - HEADER - VECTOR_ELEMENTS as usize;
 /// A space smaller than this does not get huge pages, which would round up its footprint.
-const SMALL_PAGES_UP_TO: usize = HUGE_PAGE_SIZE;
+const SMALL_PAGES_UP_TO: usize = 2 * HUGE_PAGE_SIZE;
 /// The system zeroes more than this, as the pages are touched.
 const MOST_ZEROED: usize = 16 << 20;
 /// Sweeping holds the lock for this many objects at a time.
