@@ -12,8 +12,10 @@ pub fn command(mut parser: lexopt::Parser) -> Result<ExitCode, Failure> {
     match parser.next()? {
         Some(Value(name)) if name == "record" => record(parser),
         Some(Value(name)) if name == "replay" => replay(parser),
+        Some(Value(name)) if name == "diff" => crate::jit_diff::diff(parser),
+        Some(Value(name)) if name == "outcomes" => crate::jit_diff::write_outcomes(parser),
         Some(Short('h') | Long("help")) => crate::print(crate::HELP),
-        _ => Err(Failure::usage("`cilica jit` must be followed by `record` or `replay`")),
+        _ => Err(Failure::usage("`cilica jit` must be followed by `record`, `replay` or `diff`")),
     }
 }
 
@@ -59,6 +61,11 @@ impl Tally {
     }
 }
 
+pub fn read(path: &Path) -> Result<Vec<Compilation>, Failure> {
+    let bytes = std::fs::read(path).map_err(|error| Failure::in_file(path, error))?;
+    recording::read(&bytes).map_err(|error| Failure::in_file(path, error))
+}
+
 fn replay(mut parser: lexopt::Parser) -> Result<ExitCode, Failure> {
     let mut path = None;
     while let Some(argument) = parser.next()? {
@@ -69,8 +76,7 @@ fn replay(mut parser: lexopt::Parser) -> Result<ExitCode, Failure> {
         }
     }
     let path = path.ok_or_else(|| Failure::usage("name a recording, as in `cilica jit replay app.recording`"))?;
-    let bytes = std::fs::read(&path).map_err(|error| Failure::in_file(&path, error))?;
-    let compilations = recording::read(&bytes).map_err(|error| Failure::in_file(&path, error))?;
+    let compilations = read(&path)?;
 
     let (mut baseline, mut optimized, mut differing) = (Tally::default(), Tally::default(), 0);
     for compilation in &compilations {

@@ -7,7 +7,9 @@ mod disasm;
 mod failure;
 mod host_policy;
 mod info;
+mod inspect;
 mod jit;
+mod jit_diff;
 mod run;
 mod sdk;
 mod setup;
@@ -34,8 +36,12 @@ Usage:
   cilica disasm FILE [--method PATTERN]         List an assembly's IL, or only some methods: 'List::Add*'
                                                 --source adds source lines; --no-pdb ignores the PDB
   cilica verify FILE... [--json]                Check assemblies for type safety; also --invalid-only
+  cilica explain APP.dll --method PATTERN       Run a program, and tell how some methods were compiled, and why
+                 [-o FILE] [--html FILE] [-- ARGS...]
+  cilica profile APP.dll [-o FILE] [-- ARGS...] Run a program, and draw a flame graph; also --allocations, --calls
   cilica jit record -o FILE APP.dll [ARGS...]   Run a program, and record every compilation
   cilica jit replay FILE                        Repeat a recording's compilations, and compare the code
+  cilica jit diff FILE [BASE [NEW]]             Compare two builds over a recording; --method PATTERN lists the changes
   cilica build|publish|restore|... [ARGS...]    Run a command of the .NET SDK
   cilica setup [--sdk]                          Install the .NET class library, or the whole SDK
   cilica --help | --version | --info | --list-runtimes | --list-sdks
@@ -79,6 +85,8 @@ fn dispatch(mut parser: lexopt::Parser, is_standing_in: bool) -> Result<ExitCode
         Some("compile") => compile::command,
         Some("disasm") => disasm::command,
         Some("verify") => verify::command,
+        Some("explain") => inspect::explain,
+        Some("profile") => inspect::profile,
         Some("jit") => jit::command,
         Some("setup") => |mut parser| setup::command(parser.raw_args()?),
         Some(first) if sdk::takes(first, is_standing_in) => return sdk::command(parser),

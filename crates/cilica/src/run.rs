@@ -59,10 +59,11 @@ pub struct Extras {
     pub profiles: Vec<PathBuf>,
     pub profile_output: Option<PathBuf>,
     pub recording: Option<Writer<File>>,
+    pub watcher: Option<&'static dyn cilica_vm::watch::Watcher>,
 }
 
 pub fn run(app: App, arguments: Vec<OsString>, extras: Extras) -> Result<ExitCode, Failure> {
-    let Extras { trust, profiles, profile_output, recording } = extras;
+    let Extras { trust, profiles, profile_output, recording, watcher } = extras;
     let launch = Launch {
         main_assembly: app.path,
         arguments,
@@ -75,6 +76,7 @@ pub fn run(app: App, arguments: Vec<OsString>, extras: Extras) -> Result<ExitCod
         profiles,
         profile_output,
         recording,
+        watcher,
     };
     // Only the low byte reaches the parent process.
     cilica_corelib::run(launch).map(|code| ExitCode::from(code as u8)).map_err(Failure::new)

@@ -34,6 +34,7 @@ pub struct Launch {
     pub profile_output: Option<PathBuf>,
     /// Where to record every compilation.
     pub recording: Option<RecordingWriter<std::fs::File>>,
+    pub watcher: Option<&'static dyn cilica_vm::watch::Watcher>,
 }
 
 #[derive(Debug)]
@@ -77,12 +78,18 @@ pub fn run(launch: Launch) -> Result<i32, LaunchError> {
         profiles,
         profile_output,
         recording,
+        watcher,
     } = launch;
     let types = TypeSystem::new(&core_library, trusted_assemblies).map_err(LaunchError::Load)?;
     let assembly = types.load_from_path(&main_assembly).map_err(LaunchError::Load)?;
     let runtime = Runtime::new(types, properties, trust, crate::BINDINGS).map_err(LaunchError::Start)?;
     if let Some(writer) = recording {
         runtime.record_compilations(writer);
+    }
+    if let Some(watcher) = watcher {
+        runtime
+            .watch(watcher)
+            .map_err(|error| LaunchError::Start(StartError::System("watching the program", error)))?;
     }
     let stored = runtime.use_profile_files(&profiles, profile_output.as_deref());
     stored

@@ -7,4 +7,4 @@ mod keywords;
 mod list;
 
 pub use asm::{Assembled, Diagnostic, Source, assemble, decode_text};
-pub use list::{Damage, MethodPattern, Options, Summary, disassemble};
+pub use list::{Damage, MethodPattern, Options, Summary, disassemble, instructions, source_lines};

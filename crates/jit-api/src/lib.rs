@@ -13,6 +13,7 @@ pub mod optimized_code;
 pub mod profile;
 mod questions;
 pub mod recording;
+pub mod remarks;
 pub mod slot_ir;
 pub mod vector;
 

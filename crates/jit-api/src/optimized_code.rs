@@ -8,6 +8,7 @@ use cilica_abi::convention::Register;
 use cilica_abi::value::{RootKind, Scalar};
 use serde::{Deserialize, Serialize};
 
+use crate::remarks::{Detail, Remark, Source};
 use crate::slot_ir::{OpIndex, Origin, Slot};
 use crate::{MethodId, TypeId};
 
@@ -21,6 +22,7 @@ pub struct OptimizeRequest {
     pub speculate: bool,
     /// Testing: add guards that fail now and then, chosen by this seed.
     pub stress_seed: Option<u64>,
+    pub detail: Detail,
 }
 
 /// Frame offsets count from the frame pointer. The code is position independent, starts at its
@@ -42,6 +44,9 @@ pub struct OptimizedCode {
     pub states: Vec<FrameState>,
     /// What a replacement takes from the baseline frame.
     pub inputs: Vec<ReplacementInput>,
+    /// By offset. Empty, like the remarks, unless the request asked.
+    pub sources: Vec<Source>,
+    pub remarks: Vec<Remark>,
 }
 
 /// A replacement's only argument is the address of a buffer, which it reads before any safepoint.
@@ -102,6 +107,18 @@ pub enum Guess {
     Disjoint,
     /// Added for testing. The code stays in use.
     Stress,
+}
+
+impl std::fmt::Display for Guess {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        out.write_str(match self {
+            Self::ColdPath => "that a path which the profile never saw is not taken",
+            Self::Target => "that the type or the target is one that the profile saw",
+            Self::HoistedCheck => "that the loop's checks pass on all its turns",
+            Self::Disjoint => "that the loop reads and writes different arrays",
+            Self::Stress => "at random, for testing",
+        })
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

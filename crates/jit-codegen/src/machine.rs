@@ -60,6 +60,8 @@ pub struct Instruction {
     pub fault: Option<u32>,
     /// Index of the safepoint for its call, slow path or exit.
     pub safepoint: Option<u32>,
+    /// What it was selected for.
+    pub value: cilica_jit_ssa::Value,
 }
 
 #[derive(Clone, Copy)]

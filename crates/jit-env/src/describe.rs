@@ -51,7 +51,11 @@ pub(crate) fn is_overridable(method: Method) -> bool {
 pub(crate) fn method_facts(environment: &crate::Environment, method: Method) -> Result<MethodFacts> {
     let owner = method.owner();
     let intrinsic = match intrinsics::recognize(method)? {
-        None if !environment.calls_trivial_methods || method.module().is_corelib() => trivial::recognize(method),
+        None if !environment.calls_trivial_methods.load(std::sync::atomic::Ordering::Relaxed)
+            || method.module().is_corelib() =>
+        {
+            trivial::recognize(method)
+        }
         known => known,
     };
     Ok(MethodFacts {

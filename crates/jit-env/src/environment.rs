@@ -53,7 +53,7 @@ pub fn thunk_origin(method: Method) -> Option<ThunkOrigin> {
 pub struct Environment {
     types: &'static TypeSystem,
     /// Even the smallest methods are called, not expanded, so that each is verified before it runs.
-    pub calls_trivial_methods: bool,
+    pub calls_trivial_methods: std::sync::atomic::AtomicBool,
     thunks: Mutex<HashMap<Thunk, Method>>,
     marshal_stubs: Mutex<HashMap<MarshalStub, Method>>,
     library: [OnceLock<Method>; LibraryMethod::COUNT],
@@ -63,7 +63,7 @@ impl Environment {
     pub fn new(types: &'static TypeSystem) -> Self {
         Self {
             types,
-            calls_trivial_methods: false,
+            calls_trivial_methods: false.into(),
             thunks: Mutex::default(),
             marshal_stubs: Mutex::default(),
             library: Default::default(),

@@ -7,6 +7,7 @@ mod emit;
 mod loops;
 mod method;
 mod passes;
+mod remarks;
 
 use cilica_jit_api::optimized_code::{OptimizeRequest, OptimizedCode};
 use cilica_jit_api::{CompileError, Observations, Symbol};
@@ -48,7 +49,9 @@ pub fn optimize_watched(
                 runtime.describe(Symbol::Method(request.method))
             );
         }
+        remarks::on_removed_checks(&mut function, &flow, remarks::FOLLOWS_FROM_TESTS);
         watch(name, &function);
     }
+    remarks::on_what_is_left(&mut function, &flow);
     cilica_jit_codegen::generate(&function, &flow)
 }

@@ -31,6 +31,7 @@ pub struct Function {
     pub own_cell: Option<u64>,
     /// The vector constants other than zero, numbered from one.
     pub vectors: Vec<VectorBits>,
+    pub notes: crate::Notes,
     constants: HashMap<(i64, Scalar), Value>,
     addresses: HashMap<(Op, Scalar), Value>,
 }

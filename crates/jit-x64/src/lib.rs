@@ -19,6 +19,6 @@ pub use assembler::{Assembled, Assembler, Label, Skip};
 pub use cilica_abi::convention::Register;
 pub use float::{Bitwise, FloatOp, Rounding};
 pub use integer::{Alu, BitCount, Shift, Unary};
-pub use listing::{Line, decode, disassemble, register_name};
+pub use listing::{Line, decode, disassemble, number_text, register_name};
 pub use operands::{Flag, Mem, Precision, Rm, Width};
 pub use sequences::{PAGE_SIZE, Test};

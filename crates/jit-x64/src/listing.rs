@@ -10,6 +10,13 @@ pub struct Line {
     pub offset: u32,
     /// Intel syntax. A word of the thread's context is followed by its name, as a comment.
     pub text: String,
+    /// The offset that it jumps to, or reads from.
+    pub target: Option<u32>,
+}
+
+/// As it appears in a line.
+pub fn number_text(number: u32) -> String {
+    if number < 10 { number.to_string() } else { format!("{number:#x}") }
 }
 
 /// Decodes instructions that start at `offset` in their method.
@@ -29,7 +36,10 @@ pub fn decode(code: &[u8], offset: u32) -> impl Iterator<Item = Line> {
         if let Some(name) = thread_word(&instruction) {
             text = format!("{text}  ; {name}");
         }
-        Line { offset: instruction.ip32(), text }
+        let jump = (instruction.op0_kind() == iced_x86::OpKind::NearBranch64).then(|| instruction.near_branch64());
+        let target =
+            jump.or_else(|| instruction.is_ip_rel_memory_operand().then(|| instruction.ip_rel_memory_address()));
+        Line { offset: instruction.ip32(), text, target: target.map(|target| target as u32) }
     })
 }
 

@@ -22,6 +22,7 @@ mod tiering;
 mod transitions;
 mod trust;
 mod unloading;
+pub mod watch;
 
 pub use calls::cells::CellKind;
 pub use calls::invoke::{Returned, Value};
@@ -41,6 +42,7 @@ pub use stored::{Precompiled, Progress, precompiled_path};
 pub use threads::abort::AbortPoint;
 pub use threads::mutator::Mutator;
 pub use threads::spawn::spawn_detached;
+pub use tiering::may_optimize;
 pub use transitions::CallFrame;
 pub use trust::Trust;
 pub use unloading::{Ending, KeptObject, is_dead};

@@ -87,7 +87,7 @@ impl Runtime {
         types.set_instruction_sets(sets);
         crate::transitions::keep_512_bit_registers(sets.has_avx512());
         let mut environment = Environment::new(types);
-        environment.calls_trivial_methods = settings.trust.is_some();
+        environment.calls_trivial_methods = settings.trust.is_some().into();
         Ok(Box::leak(Box::new(Self {
             types,
             environment,

@@ -6,7 +6,9 @@ use std::collections::HashMap;
 use super::Listing;
 use super::literals;
 use super::names::Names;
-use cilica_metadata::{Blob, Clause, ClauseKind, Instruction, MethodBody, Operand, OperandKind, Result, Table, Token};
+use cilica_metadata::{
+    Blob, Clause, ClauseKind, Image, Instruction, Metadata, MethodBody, Operand, OperandKind, Result, Table, Token,
+};
 
 impl Listing<'_, '_> {
     pub fn body(&mut self, method: Token, body: &MethodBody, names: Names) -> Result<()> {
@@ -30,7 +32,7 @@ impl Listing<'_, '_> {
                 .peek()
                 .and_then(|next| next.as_ref().ok())
                 .map_or(body.code.len() as u32, |next| next.offset);
-            let operand = self.operand(&instruction, |target| labels.place(target, end), names)?;
+            let operand = operand(self.metadata, &instruction, |target| labels.place(target, end), names)?;
             self.line(format!("IL_{:04x}: {:<10} {operand}", instruction.offset, instruction.opcode.name()).trim_end());
         }
         if labels.uses_end.get() {
@@ -63,36 +65,52 @@ impl Listing<'_, '_> {
         }
         Ok(())
     }
+}
 
-    fn operand(&self, instruction: &Instruction, label: impl Fn(u32) -> String, names: Names) -> Result<String> {
-        Ok(match instruction.operand {
-            Operand::None => String::new(),
-            Operand::I32(value) => integer(value.into(), value.cast_unsigned().into()),
-            Operand::I64(value) => integer(value, value.cast_unsigned()),
-            Operand::F32(value) if !value.is_finite() => format!("float32({:#x}) // {value}", value.to_bits()),
-            Operand::F64(value) if !value.is_finite() => format!("float64({:#x}) // {value}", value.to_bits()),
-            Operand::F32(value) => literals::float(format!("{value:?}"), 0),
-            Operand::F64(value) => literals::float(format!("{value:?}"), 0),
-            Operand::Variable(index) => index.to_string(),
-            Operand::Target(target) => label(target),
-            Operand::Switch(targets) => format!("({})", targets.iter().map(label).collect::<Vec<_>>().join(", ")),
-            Operand::Token(token) => self.token_operand(instruction.opcode.operand_kind(), token, names)?,
-        })
-    }
+/// Each instruction's offset and text, as far as the body can be read.
+pub fn instructions(image: &Image, body: &MethodBody) -> Vec<(u32, String)> {
+    let line = |instruction: Instruction| {
+        let label = |target| format!("IL_{target:04x}");
+        let operand = operand(image.metadata(), &instruction, label, Names::new(image.metadata()));
+        let text = format!("{} {}", instruction.opcode.name(), operand.unwrap_or_else(|error| format!("// {error}")));
+        (instruction.offset, text.trim_end().to_owned())
+    };
+    body.instructions().map_while(Result::ok).map(line).collect()
+}
 
-    fn token_operand(&self, kind: OperandKind, token: Token, names: Names) -> Result<String> {
-        let is_type = matches!(token.table(), Some(Table::TypeDef | Table::TypeRef | Table::TypeSpec));
-        match kind {
-            OperandKind::String => Ok(literals::string(self.metadata.user_string(token)?.bytes())),
-            OperandKind::Signature => {
-                Ok(names.method_signature(self.metadata.stand_alone_sig(token.row())?.signature())?.around(""))
-            }
-            _ if is_type => names.type_token(token),
-            OperandKind::Token => {
-                Ok(format!("{} {}", if names.is_field(token)? { "field" } else { "method" }, names.member(token)?))
-            }
-            _ => names.member(token),
+fn operand(
+    metadata: &Metadata,
+    instruction: &Instruction,
+    label: impl Fn(u32) -> String,
+    names: Names,
+) -> Result<String> {
+    Ok(match instruction.operand {
+        Operand::None => String::new(),
+        Operand::I32(value) => integer(value.into(), value.cast_unsigned().into()),
+        Operand::I64(value) => integer(value, value.cast_unsigned()),
+        Operand::F32(value) if !value.is_finite() => format!("float32({:#x}) // {value}", value.to_bits()),
+        Operand::F64(value) if !value.is_finite() => format!("float64({:#x}) // {value}", value.to_bits()),
+        Operand::F32(value) => literals::float(format!("{value:?}"), 0),
+        Operand::F64(value) => literals::float(format!("{value:?}"), 0),
+        Operand::Variable(index) => index.to_string(),
+        Operand::Target(target) => label(target),
+        Operand::Switch(targets) => format!("({})", targets.iter().map(label).collect::<Vec<_>>().join(", ")),
+        Operand::Token(token) => token_operand(metadata, instruction.opcode.operand_kind(), token, names)?,
+    })
+}
+
+fn token_operand(metadata: &Metadata, kind: OperandKind, token: Token, names: Names) -> Result<String> {
+    let is_type = matches!(token.table(), Some(Table::TypeDef | Table::TypeRef | Table::TypeSpec));
+    match kind {
+        OperandKind::String => Ok(literals::string(metadata.user_string(token)?.bytes())),
+        OperandKind::Signature => {
+            Ok(names.method_signature(metadata.stand_alone_sig(token.row())?.signature())?.around(""))
         }
+        _ if is_type => names.type_token(token),
+        OperandKind::Token => {
+            Ok(format!("{} {}", if names.is_field(token)? { "field" } else { "method" }, names.member(token)?))
+        }
+        _ => names.member(token),
     }
 }
 

@@ -9,9 +9,11 @@ mod names;
 mod pattern;
 mod positions;
 
+pub use body::instructions;
 use cilica_metadata::{Error, Image, Metadata, Result, Token};
 use names::Names;
 pub use pattern::MethodPattern;
+pub use positions::source_lines;
 use std::collections::HashMap;
 use std::{fmt, io};
 

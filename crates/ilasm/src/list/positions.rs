@@ -27,12 +27,12 @@ impl Listing<'_, '_> {
         let file = literals::quoted(if is_new { path } else { "" }, '\'');
         self.line(format!(".line {},{} : {},{} {file}", lines[0], lines[1], columns[0], columns[1]));
         let Some(folder) = self.options.source_folder.filter(|_| point.span.is_some()) else { return };
-        let text = self.sources.lines.entry(point.document).or_insert_with(|| read_lines(path, folder));
+        let text = self.sources.lines.entry(point.document).or_insert_with(|| source_lines(path, folder));
         let comments: Vec<String> = match text.is_empty() {
             true => is_new.then(|| "// The source file was not found.".to_owned()).into_iter().collect(),
             false => (lines[0]..=lines[1])
                 .take(MOST_LINES)
-                .filter_map(|line| Some(format!("// {line}: {}", text.get((line as usize).checked_sub(1)?)?)))
+                .filter_map(|line| Some(format!("// {line}: {}", text.get((line as usize).checked_sub(1)?)?.trim())))
                 .collect(),
         };
         comments.into_iter().for_each(|comment| self.line(comment));
@@ -40,8 +40,8 @@ impl Listing<'_, '_> {
 }
 
 /// From where the file was at the build, or else from the given folder.
-fn read_lines(path: &str, folder: &Path) -> Vec<String> {
+pub fn source_lines(path: &str, folder: &Path) -> Vec<String> {
     let name = path.rsplit(['/', '\\']).next().unwrap_or(path);
     let bytes = read_file(Path::new(path)).or_else(|_| read_file(&folder.join(name))).unwrap_or_default();
-    decode_text(bytes).lines().map(|line| line.trim().replace(char::is_control, " ")).collect()
+    decode_text(bytes).lines().map(|line| line.replace('\t', "    ").replace(char::is_control, " ")).collect()
 }

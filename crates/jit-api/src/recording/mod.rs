@@ -1,6 +1,7 @@
 //! Recordings of compilations: each one's request, every question with its answer, and the output.
 //! A compilation is a pure function of these, so it can be replayed with no runtime and no assemblies.
 
+mod archive;
 mod file;
 mod replay;
 
@@ -13,11 +14,12 @@ use crate::baseline_code::BaselineOptions;
 use crate::optimized_code::OptimizeRequest;
 use crate::{Facts, Intercepted, Interceptor, MethodId, Observations};
 
+pub use archive::{Archive, Consultation};
 pub use file::{ReadError, Writer, read};
 pub use replay::{Divergence, Player};
 
 /// Raise this when a question, or a type that crosses the interface, changes.
-pub const INTERFACE_VERSION: u32 = 4;
+pub const INTERFACE_VERSION: u32 = 5;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Request {
@@ -34,6 +36,13 @@ pub struct Compilation {
     pub request: Request,
     questions: Vec<Question>,
     output: Vec<u8>,
+}
+
+impl Compilation {
+    /// What the compiler gave, of the type that the request names.
+    pub fn output<T: DeserializeOwned>(&self) -> Option<T> {
+        postcard::from_bytes(&self.output).ok()
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

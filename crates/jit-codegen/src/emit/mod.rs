@@ -95,13 +95,25 @@ impl Emitter<'_> {
             self.code.align(LOOP_ALIGNMENT, LOOP_ALIGNMENT - 1);
         }
         self.code.bind(self.labels[self.block]);
+        self.note_source(!self.frame.is_set_up_by(self.block), self.machine.blocks[self.block].instructions.start);
         if self.frame.is_set_up_by(self.block) {
             self.prologue();
         }
         for index in self.machine.blocks[self.block].instructions.clone() {
+            self.note_source(true, index);
             self.allocation.moves_before(index).iter().for_each(|&step| self.emit_move(step));
             self.instruction = &self.machine.instructions[index];
             self.emit_instruction();
+        }
+    }
+
+    #[inline]
+    fn note_source(&mut self, after_prologue: bool, instruction: usize) {
+        if self.function.keeps_sources() {
+            self.record_source(
+                self.machine.instructions[instruction].value,
+                after_prologue && self.frame.covers(self.block),
+            );
         }
     }
 

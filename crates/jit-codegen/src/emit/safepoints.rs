@@ -2,7 +2,8 @@
 
 use cilica_abi::convention::{CALLEE_SAVED, Register};
 use cilica_jit_api::optimized_code::{self as code, Location, OptimizedCode, Part, StateValue};
-use cilica_jit_ssa::{Function, Guess, Op, Scalar, SiteId, StateId, Table};
+use cilica_jit_api::remarks::{Remark, Source};
+use cilica_jit_ssa::{Function, Guess, Op, Scalar, SiteId, StateId, Table, Value};
 use cilica_jit_x64::{Assembled, Label};
 use hashbrown::HashMap;
 use smallvec::{SmallVec, smallvec};
@@ -19,6 +20,8 @@ pub(super) struct Safepoints<'a> {
     /// So far, each safepoint's offset is from its label.
     result: OptimizedCode,
     labels: Vec<Label>,
+    /// One for each of the sources.
+    source_labels: Vec<Label>,
     sites: Table<SiteId, Option<u32>>,
     states: HashMap<(StateId, &'a [Place]), u32>,
 }
@@ -27,12 +30,28 @@ impl<'a> Safepoints<'a> {
     pub(super) fn new(function: &'a Function, frame: &'a Frame, roots: &'a [Roots]) -> Self {
         let sites = Table::filled(function.sites.len(), None);
         let result = OptimizedCode::default();
-        Self { function, frame, roots, result, labels: Vec::new(), sites, states: HashMap::new() }
+        Self {
+            function,
+            frame,
+            roots,
+            result,
+            labels: Vec::new(),
+            source_labels: Vec::new(),
+            sites,
+            states: HashMap::new(),
+        }
     }
 
     pub(super) fn finish(mut self, assembled: &Assembled) -> OptimizedCode {
         for (safepoint, &label) in self.result.safepoints.iter_mut().zip(&self.labels) {
             safepoint.offset += assembled.offset(label);
+        }
+        for (source, &label) in self.result.sources.iter_mut().zip(&self.source_labels) {
+            source.offset = assembled.offset(label);
+        }
+        for remark in &self.function.notes.remarks {
+            let site = self.site(SiteId(remark.site));
+            self.result.remarks.push(Remark { site, ..remark.clone() });
         }
         self.result
     }
@@ -99,6 +118,16 @@ fn location(frame: &Frame, place: Place) -> Location {
 }
 
 impl Emitter<'_> {
+    /// The code from here on is for this value.
+    pub(super) fn record_source(&mut self, value: Value, has_frame: bool) {
+        let table = &mut self.safepoints;
+        let Some(site) = self.function.source_of(value).map(|site| table.site(site)) else { return };
+        if table.result.sources.last().is_none_or(|last| (last.site, last.has_frame) != (site, has_frame)) {
+            table.result.sources.push(Source { offset: 0, site, has_frame });
+            table.source_labels.push(self.code.mark());
+        }
+    }
+
     /// Follows a call, which is a safepoint if its instruction has one.
     pub(super) fn record_return(&mut self, guess: Option<Guess>) {
         if let Some(safepoint) = self.instruction.safepoint {

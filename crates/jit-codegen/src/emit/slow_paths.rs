@@ -80,6 +80,7 @@ impl Emitter<'_> {
         for (path, instruction, start, back) in std::mem::take(&mut self.slow_paths.pending) {
             self.instruction = instruction;
             self.code.bind(start);
+            self.record_source(instruction.value, true);
             match path {
                 SlowPath::Exit(exit) => {
                     self.exit(exit);

@@ -176,6 +176,7 @@ impl Selector<'_> {
         let start = self.machine.operands.len() as u32;
         self.machine.operands.append(&mut self.operands);
         self.machine.instructions.push(Instruction {
+            value: self.current,
             kind,
             operands: start..self.machine.operands.len() as u32,
             clobbers: std::mem::replace(&mut self.clobbers, RegisterSet::EMPTY),

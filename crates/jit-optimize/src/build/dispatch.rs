@@ -3,6 +3,7 @@
 
 use cilica_abi::thread::Helper;
 use cilica_jit_api::observations::{Builtin, CallTarget};
+use cilica_jit_api::remarks::Decision;
 use cilica_jit_api::slot_ir::{Callee, List, Slot, SymbolIndex};
 use cilica_jit_api::{MethodId, Symbol};
 use cilica_jit_ssa::{Condition, Guess, Scalar, Value};
@@ -83,7 +84,7 @@ impl Builder<'_, '_> {
                 continue;
             };
             // A test and a direct call beat nothing but the probe of a dispatch cell.
-            if matches!(site.callee, Callee::Dispatch(_)) || self.choose_inlinee(site, target, share).is_some() {
+            if matches!(site.callee, Callee::Dispatch(_)) || self.choose_inlinee(site, target, share).is_ok() {
                 cases.push((value as i64, count, target));
             }
         }
@@ -105,6 +106,16 @@ impl Builder<'_, '_> {
             }
             rest -= count;
         }
+        let named = match site.callee {
+            Callee::Virtual { method, .. } | Callee::Dispatch(method) => Some(self.symbol(method)),
+            _ => None,
+        };
+        let reason = match seen.total {
+            0 => "its target is unknown, and the profile has not seen one",
+            _ if rest < seen.total => "an indirect call stays for the targets that are not tested for",
+            _ => "none of the targets that the profile saw is both frequent and small",
+        };
+        self.remark(Decision::NotInlined, named, reason);
         paths.extend(self.call_as_written(site));
         paths
     }
@@ -118,10 +129,24 @@ impl Builder<'_, '_> {
             Some(builtin) if self.expand_byte_range(site, builtin) => return self.suspend().into_iter().collect(),
             _ => {}
         }
-        if let Some(method) = self.choose_inlinee(site, target, 1.0) {
-            return self.inline(site, method, target.unboxes, false).returned;
-        }
-        let Some(method) = self.choose_early_exit(site, target) else { return self.really_call(site, target) };
+        let subject = Some(Symbol::Method(target.method));
+        let refusal = match self.choose_inlinee(site, target, 1.0) {
+            Ok((method, allowed)) => {
+                let (size, frequency) = (method.size, self.state.frequency);
+                self.remark(
+                    Decision::Inlined,
+                    subject,
+                    format_args!("size {size} of the {allowed} allowed at frequency {frequency:.2}"),
+                );
+                return self.inline(site, method, target.unboxes, false).returned;
+            }
+            Err(refusal) => refusal,
+        };
+        let Some(method) = self.choose_early_exit(site, target) else {
+            self.remark(Decision::NotInlined, subject, refusal);
+            return self.really_call(site, target);
+        };
+        self.remark(Decision::Inlined, subject, format_args!("only its early exit, since {refusal}"));
         let mut paths = self.inline(site, method, target.unboxes, true);
         if self.merge(paths.abandoned) {
             paths.returned.extend(self.really_call(site, target));

@@ -36,12 +36,38 @@ const MAX_EARLY_EXIT_IL: u32 = 600;
 /// Each unit of size stands for at most about this much IL, paths that never run included.
 const IL_BYTES_PER_UNIT: u32 = 8;
 const MAX_THROW_HELPER_IL: u32 = 64;
+const NEEDS_FRAME: &str = "it needs a frame of its own";
 
 #[derive(Clone, Copy)]
 struct Arguments {
     /// A call would force a slot into memory or an object onto the heap.
     lend_storage: bool,
     constants: u32,
+}
+
+/// Why a call is not inlined.
+#[derive(Clone, Copy)]
+pub(super) enum Refusal {
+    Because(&'static str),
+    /// In bytes of IL if `is_il`, otherwise in the units of `Method::size`.
+    TooLarge {
+        size: u32,
+        allowed: u32,
+        is_il: bool,
+        frequency: f32,
+    },
+}
+
+impl std::fmt::Display for Refusal {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match *self {
+            Self::Because(reason) => out.write_str(reason),
+            Self::TooLarge { size, allowed, is_il, frequency } => {
+                let measure = if is_il { "IL size" } else { "size" };
+                write!(out, "{measure} {size} is over the {allowed} allowed at frequency {frequency:.2}")
+            }
+        }
+    }
 }
 
 /// The paths that came back from inlined code.
@@ -53,17 +79,22 @@ pub(super) struct Inlined {
 
 impl Builder<'_, '_> {
     /// `share` is the part of the site's calls that go to this target.
-    pub(super) fn choose_inlinee(&mut self, site: CallSite, target: CallTarget, share: f32) -> Option<Rc<Method>> {
+    /// The callee comes with the size that was allowed.
+    pub(super) fn choose_inlinee(
+        &mut self,
+        site: CallSite,
+        target: CallTarget,
+        share: f32,
+    ) -> Result<(Rc<Method>, u32), Refusal> {
+        let require = |holds: bool, otherwise| if holds { Ok(()) } else { Err(Refusal::Because(otherwise)) };
         let traits = self.observer.traits(target.method);
         let recursion = self.activations.iter().filter(|call| call.method.id == target.method).count();
-        if traits.inlining == Inlining::Never
-            || self.activations.len() > MAX_DEPTH
-            || recursion >= MAX_RECURSION
-            || self.inlined_size > 4 * BUDGET
-            || self.lessons.knows(Lesson::KeepCall(self.operation_key().with(target.method.0)))
-        {
-            return None;
-        }
+        require(traits.inlining != Inlining::Never, "it forbids that, is debug code, or has no IL")?;
+        require(self.activations.len() <= MAX_DEPTH, "calls are inlined too deeply here")?;
+        require(recursion < MAX_RECURSION, "it is recursive, and has been inlined into itself enough")?;
+        require(self.inlined_size <= 4 * BUDGET, "the compiled method has used up its budget")?;
+        let needs_frame = self.lessons.knows(Lesson::KeepCall(self.operation_key().with(target.method.0)));
+        require(!needs_frame, NEEDS_FRAME)?;
         let frequency = self.state.frequency * share;
         let arguments = self.argument_traits(site);
         let allowance = |arguments| match traits.inlining {
@@ -72,12 +103,24 @@ impl Builder<'_, '_> {
         };
         let (plain, for_factory) = (allowance(arguments), allowance(Arguments { lend_storage: true, ..arguments }));
         if traits.il_size > plain * IL_BYTES_PER_UNIT {
-            return None;
+            return Err(Refusal::TooLarge {
+                size: traits.il_size,
+                allowed: plain * IL_BYTES_PER_UNIT,
+                is_il: true,
+                frequency,
+            });
         }
-        let method = self.observer.method(target.method)?;
+        let method =
+            self.observer.method(target.method).ok_or(Refusal::Because("it has no IL that can be imported now"))?;
+        require(method.returns, "it only throws")?;
+        let allowed = if method.is_factory { for_factory } else { plain };
+        if method.size > allowed {
+            return Err(Refusal::TooLarge { size: method.size, allowed, is_il: false, frequency });
+        }
         let worthwhile = method.work < MUCH_WORK || arguments.lend_storage || traits.inlining == Inlining::Aggressive;
-        let fits = method.size <= if method.is_factory { for_factory } else { plain };
-        (fits && worthwhile && self.can_inline(site, &method)).then_some(method)
+        require(worthwhile, "it loops for so long that the call costs nothing")?;
+        require(self.can_inline(site, &method), NEEDS_FRAME)?;
+        Ok((method, allowed))
     }
 
     /// For a call that is not inlined whole.
@@ -183,6 +226,7 @@ impl Builder<'_, '_> {
         self.run_activation();
 
         let finished = self.activations.pop().expect("it was pushed above");
+        self.note_source();
         self.variables.truncate(finished.first_variable);
         let pieces = method.body.result.map(|ty| travelling_pieces(&method.body, ty)).unwrap_or_default();
         let gone = self.activations.len() as u16;

@@ -24,6 +24,7 @@ mod merge;
 mod objects;
 mod observer;
 mod operations;
+mod remarks;
 mod state;
 mod storage;
 mod thread_statics;
@@ -34,7 +35,7 @@ mod vectors;
 
 use cilica_jit_api::optimized_code::OptimizeRequest;
 use cilica_jit_api::{CompileError, Observations, Symbol};
-use cilica_jit_ssa::{Function, Value};
+use cilica_jit_ssa::{Function, Notes, Value};
 use hashbrown::HashMap;
 
 use crate::emit::Emitter;
@@ -85,11 +86,14 @@ pub(crate) fn build(runtime: &dyn Observations, request: &OptimizeRequest) -> Re
             inlined_size: 0,
             unsupported: None,
         };
+        builder.emitter.function.notes = Notes::new(request.detail);
+        builder.note_entry(&root);
         builder.enter_root(root.clone());
         builder.run_activation();
         if let Some(feature) = builder.unsupported {
             return Err(CompileError::Unsupported(feature.into()));
         }
+        builder.remark_on_removed_allocations();
         let function = builder.emitter.function;
         if !lessons.start_again() {
             return Ok(function);

@@ -3,10 +3,11 @@
 use cilica_abi::object::{self, FIRST_FIELD, HEADER_SIZE, MAX_INLINE_ALLOCATION, VECTOR_ELEMENTS, allocation_size};
 use cilica_abi::thread::Helper;
 use cilica_abi::value::Piece;
-use cilica_jit_api::TypeId;
 use cilica_jit_api::observations::TypeTraits;
+use cilica_jit_api::remarks::Decision;
 use cilica_jit_api::slot_ir::SymbolIndex;
-use cilica_jit_ssa::{Alias, MemoryAccess, Op, Scalar, Value};
+use cilica_jit_api::{Symbol, TypeId};
+use cilica_jit_ssa::{Alias, MemoryAccess, Op, Scalar, SiteId, Value};
 use smallvec::SmallVec;
 
 use super::Builder;
@@ -26,7 +27,9 @@ pub(super) struct Allocation {
     pub length: Option<u32>,
     traits: TypeTraits,
     /// Its latest real self, for data that were read before it was allocated.
-    allocated: Option<Value>,
+    pub allocated: Option<Value>,
+    /// Of its `new`, if sources are kept.
+    pub site: Option<SiteId>,
 }
 
 impl Allocation {
@@ -47,6 +50,11 @@ impl Builder<'_, '_> {
         let ty = self.type_named(symbol);
         let traits = ty.and_then(|ty| self.observer.runtime.type_traits(ty));
         let Some((ty, traits)) = ty.zip(traits.filter(|traits| traits.base_size <= MAX_INLINE_ALLOCATION)) else {
+            self.remark(
+                Decision::AllocationKept,
+                ty.map(Symbol::Type),
+                "its type is very large, has a finalizer or is not loaded yet",
+            );
             let helper = if length.is_some() { Helper::NewArray } else { Helper::NewObject };
             let arguments: SmallVec<[Value; 2]> = [handle].into_iter().chain(length).collect();
             let object = self.call_helper(helper, &arguments, Some(Scalar::Ref));
@@ -59,11 +67,19 @@ impl Builder<'_, '_> {
             Some(handle) if self.lessons.allows_optimism() && length.is_some() == count.is_some() => {
                 let id = ObjectId(self.allocations.len() as u32);
                 let (key, length) = (self.operation_key(), count.map(|count| count as u32));
-                self.allocations.push(Allocation { key, ty, handle, length, traits, allocated: None });
+                let site = self.emitter.function.keeps_sources().then(|| self.site());
+                self.allocations.push(Allocation { key, ty, handle, length, traits, allocated: None, site });
                 self.state.objects.push(VirtualObject { id, fields: SmallVec::new() });
                 Datum::Object { id, offset: 0 }
             }
-            _ => Datum::Value(self.emit_allocation(traits, handle, length)),
+            _ => {
+                let reason = match length.is_some() == count.is_some() {
+                    true => "its type is not bound yet, or the method has defeated the analysis too often",
+                    false => "its length is not a small constant",
+                };
+                self.remark(Decision::AllocationKept, Some(Symbol::Type(ty)), reason);
+                Datum::Value(self.emit_allocation(traits, handle, length))
+            }
         }
     }
 
@@ -139,6 +155,7 @@ impl Builder<'_, '_> {
     /// What an object refers to comes first, so that its stores directly follow it and need no barrier.
     fn materialize_tree(&mut self, id: ObjectId, started: &mut Vec<ObjectId>, late: &mut Vec<LateStore>) -> Value {
         started.push(id);
+        self.remark_on_escape(id);
         let fields = |state: &super::State| state.object(id).expect("only this call allocates it").fields.clone();
         for (_, datum) in fields(&self.state) {
             if let Datum::Object { id: inner, .. } = datum
@@ -147,11 +164,16 @@ impl Builder<'_, '_> {
                 self.materialize_tree(inner, started, late);
             }
         }
-        let &Allocation { handle, length, traits, .. } = self.allocation(id);
+        let &Allocation { handle, length, traits, site, .. } = self.allocation(id);
         let handle = self.emitter.constant(Scalar::I64, handle);
         let count = length.map(|length| self.emitter.constant(Scalar::I64, length.into()));
         let object = self.emit_allocation(traits, handle, count);
         self.allocations[id.0 as usize].allocated = Some(object);
+        // A profile should show the `new`, not the escape. Inside a `try`, the site must go with its state.
+        let function = &mut self.emitter.function;
+        if let Some(site) = site.filter(|&site| function[object].state.is_none() && !function.is_protected(site)) {
+            function[object].site = Some(site);
+        }
         for datum in self.state.data_mut() {
             if let Datum::Object { id: other, offset } = *datum
                 && other == id

@@ -20,6 +20,7 @@ const MAX_FIXED_STACK_BYTES: i64 = 1024;
 impl Builder<'_, '_> {
     pub(super) fn step(&mut self, op: slot_ir::Op) -> Step {
         use slot_ir::Op::*;
+        self.note_source();
         match op {
             Move { to, from } => self.store_operand(self.slot_location(to), self.body().slot_type(to), from),
             Zero { to } => self.store_operand(self.slot_location(to), self.body().slot_type(to), Operand::Const(0)),
@@ -150,10 +151,11 @@ impl Builder<'_, '_> {
     }
 
     fn trap_if(&mut self, verdict: Verdict, trap: Trap) {
-        if !matches!(verdict, Verdict::Known(false)) {
-            let at = self.throwing_position();
-            self.emitter.exit_if(verdict, Exit::Trap(trap), at);
+        if matches!(verdict, Verdict::Known(false)) {
+            return self.remark_on_needless_check(trap);
         }
+        let at = self.throwing_position();
+        self.emitter.exit_if(verdict, Exit::Trap(trap), at);
     }
 
     pub(super) fn comparison(&mut self, test: Comparison) -> Verdict {

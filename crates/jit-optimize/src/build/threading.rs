@@ -129,7 +129,7 @@ impl Builder<'_, '_> {
                         CallTarget { method, unboxes: false },
                         1.0,
                     ))
-                    .is_some_and(|method| method.size <= MAX_DUPLICATED_SIZE)
+                    .is_ok_and(|(method, _)| method.size <= MAX_DUPLICATED_SIZE)
             }
             _ => false,
         }

@@ -56,6 +56,7 @@ pub(super) fn replicate(function: &mut Function, region: &[Block]) -> Replica {
                     function.states.push(state)
                 })
             });
+            function.set_source(function.source_of(value));
             values.insert(value, function.append(copy, instruction));
         }
         for mut edge in data.edges {

@@ -18,6 +18,7 @@ mod induction;
 mod invert;
 mod predicate;
 mod ranges;
+mod remarks;
 mod scope;
 mod stretches;
 mod unroll;
@@ -30,12 +31,15 @@ use self::ranges::Ranges;
 use self::scope::Scope;
 use self::stretches::Stretches;
 use crate::passes::{remove_resume_points, simplify};
+use crate::remarks::{FOLLOWS_FROM_TESTS, on_removed_checks};
 
 /// Executions of a header for each call, below which a loop is not worth any copying.
 const HOT_FREQUENCY: f32 = 0.25;
 /// Each copy of a loop costs a walk over the whole function.
 const MAX_LOOPS_COPIED: usize = 24;
 const MAX_UNROLLED_DEPTH: usize = 3;
+const PROVED: &str = "the range of the loop's counter proves it";
+const GUARDED: &str = "guards ahead of the loop stand for it";
 /// With fewer, a poll on each costs less than setting up stretches and pointers.
 const MIN_TIGHTENED_TURNS: f32 = 4.0;
 
@@ -54,22 +58,36 @@ fn transform(function: &mut Function, flow: &mut Flow) {
         }
         simplify(function, flow);
     }
-    hoist::hoist(function, flow, hoist::Reach::Header);
-    ranges::remove_checks(function, flow);
+    on_removed_checks(function, flow, FOLLOWS_FROM_TESTS);
+    hoist(function, flow, hoist::Reach::Header);
+    prove_checks(function, flow);
     if copy_hot_loops(function, flow, invert::invert) {
         simplify(function, flow);
+        on_removed_checks(function, flow, FOLLOWS_FROM_TESTS);
     }
-    if hoist::hoist(function, flow, hoist::Reach::Body) {
+    if hoist(function, flow, hoist::Reach::Body) {
         // Only vector loops and stepped addresses gain from what has moved being tidied up now.
         if flow.loops.ids().any(|id| only_polls_collect(function, flow, id)) {
             simplify(function, flow);
         }
-        ranges::remove_checks(function, flow);
+        prove_checks(function, flow);
     }
+    remarks::note_why_checks_stay(function, flow);
     if copy_hot_loops(function, flow, vectorize::vectorize) {
         simplify(function, flow);
     }
     tighten(function, flow);
+}
+
+fn hoist(function: &mut Function, flow: &Flow, reach: hoist::Reach) -> bool {
+    let moved = hoist::hoist(function, flow, reach);
+    on_removed_checks(function, flow, GUARDED);
+    moved
+}
+
+fn prove_checks(function: &mut Function, flow: &Flow) {
+    ranges::remove_checks(function, flow);
+    on_removed_checks(function, flow, PROVED);
 }
 
 fn tighten(function: &mut Function, flow: &mut Flow) {

@@ -20,6 +20,7 @@ impl<'a> Scope<'a> {
         id: LoopId,
         homes: &'a mut Table<Value, Option<Block>>,
     ) -> Self {
+        function.set_source(super::remarks::site_of(function, flow, id));
         let resume_point = resume_point(function, flow, flow.preheader(id));
         Self { function, flow, id, homes, resume_point }
     }

@@ -1,10 +1,12 @@
 //! Unrolls a short innermost loop whose count is constant, by peeling off all its turns. The tests
 //! stay in the copies, for the simplifier to fold.
 
+use cilica_jit_api::remarks::Decision;
 use cilica_jit_ssa::{Condition, Flow, Function, Instruction, LoopId, Op};
 
 use super::duplicate::{close, repair, replicate};
 use super::induction::{ExitTest, Induction};
+use super::remarks::{on_loop, site_of};
 
 const MAX_TURNS: usize = 16;
 /// In instructions, of all the copies.
@@ -25,6 +27,8 @@ pub(super) fn unroll(function: &mut Function, flow: &Flow, id: LoopId) -> Option
         return None;
     }
 
+    let site = site_of(function, flow, id);
+    on_loop(function, site, Decision::Unrolled, "its count is a small constant");
     close(function, &mut region);
     let replicas: Vec<_> = (0..copies).map(|_| replicate(function, &region)).collect();
     let mut entering = &[flow.preheader(id)][..];

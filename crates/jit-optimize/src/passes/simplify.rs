@@ -42,6 +42,8 @@ fn rewrite(old: &mut Function, flow: &mut Flow, expands_division: bool) {
     new.calls = if flow.loops.is_empty() { std::mem::take(&mut old.calls) } else { old.calls.clone() };
     new.vectors = std::mem::take(&mut old.vectors);
     new.own_cell = old.own_cell;
+    new.notes = old.notes.carry_over();
+    new.set_source(old.source_of(Value(0)));
     let mut emitter = Emitter::new(new);
     emitter.expands_division = expands_division;
     let mut rewriter = Rewriter {
@@ -109,6 +111,7 @@ impl Rewriter<'_> {
             if !self.emitter.is_reachable() {
                 return;
             }
+            self.emitter.function.set_source(old.source_of(value));
             if old[value].op.is_terminator() {
                 self.terminator(block, &old[value]);
             } else {

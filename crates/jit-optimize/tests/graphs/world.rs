@@ -129,6 +129,7 @@ pub fn graph(methods: Vec<Method>, replace_at: Option<u32>) -> String {
 
 pub fn graph_after(wanted: &str, methods: Vec<Method>, replace_at: Option<u32>) -> String {
     let request = OptimizeRequest {
+        detail: Default::default(),
         method: MethodId(0),
         replace_at: replace_at.map(OpIndex),
         speculate: true,

@@ -61,6 +61,9 @@ impl Runtime {
     }
 
     pub(crate) fn baseline_options(&self, method: Method) -> BaselineOptions {
+        if self.call_watcher().is_some() {
+            return BaselineOptions { count: true, instrument: false };
+        }
         let count = self.settings.tiers != Tiers::BaselineOnly && crate::tiering::may_optimize(method);
         BaselineOptions { count, instrument: count && self.tiering.uses_profiles }
     }
@@ -198,7 +201,12 @@ impl Mutator {
                 runtime.note_profile(table);
             }
             runtime.tiering.start_counting(table);
-            let _ = record.cell.data.compare_exchange(0, table.address(), Ordering::AcqRel, Ordering::Acquire);
+            if runtime.call_watcher().is_some() {
+                table.call_countdown().store(0, Ordering::Relaxed);
+            }
+            if record.cell.data.compare_exchange(0, table.address(), Ordering::AcqRel, Ordering::Acquire).is_ok() {
+                runtime.tell(method, crate::watch::Event::Started);
+            }
         }
         Ok(runtime.existing_baseline(method).expect("just published"))
     }

@@ -154,6 +154,13 @@ impl CodeHeap {
         self.optimized.find(pc).or_else(|| self.baseline.find(pc)).or_else(mapped).or_else(collectible)
     }
 
+    /// Whether the address is where compiled code goes; stored code is not seen. Safe in a signal handler.
+    pub fn holds(&self, pc: usize) -> bool {
+        self.optimized.holds(pc)
+            || self.baseline.holds(pc)
+            || self.collectible.get().is_some_and(|space| space.holds(pc))
+    }
+
     fn collectible(&self) -> std::io::Result<&ReusableSpace> {
         if let Some(space) = self.collectible.get() {
             return Ok(space);

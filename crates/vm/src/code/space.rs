@@ -117,6 +117,10 @@ impl LastingSpace {
         Ok(code)
     }
 
+    pub fn holds(&self, pc: usize) -> bool {
+        self.memory.offset_of(pc).is_some()
+    }
+
     /// Walks meet the same few addresses again and again, so the two searches are remembered.
     #[inline]
     pub fn find(&self, pc: usize) -> Option<Stop> {
@@ -164,6 +168,10 @@ struct Blocks {
 }
 
 impl ReusableSpace {
+    pub fn holds(&self, pc: usize) -> bool {
+        self.memory.offset_of(pc).is_some()
+    }
+
     pub fn new() -> io::Result<Self> {
         Ok(Self {
             memory: CodeMemory::new()?,

@@ -256,7 +256,9 @@ impl Mutator {
             self.resume_at(frame.resumption(draft.pc_of(region.handler)));
             draft
         } else {
-            self.deoptimize(frame, &site_chain(frame)[..=depth], region.handler).unwrap_or_else(|_| {
+            let sites = &site_chain(frame)[..=depth];
+            self.runtime().tell(crate::ids::method(sites[0].method), crate::watch::Event::ExceptionLanded(sites));
+            self.deoptimize(frame, sites, region.handler).unwrap_or_else(|_| {
                 self.fail_fast(format_args!("Fatal error. Out of memory while entering an exception handler."))
             })
         };

@@ -1,7 +1,9 @@
 //! Allocation.
 
+use std::sync::atomic::Ordering;
+
 use cilica_abi::method_table::MethodTable;
-use cilica_abi::object::MAX_ARRAY_LENGTH;
+use cilica_abi::object::{HEADER_SIZE, MAX_ARRAY_LENGTH};
 use cilica_abi::thread::Trap;
 use cilica_gc::Placement;
 use cilica_types::{Lifetime, Type};
@@ -86,6 +88,7 @@ impl Mutator {
         }
         loop {
             let context = &raw const self.context.heap;
+            let cursor = self.context.heap.cursor.load(Ordering::Relaxed);
             // SAFETY: the handle is that of a complete method table, this thread is in managed mode, and its context
             // is made of atomics.
             let object = unsafe {
@@ -93,6 +96,12 @@ impl Mutator {
                 heap.allocate(&*context, &*(handle as *const MethodTable), length as u32, placement, aside)
             };
             if let Some(object) = object {
+                if let Some(watcher) = self.runtime().watcher()
+                    && !(cursor..=cursor + HEADER_SIZE as usize).contains(&object)
+                    && let Some(ty) = crate::ids::type_at(handle)
+                {
+                    watcher.on_allocation(self, ty);
+                }
                 return Ok(object);
             }
             if heap.collection_due(&self.context.heap).is_none() {

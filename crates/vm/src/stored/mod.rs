@@ -168,7 +168,8 @@ impl Runtime {
     fn flavor_for(&self, sets: InstructionSets) -> Option<Flavor> {
         let baseline_only = self.settings.tiers == Tiers::BaselineOnly;
         let switches =
-            [baseline_only, self.tiering.uses_profiles, self.environment.calls_trivial_methods].map(u8::from);
+            [baseline_only, self.tiering.uses_profiles, self.environment.calls_trivial_methods.load(Relaxed)]
+                .map(u8::from);
         Flavor::new(&[&switches[..], &sets.number().to_le_bytes()].concat())
     }
 

@@ -322,8 +322,13 @@ impl Runtime {
     }
 
     fn compile_version(&'static self, hot: &HotMethod, replace_at: Option<OpIndex>, outlook: Outlook) -> Option<Draft> {
-        let request =
-            OptimizeRequest { method: method_id(hot.method), replace_at, speculate: hot.speculate, stress_seed: None };
+        let request = OptimizeRequest {
+            method: method_id(hot.method),
+            replace_at,
+            speculate: hot.speculate,
+            stress_seed: None,
+            detail: Default::default(),
+        };
         let observer = Observer::new(self, outlook);
         let mut code = self.run_optimizer(&observer, &request).ok()?;
         observer.pass.set(Pass::Second);

@@ -7,6 +7,14 @@ pub(crate) fn lowest_address() -> usize {
     if is_main { of_main_thread() } else { None }.unwrap_or_else(of_pthread)
 }
 
+/// An address above all of the current thread's frames, up to which its stack is mapped. Safe in a signal handler.
+pub(crate) fn highest_address(lowest: usize) -> usize {
+    // SAFETY: neither call has preconditions.
+    let (descriptor, name) = unsafe { (libc::pthread_self() as usize, libc::getauxval(libc::AT_EXECFN) as usize) };
+    // glibc keeps a thread's descriptor at the top of its stack, except for the main thread's, which is far below.
+    if descriptor > lowest { descriptor } else { name & !7 }
+}
+
 /// glibc would parse `/proc/self/maps` for this, which is slow enough to show in start-up.
 fn of_main_thread() -> Option<usize> {
     let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };

@@ -32,6 +32,7 @@ use crate::settings::{Settings, Tiers};
 use crate::threads::mutator::Mutator;
 use crate::transitions::Next;
 use crate::unloading::is_dead;
+use crate::watch::Event;
 
 /// After this many failed guesses, a method is compiled without any.
 const MOST_FAILED_GUESSES: u32 = 24;
@@ -118,7 +119,8 @@ impl State {
     }
 }
 
-pub(crate) fn may_optimize(method: Method) -> bool {
+/// Not debug code, nor `NoOptimization`.
+pub fn may_optimize(method: Method) -> bool {
     method.impl_attributes() & method_impl::NO_OPTIMIZATION == 0
         && (method.is_synthetic() || !method.module().is_debug())
 }
@@ -170,7 +172,7 @@ impl Runtime {
             Tiers::OptimizerFirst => true,
             Tiers::Both => method.impl_attributes() & method_impl::AGGRESSIVE_OPTIMIZATION != 0,
         };
-        if !wanted || !may_optimize(method) {
+        if !wanted || !may_optimize(method) || self.call_watcher().is_some() {
             return None;
         }
         self.tiering.lock().progress(method).standing.note_change(None, self.initialized_classes());
@@ -180,6 +182,9 @@ impl Runtime {
     fn request(&'static self, job: Job) {
         let tiering = &self.tiering;
         self.import_for_optimizer();
+        if self.watcher().is_some() {
+            self.tell_of_heat(job);
+        }
         let mut state = tiering.lock();
         match *state.progress(job.method).status(job.replace_at) {
             Status::Ready(_) | Status::Refused => {}
@@ -199,6 +204,21 @@ impl Runtime {
                     tiering.work_arrived.notify_one();
                 }
             }
+        }
+    }
+
+    fn tell_of_heat(&self, Job { method, replace_at }: Job) {
+        let (mut state, Thresholds { calls, loop_turns }) = (self.tiering.lock(), self.tiering.thresholds);
+        let progress = state.progress(method);
+        if matches!(progress.status(replace_at), Status::Baseline) {
+            let uncounted = self
+                .existing_baseline(method)
+                .map_or(0, |it| calls - it.table.call_countdown().load(Ordering::Relaxed));
+            let calls = u64::from(progress.call_ticks) * calls as u64 + uncounted.max(0) as u64;
+            let loop_turns = u64::from(progress.loop_ticks) * loop_turns as u64;
+            let is_again = progress.retirements > 0;
+            drop(state);
+            self.tell(method, Event::Hot { replace_at, calls, loop_turns, is_again });
         }
     }
 
@@ -231,6 +251,10 @@ impl Mutator {
     pub(crate) fn count_calls(&mut self) {
         let runtime = self.runtime();
         let table = self.stopped_link_table();
+        if let Some(watcher) = runtime.call_watcher() {
+            table.call_countdown().store(0, Ordering::Relaxed);
+            return watcher.on_call(self, self.stopped_call());
+        }
         let is_counted = table.call_countdown().load(Ordering::Relaxed) < 0 && self.retry_stored(table);
         if is_counted {
             table.call_countdown().store(runtime.tiering.thresholds.calls, Ordering::Relaxed);
@@ -255,6 +279,9 @@ impl Mutator {
         let (method, op) = (table.method(), layout.op_before(frame.code_offset()));
         let thresholds = tiering.thresholds;
         table.loop_countdown().store(thresholds.loop_turns, Ordering::Relaxed);
+        if runtime.call_watcher().is_some() {
+            return Next::Continue;
+        }
         self.retry_stored_loops(table);
 
         let mut state = tiering.lock();
@@ -291,6 +318,8 @@ impl Mutator {
             progress.misses = 0;
             // Whoever comes back to the baseline, by a handler or a new call, soon leaves again.
             table.loop_countdown().store(thresholds.loop_turns.min(16), Ordering::Relaxed);
+            drop(state);
+            op.into_iter().for_each(|op| runtime.tell(method, Event::Replaced(op)));
             return Next::Resume;
         }
         Next::Continue
@@ -306,6 +335,7 @@ impl Mutator {
         let sites = deoptimize::site_chain(&frame);
         let site = sites[sites.len() - 1];
         let guess = frame.safepoint().and_then(|safepoint| safepoint.guess).expect("a guard's guess");
+        runtime.tell(*method, Event::GuardFailed(guess, &sites));
         if guess != Guess::Stress {
             let baseline = self.baseline_of(*method)?;
             let mut state = runtime.tiering.lock();

@@ -77,9 +77,11 @@ impl Runtime {
             replace_at: job.replace_at,
             speculate,
             stress_seed: self.settings.guard_stress.then(|| self.settings.stress_seed.wrapping_add(number)),
+            detail: self.watcher().map(|watcher| watcher.detail()).unwrap_or_default(),
         };
         let mut code = self.run_optimizer(&Process(self, job.method.lifetime()), &request).ok()?;
         let bytes = std::mem::take(&mut code.code);
+        code.remarks.clear();
         let allocates_on_stack = body.ops.iter().any(|op| matches!(op, Op::StackAllocate { .. }));
         let lifetime = job.method.lifetime();
         let version = lifetime.keep(Optimized::new(lifetime, code, job.replace_at, allocates_on_stack));

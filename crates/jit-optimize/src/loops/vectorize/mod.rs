@@ -9,6 +9,7 @@ mod dependence;
 mod plan;
 mod widen;
 
+use cilica_jit_api::remarks::Decision;
 use cilica_jit_ssa::BinaryOp::{Add, DivideUnsigned, Multiply, Subtract};
 use cilica_jit_ssa::{Condition, Conversion, Flow, Function, Instruction, LoopId, Op, Scalar};
 
@@ -16,17 +17,38 @@ use self::plan::Plan;
 use self::widen::Widener;
 use super::appender::Appender;
 use super::predicate::extend;
+use super::remarks::{on_loop, site_of};
 use super::scope::Scope;
 use super::{expected_turns, homes};
 
 const MIN_TURNS: f32 = 10.0;
 const LIKELY: f32 = 0.97;
 
+/// Why a loop is not vectorized.
+type Obstacle = &'static str;
+
+fn require(holds: bool, otherwise: Obstacle) -> Result<(), Obstacle> {
+    if holds { Ok(()) } else { Err(otherwise) }
+}
+
 pub(super) fn vectorize(function: &mut Function, flow: &Flow, id: LoopId) -> Option<Flow> {
-    let turns = expected_turns(flow, id);
-    if flow.loops[id].has_inner_loops || turns < MIN_TURNS || !plan::is_candidate(function, flow, id) {
+    if flow.loops[id].has_inner_loops {
         return None;
     }
+    let site = site_of(function, flow, id);
+    let lanes = add_vector_loop(function, flow, id)
+        .inspect_err(|obstacle| on_loop(function, site, Decision::NotVectorized, obstacle))
+        .ok()?;
+    on_loop(function, site, Decision::Vectorized, format_args!("{lanes} turns at a time"));
+    Some(Flow::new(function))
+}
+
+/// Gives the number of lanes.
+fn add_vector_loop(function: &mut Function, flow: &Flow, id: LoopId) -> Result<u32, Obstacle> {
+    const NO_INSTRUCTION: Obstacle = "some operation in it has no vector form";
+    let turns = expected_turns(flow, id);
+    plan::check_operations(function, flow, id)?;
+    require(turns >= MIN_TURNS, "it takes too few turns, or has no profile to say otherwise")?;
     let mut homes = homes(function, flow);
     let mut scope = Scope::new(function, flow, id, &mut homes);
     let plan = Plan::new(&mut scope)?;
@@ -39,15 +61,21 @@ pub(super) fn vectorize(function: &mut Function, flow: &Flow, id: LoopId) -> Opt
     let span = scope.binary_constant(Subtract, gap, plan.counted.is_strict().into());
     let group = scope.function.constant(Scalar::I64, lanes * plan.step.abs());
     let mut skips = vec![(Condition::Less, [span, group])];
-    skips.extend(dependence::hazards(&mut scope, &plan, span)?);
+    skips.extend(
+        dependence::hazards(&mut scope, &plan, span).ok_or("a turn may read or overwrite what a nearby one wrote")?,
+    );
     let groups = scope.binary(DivideUnsigned, span, group);
     let groups = scope.emit(Op::Convert(Conversion::Narrow(Scalar::I32)), Scalar::I32, &[groups]);
 
     let [setup, body, join] = [(); 3].map(|()| scope.function.add_block());
     let mut widener = Widener::new(scope, &plan, setup, body);
-    let (initial, next) = widener.widen_body()?;
+    let (initial, next) = widener.widen_body().ok_or(NO_INSTRUCTION)?;
     // The counter's own last value ends the vector loop.
-    let counter = plan.inductions.iter().position(|other| other.parameter == plan.counted.induction.parameter)?;
+    let counter = plan
+        .inductions
+        .iter()
+        .position(|other| other.parameter == plan.counted.induction.parameter)
+        .expect("the counter is an induction");
     let mut before = widener.appender(setup);
     let stride = before.function.constant(Scalar::I32, lanes * plan.step);
     let distance = before.binary(Multiply, groups, stride);
@@ -82,5 +110,5 @@ pub(super) fn vectorize(function: &mut Function, flow: &Flow, id: LoopId) -> Opt
     for edge in &mut function[plan.bottom].edges {
         edge.probability = if edge.target == latch { stays } else { 1.0 - stays };
     }
-    Some(Flow::new(function))
+    Ok(plan.lanes)
 }

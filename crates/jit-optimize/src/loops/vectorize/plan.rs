@@ -4,6 +4,7 @@
 use cilica_jit_ssa::{BinaryOp, Block, Condition, Conversion, Flow, Function, LoopId, MemoryAccess, Op, Scalar, Value};
 use hashbrown::HashSet;
 
+use super::{Obstacle, require};
 use crate::loops::induction::{Affine, Counted, ExitTest, Induction, indexing};
 use crate::loops::ranges::Ranges;
 use crate::loops::scope::Scope;
@@ -54,42 +55,45 @@ pub(super) enum Combination {
 }
 
 /// A quick look at the operations.
-pub(super) fn is_candidate(function: &Function, flow: &Flow, id: LoopId) -> bool {
+pub(super) fn check_operations(function: &Function, flow: &Flow, id: LoopId) -> Result<(), Obstacle> {
     let blocks = flow.loop_blocks(id);
     let instructions = || blocks.iter().flat_map(|&block| &function[block].instructions).map(|&value| &function[value]);
     let exits =
         blocks.iter().flat_map(|&block| &function[block].edges).filter(|edge| !flow.loop_contains(id, edge.target));
-    blocks.len() <= MAX_BLOCKS
-        && instructions().all(|instruction| match instruction.op {
-            Op::Load(access) | Op::Store { access, .. } => {
-                !access.volatile && access.scalar.root_kind().is_none() && !access.scalar.is_vector()
-            }
-            Op::Poll
-            | Op::KeepAlive
-            | Op::ResumePoint { .. }
-            | Op::Jump
-            | Op::Branch(_)
-            | Op::ElementAddress { .. } => true,
-            Op::Binary(_) => instruction.site.is_none(),
-            Op::Unary(_) | Op::FusedMultiplyAdd | Op::Convert(_) | Op::Compare(_) | Op::Select(_) => true,
-            _ => false,
-        })
-        && instructions().count() <= MAX_SIZE
-        && exits.count() == 1
+    instructions().try_for_each(|instruction| match instruction.op {
+        Op::Load(access) | Op::Store { access, .. } => {
+            require(!access.volatile, "it has a volatile access")?;
+            require(access.scalar.root_kind().is_none(), "it loads or stores references")?;
+            require(!access.scalar.is_vector(), "it has vectors already")
+        }
+        Op::Poll | Op::KeepAlive | Op::ResumePoint { .. } | Op::Jump | Op::Branch(_) | Op::ElementAddress { .. } => {
+            Ok(())
+        }
+        Op::Unary(_) | Op::FusedMultiplyAdd | Op::Convert(_) | Op::Compare(_) | Op::Select(_) => Ok(()),
+        Op::Binary(_) if instruction.site.is_none() => Ok(()),
+        Op::Binary(_) | Op::NullCheck | Op::ExitIf(..) => Err("a check or a guard is left in it"),
+        Op::Call(_) | Op::PureFunction(_) => Err("it makes a call"),
+        Op::NewObject { .. } | Op::NewArray { .. } => Err("it allocates"),
+        Op::Vector(_) => Err("it has vectors already"),
+        _ => Err("some operation in it has no vector form"),
+    })?;
+    require(blocks.len() <= MAX_BLOCKS && instructions().count() <= MAX_SIZE, "it is too large")?;
+    require(exits.count() == 1, "it has more than one way out")
 }
 
 impl Plan {
-    pub fn new(scope: &mut Scope) -> Option<Self> {
+    pub fn new(scope: &mut Scope) -> Result<Self, Obstacle> {
+        const UNCOUNTED: Obstacle = "it does not count an int by a constant step towards a fixed limit";
         let (flow, id) = (scope.flow, scope.id);
         let mut affine = Affine::new(scope);
         affine.inductions.retain(|induction| scope.function.as_constant(induction.step).is_some());
-        let test = ExitTest::at_bottom(scope.function, flow, id)?;
-        let mut counted = test.on_induction(scope.function, &affine.inductions)?;
-        let step = scope.function.as_constant(counted.induction.step)?;
-        counted.direction(Some(step))?;
+        let test = ExitTest::at_bottom(scope.function, flow, id).ok_or(UNCOUNTED)?;
+        let mut counted = test.on_induction(scope.function, &affine.inductions).ok_or(UNCOUNTED)?;
+        let step = scope.function.as_constant(counted.induction.step).ok_or(UNCOUNTED)?;
+        counted.direction(Some(step)).ok_or(UNCOUNTED)?;
         let latch = flow.latches(id)[0];
         if !counted.tests_next || !scope.is_invariant(counted.limit) || scope.function[latch].instructions.len() != 1 {
-            return None;
+            return Err(UNCOUNTED);
         }
 
         let (mut accesses, mut direction) = (Vec::new(), None);
@@ -106,12 +110,11 @@ impl Plan {
                     _ => continue,
                 };
                 let base = scope.function[value].args[0];
-                let bytes = bytes_per_turn(scope, &affine, base).filter(|_| scope.is_on_every_turn(block))?;
-                if bytes.unsigned_abs() != access.scalar.size().into()
-                    || *direction.get_or_insert(bytes < 0) != (bytes < 0)
-                {
-                    return None;
-                }
+                require(scope.is_on_every_turn(block), "only some turns make one of its accesses")?;
+                let bytes = bytes_per_turn(scope, &affine, base)
+                    .filter(|bytes| bytes.unsigned_abs() == access.scalar.size().into());
+                let backwards = bytes.ok_or("an access does not move from one element to the next")? < 0;
+                require(*direction.get_or_insert(backwards) == backwards, "its accesses move in both directions")?;
                 accesses.push(Access { instruction: value, base, access, stores });
             }
         }
@@ -123,24 +126,24 @@ impl Plan {
             let [start, next] = [flow.preheader(id), latch].map(|from| function[from].edges[0].args[position]);
             Some(Reduction { parameter, start, next, combination: combination(scope, parameter, next)? })
         });
-        let reductions = reductions.collect::<Option<Vec<_>>>()?;
-        if reductions.is_empty() && !accesses.iter().any(|access| access.stores) {
-            return None;
-        }
+        let reductions = reductions.collect::<Option<Vec<_>>>();
+        let reductions =
+            reductions.ok_or("it carries a value from turn to turn that is no sum, `|`, `^` or extreme of integers")?;
+        require(!reductions.is_empty() || accesses.iter().any(|access| access.stores), "it stores and sums nothing")?;
         let mut ranges = None;
         divisions.retain(|&(division, block)| {
             let ranges = ranges.get_or_insert_with(|| Ranges::new(function, flow));
             function[division].args.iter().all(|&arg| ranges.is_never_negative(arg, block))
         });
         let widest = widest_value(scope, &accesses, &reductions);
-        Some(Self {
+        Ok(Self {
             inductions: affine.inductions.clone(),
             affine,
             counted,
             step,
             bottom: test.block,
             lanes: VECTOR_BYTES / widest,
-            backwards: direction?,
+            backwards: direction.ok_or("it walks no array")?,
             reductions,
             accesses,
             signed_divisions: divisions.into_iter().map(|(division, _)| division).collect(),

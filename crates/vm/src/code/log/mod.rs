@@ -1,6 +1,6 @@
 //! Runs the compilers on behalf of whoever watches: listings, the summary, `perf`'s map and recordings.
 
-mod names;
+pub(crate) mod names;
 mod optimized_listing;
 
 use std::fs::File;
@@ -21,6 +21,7 @@ use super::{Code, CodeKind};
 use crate::exceptions::fatal;
 use crate::runtime::Runtime;
 use crate::settings::{dotnet_number, dotnet_variable};
+use crate::watch::{Event, Watcher};
 
 pub(crate) struct CompileLog {
     listed: Option<MethodSet>,
@@ -30,6 +31,7 @@ pub(crate) struct CompileLog {
     text: Mutex<Text>,
     perf_map: Option<File>,
     recording: OnceLock<Mutex<Writer<File>>>,
+    pub watcher: OnceLock<&'static dyn Watcher>,
 }
 
 struct Text {
@@ -65,6 +67,7 @@ impl CompileLog {
             text: Mutex::new(Text { file, summary_lines: 0 }),
             perf_map: perf_map.transpose()?,
             recording: OnceLock::new(),
+            watcher: OnceLock::new(),
         })
     }
 
@@ -80,7 +83,7 @@ impl CompileLog {
 
     /// Listings and recordings are made as the compilers run.
     pub fn needs_compilations(&self) -> bool {
-        self.listed.is_some() || self.recording.get().is_some()
+        self.listed.is_some() || self.recording.get().is_some() || self.watcher.get().is_some()
     }
 
     /// `perf` consults its map only for code that is in no file.
@@ -160,6 +163,7 @@ impl Runtime {
             let code = cilica_jit_baseline::compile(&body, options);
             let listing = || cilica_jit_baseline::listing(&body, &code, &|symbol| self.describe(symbol));
             self.log.list(method, || BASELINE.to_owned(), code.code.len(), listing);
+            self.tell(method, Event::BaselineCompiled(&code));
             Ok(code)
         };
         let Some(recording) = self.log.recording.get() else { return compile(facts) };
@@ -194,6 +198,7 @@ impl Runtime {
                 result
             },
         );
+        self.tell(method, Event::Optimized(request, &result));
         match &result {
             Ok(code) => {
                 let tier = || optimized_tier_name(request.replace_at);

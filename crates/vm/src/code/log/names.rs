@@ -5,7 +5,7 @@ use cilica_types::{Method, NameFormat, Type};
 
 /// Patterns separated by spaces, each `[ASSEMBLY!][TYPE:]METHOD[(PARAMETERS)]`, with `*` and `?` as
 /// wildcards. Type arguments in brackets may follow the type and the method.
-pub(super) struct MethodSet(String);
+pub struct MethodSet(String);
 
 /// The parts of a method's name. Types are spelled as in stock listings: `int`, `byref`.
 struct Name {
@@ -28,6 +28,14 @@ impl MethodSet {
             parameters: parameters(method),
         };
         self.0.split_whitespace().any(|pattern| name.matches(pattern))
+    }
+
+    /// Whether a method of the set could have this shared form.
+    pub fn may_share(&self, form: Method) -> bool {
+        self.0.split_whitespace().any(|pattern| {
+            let (_, method) = pattern.rsplit_once([':', '!']).unwrap_or(("", pattern));
+            matches_wildcards(method.split(['[', '(']).next().unwrap_or_default(), form.name())
+        })
     }
 }
 
@@ -52,7 +60,7 @@ fn matches_generic(pattern: &str, name: &str, matches: fn(&str, &str) -> bool) -
 }
 
 /// `Owner:Method[Arguments](parameters)`.
-pub(super) fn full_name(method: Method) -> String {
+pub fn full_name(method: Method) -> String {
     let (owner, arguments) = (type_name(method.owner()), bracketed(method.type_arguments()));
     format!("{owner}:{}{arguments}({})", method.name(), parameters(method))
 }
@@ -61,7 +69,7 @@ fn parameters(method: Method) -> String {
     method.signature().map_or_else(|_| "?".to_owned(), |signature| listed(signature.params))
 }
 
-fn type_name(ty: Type) -> String {
+pub(crate) fn type_name(ty: Type) -> String {
     let name = ty.generic_definition().unwrap_or(ty).format_name(NameFormat::NAMESPACE);
     match ty.type_arguments() {
         [] => name,
