@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::sync::{Mutex, MutexGuard};
 
 use cilica_vm::settings::dotnet_variable;
-use cilica_vm::{Mutator, RuntimeCall, runtime_calls};
+use cilica_vm::{Mutator, Runtime, RuntimeCall, runtime_calls};
 
 use crate::arguments::WideText;
 use crate::win32::{self, set_last_error};
@@ -24,13 +24,13 @@ pub(crate) const CALLS: &[RuntimeCall] = runtime_calls! {
 #[derive(Default)]
 struct Changes(Mutex<BTreeMap<String, Option<String>>>);
 
-fn changes(thread: &Mutator) -> MutexGuard<'static, BTreeMap<String, Option<String>>> {
-    thread.runtime().extension::<Changes>().0.lock().expect("poisoned")
+pub(crate) fn changes(runtime: &'static Runtime) -> MutexGuard<'static, BTreeMap<String, Option<String>>> {
+    runtime.extension::<Changes>().0.lock().expect("poisoned")
 }
 
 fn variable(thread: &Mutator, name: &str) -> Option<String> {
     let inherited = || Some(std::env::var_os(name).filter(|_| !name.contains('='))?.to_string_lossy().into_owned());
-    changes(thread).get(name).cloned().unwrap_or_else(inherited)
+    changes(thread.runtime()).get(name).cloned().unwrap_or_else(inherited)
 }
 
 /// Returns the value's length; or, if it does not fit, the capacity that it needs with its NUL.
@@ -50,19 +50,24 @@ fn get_variable(thread: &Mutator, name: WideText, buffer: *mut u16, capacity: u3
 }
 
 fn set_variable(thread: &Mutator, name: WideText, value: WideText) -> bool {
-    changes(thread).insert(name.text().unwrap_or_default(), value.text());
+    changes(thread.runtime()).insert(name.text().unwrap_or_default(), value.text());
     true
 }
 
-/// `NAME=VALUE` and a NUL for each variable, then another NUL.
-fn get_block(thread: &Mutator) -> *mut u16 {
+/// Each as `NAME=VALUE`.
+pub(crate) fn variables(runtime: &'static Runtime) -> Vec<String> {
     let text = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
-    let changes = changes(thread);
+    let changes = changes(runtime);
     let inherited = std::env::vars_os()
         .map(|(name, value)| (text(name), text(value)))
         .filter(|(name, _)| !changes.contains_key(name));
     let changed = changes.iter().filter_map(|(name, value)| Some((name.clone(), value.clone()?)));
-    let block: String = inherited.chain(changed).map(|(name, value)| format!("{name}={value}\0")).collect();
+    inherited.chain(changed).map(|(name, value)| format!("{name}={value}")).collect()
+}
+
+/// A NUL after each variable, then another.
+fn get_block(thread: &Mutator) -> *mut u16 {
+    let block: String = variables(thread.runtime()).into_iter().map(|variable| variable + "\0").collect();
     let chars: Vec<u16> = block.encode_utf16().chain([0]).collect();
     // SAFETY: the copy goes to memory of its size, if there is any.
     unsafe {

@@ -4,6 +4,7 @@
 mod arguments;
 mod assemblies;
 mod delegates;
+mod diagnostics;
 mod dynamic_methods;
 mod emit;
 mod environment;
@@ -77,9 +78,12 @@ pub const BINDINGS: Bindings = Bindings {
         gc::notifications::CALLS,
         math::CALLS,
         tracing::CALLS,
+        diagnostics::event_pipe::CALLS,
+        diagnostics::runtime_events::CALLS,
     ],
     start_finalizers: gc::finalizer::start_finalizers,
     around_full_collection: interop::reference_trackers::around_full_collection,
+    create_event_sources: diagnostics::create_event_sources,
     forget_dead: interop::forget_dead,
     prepare_synthetic_method: dynamic_methods::capture_body,
     resolve_native_import: interop::overrides::resolve_import,

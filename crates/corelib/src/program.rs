@@ -98,6 +98,8 @@ pub fn run(launch: Launch) -> Result<i32, LaunchError> {
     runtime.extension::<NativeLibraries>().set_directories(native_directories);
     overrides::install(runtime, native_overrides);
     let _ = runtime.extension::<Program>().entry_assembly.set(assembly);
+    crate::diagnostics::open(runtime).map_err(|message| LaunchError::Start(StartError::Settings(message)))?;
+    [types.corelib(), assembly].into_iter().for_each(|module| runtime.trace_assembly_load(module));
 
     let run_main = |thread: &mut Mutator| {
         let command_line = std::iter::once(main_assembly.as_os_str()).chain(arguments.iter().map(OsString::as_os_str));
@@ -167,6 +169,7 @@ fn start(thread: &mut Mutator, command_line: &[String]) -> Result<Value, Thrown>
     let arguments = thread
         .call_for_object(initialize, &[words.pointers[0].into(), (command_line.len() - 1).into(), words.from(1)])?;
 
+    crate::diagnostics::allow_event_sources(thread)?;
     if runtime.property("STARTUP_HOOKS").is_some() {
         thread.call(runtime.core_method("System.StartupHookProvider", "ManagedStartup", 1), &[0usize.into()])?;
     }
@@ -222,6 +225,7 @@ fn raise_process_exit(thread: &mut Mutator) -> i32 {
         for owner in owners {
             thread.call_thread_root(runtime.core_method(owner, "OnProcessExit", 0), &[]);
         }
+        thread.finish_traces();
         runtime.finish_profile();
         runtime.write_profile_file();
         runtime.save_code();

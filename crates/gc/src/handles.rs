@@ -366,6 +366,12 @@ impl Heap {
         handle
     }
 
+    /// How many are in use.
+    pub fn handle_count(&self) -> usize {
+        let handles = self.handles();
+        handles.capacity() - handles.free.len()
+    }
+
     /// Gives the test that a collection puts to the counter of each [`HandleKind::Counted`].
     pub fn set_counted_root_test(&self, is_root: impl Fn(usize) -> bool + Send + 'static) {
         self.handles().is_counted_root = Some(Box::new(is_root));

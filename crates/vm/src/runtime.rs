@@ -30,6 +30,7 @@ pub struct Runtime {
     pub types: &'static TypeSystem,
     pub environment: Environment,
     pub heap: Heap,
+    pub events: cilica_events::Events,
     pub settings: Settings,
     /// The host's properties, as `AppContext` gets them.
     pub properties: Vec<(String, String)>,
@@ -49,6 +50,7 @@ pub struct Runtime {
     pub(crate) lazy_words: LazyWords,
     pub(crate) binders: Binders,
     pub(crate) tiering: Tiering,
+    pub(crate) tracing: crate::tracing::Tracing,
     pub(crate) unloader: Unloader,
     extensions: Extensions,
 }
@@ -107,6 +109,8 @@ impl Runtime {
             startup_profile: StartupProfile::default(),
             profile_files: Default::default(),
             extensions: Extensions::default(),
+            events: Default::default(),
+            tracing: Default::default(),
             unloader: Unloader::default(),
             settings,
             properties,

@@ -228,6 +228,7 @@ impl Runtime {
 
         self.tiering.forget_dead();
         self.statics.forget_dead();
+        self.forget_dead_in_traces();
         self.environment.forget(is_dead);
         (self.bindings.forget_dead)(self);
         self.scrub_profiles(&ended);

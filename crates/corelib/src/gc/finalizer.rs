@@ -3,6 +3,7 @@
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::SeqCst};
 use std::sync::{Once, OnceLock};
 
+use cilica_events::{bytes, kinds};
 use cilica_types::Method;
 use cilica_vm::{Handle, Mutator, Obj, RuntimeCall, Thrown, runtime_calls};
 
@@ -73,7 +74,9 @@ fn run(thread: &mut Mutator) {
         let is_requested = |_: &Mutator| finalizer.requests.load(SeqCst) > finalizer.answers.load(SeqCst);
         finalizer.requested.wait_regardless(thread, is_requested);
         let request = finalizer.requests.load(SeqCst);
-        thread.call_thread_root(run_finalizers, &[]);
+        thread.runtime().trace(kinds::FINALIZERS_BEGIN, || bytes![kinds::INSTANCE]);
+        let count = thread.call_thread_root(run_finalizers, &[]).i32() as u32;
+        thread.runtime().trace(kinds::FINALIZERS_END, || bytes![count, kinds::INSTANCE]);
         finalizer.answers.store(request, SeqCst);
         finalizer.answered.notify_all();
     }

@@ -228,9 +228,8 @@ fn name_changed(thread: &Mutator, NativeThread(target): NativeThread, name: Wide
     }
 }
 
-fn os_thread_id(_: &Mutator) -> u64 {
-    // SAFETY: no preconditions.
-    unsafe { libc::gettid() as u64 }
+fn os_thread_id(thread: &Mutator) -> u64 {
+    thread.os_thread_id.into()
 }
 
 fn yield_processor(thread: &mut Mutator) -> bool {

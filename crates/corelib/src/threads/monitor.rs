@@ -10,6 +10,7 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::compiler_fence;
 use std::time::Instant;
 
+use cilica_events::{bytes, kinds};
 use cilica_vm::{Handle, Mutator, Obj, RuntimeCall, Thrown, leaf_calls, runtime_calls};
 
 use super::monitor_table::{Monitor, MonitorTable};
@@ -116,9 +117,14 @@ fn enter(thread: &mut Mutator, object: Handle, milliseconds: i32) -> Result<bool
         (0..2 << round).for_each(|_| std::hint::spin_loop());
     }
     table(thread).contentions.fetch_add(1, Relaxed);
-    let deadline = deadline(milliseconds);
-    let Some(monitor) = wait_to_inflate(thread, object, deadline)? else { return Ok(false) };
-    monitor.contend(thread, deadline, Manner::Notifying).or_throw(thread)
+    const MANAGED_LOCK: u8 = 0;
+    thread.trace(kinds::CONTENTION_START, || bytes![MANAGED_LOCK, kinds::INSTANCE, 0usize, object.bits(), 0u64]);
+    let (started, deadline) = (Instant::now(), deadline(milliseconds));
+    let entered = wait_to_inflate(thread, object, deadline).and_then(|monitor| {
+        monitor.map_or(Ok(false), |monitor| monitor.contend(thread, deadline, Manner::Notifying).or_throw(thread))
+    });
+    thread.trace(kinds::CONTENTION_STOP, || bytes![MANAGED_LOCK, kinds::INSTANCE, started.elapsed().as_nanos() as f64]);
+    entered
 }
 
 /// `None` if the time ran out.

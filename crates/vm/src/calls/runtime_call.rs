@@ -60,6 +60,8 @@ pub struct Bindings {
     pub around_full_collection: fn(&Mutator, &mut dyn FnMut()),
     /// Called on the calling thread before a method without metadata is first compiled.
     pub prepare_synthetic_method: fn(&mut Mutator, Method) -> Result<(), Thrown>,
+    /// Called before a program first looks for event sources.
+    pub create_event_sources: fn(&mut Mutator) -> Result<(), Thrown>,
     /// Called before dead lifetimes are freed: tables must drop what [`crate::is_dead`] says is theirs.
     pub forget_dead: fn(&crate::Runtime),
     /// The address of a P/Invoke's function.

@@ -30,6 +30,12 @@ pub(crate) fn il_size(method: Method) -> u32 {
     method.body().ok().flatten().map_or(0, |body| body.code.len() as u32)
 }
 
+/// Stock .NET makes its own event sources at start-up. Here they are made before these methods first look for them, so
+/// the methods are never optimized or inlined.
+pub(crate) fn lists_event_sources(method: Method) -> bool {
+    matches!(method.name(), "CallBackForExistingEventSources" | "GetSources") && method.module().is_corelib()
+}
+
 impl CompileTotals {
     pub(crate) fn add_method(&self, method: Method) {
         self.add(|totals| &totals.methods, 1);
@@ -78,6 +84,7 @@ impl Runtime {
     ) -> Result<&'static Code, CompileError> {
         self.stored_baseline_or(method, || {
             let started = Instant::now();
+            self.trace_compilation_start(method);
             let compile = || self.run_baseline_compiler(facts, method, self.baseline_options(method));
             let (layout, all_bound) = cilica_types::with_all_bound(compile);
             let layout: BaselineCode = layout?;
@@ -149,6 +156,9 @@ impl Mutator {
             Ok(None) => {
                 if method.is_synthetic() {
                     (runtime.bindings.prepare_synthetic_method)(self, method)?;
+                }
+                if lists_event_sources(method) {
+                    (runtime.bindings.create_event_sources)(self)?;
                 }
                 if let Some(finding) = runtime.objection_to(method) {
                     return Err(self.throw("System.Security.VerificationException", &finding.to_string()));

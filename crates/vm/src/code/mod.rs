@@ -179,6 +179,7 @@ impl Runtime {
     pub(crate) fn install(&self, method: Method, bytes: &[u8], kind: CodeKind) -> &'static Code {
         let code = self.place(method, bytes, kind);
         self.log.installed(code, bytes.len());
+        self.trace_compiled(code, bytes.len());
         code
     }
 

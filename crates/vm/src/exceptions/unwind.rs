@@ -128,6 +128,7 @@ impl Mutator {
 
     fn dispatch(&mut self, exception: Handle, trace: Trace) -> Next {
         self.runtime().throws.fetch_add(1, std::sync::atomic::Ordering::Relaxed);
+        self.trace_exception(exception, trace == Trace::ExtendFromCaller);
         let declined = self.search(exception, trace);
         self.unwind(exception, declined)
     }
@@ -298,6 +299,7 @@ impl Mutator {
         }
         let text = self.describe_exception(exception);
         let _ = writeln!(std::io::stderr(), "Unhandled exception. {text}");
+        self.finish_traces();
     }
 
     /// What `ToString` says or, if that fails too, the exception's type and frames.

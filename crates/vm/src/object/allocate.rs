@@ -8,7 +8,7 @@ use cilica_abi::thread::Trap;
 use cilica_gc::Placement;
 use cilica_types::{Lifetime, Type};
 
-use super::{Handle, Immovable, Plain};
+use super::{Handle, Immovable, Obj, Plain};
 use crate::exceptions::{OrThrow, Thrown};
 use crate::threads::mutator::Mutator;
 
@@ -102,13 +102,17 @@ impl Mutator {
                 {
                     watcher.on_allocation(self, ty);
                 }
+                if self.runtime().events.wants(cilica_events::kinds::GC_ALLOCATION_TICK) {
+                    // SAFETY: the object is new.
+                    self.trace_allocation(unsafe { Obj::from_address(self, object) }.expect("a new object"));
+                }
                 return Ok(object);
             }
             if heap.collection_due(&self.context.heap).is_none() {
                 return Err(self.throw_out_of_memory());
             }
             // Asked again once all have stopped, since another thread may have collected meanwhile.
-            self.collect_if(|thread| heap.collection_due(&thread.context.heap));
+            self.collect_if(false, |thread| heap.collection_due(&thread.context.heap));
         }
     }
 

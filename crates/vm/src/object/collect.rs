@@ -4,23 +4,26 @@ use cilica_gc::{CollectionKind, Roots};
 
 use crate::runtime::Runtime;
 use crate::threads::mutator::Mutator;
+use crate::tracing::CollectionEvents;
 
 /// The collector's thread runs no managed code, so it takes no id from the program's threads.
 const BACKGROUND_ID: u32 = i32::MAX as u32;
 
 impl Mutator {
     pub fn collect(&mut self, kind: CollectionKind) {
-        self.collect_if(|_| Some(kind));
+        self.collect_if(true, |_| Some(kind));
     }
 
-    pub(super) fn collect_if(&mut self, decide: impl FnOnce(&Self) -> Option<CollectionKind>) {
+    pub(super) fn collect_if(&mut self, is_induced: bool, decide: impl FnOnce(&Self) -> Option<CollectionKind>) {
         let runtime = self.runtime();
         let own = std::ptr::from_ref(self);
-        let outcome = self.with_world_stopped(|threads| {
+        let mut events = CollectionEvents::begin(self, is_induced);
+        let collect = |threads: &[&Mutator], events: &mut Option<CollectionEvents>| {
             let own = threads.iter().find(|&&thread| std::ptr::eq(thread, own))?;
             let kind = decide(own)?;
             // SAFETY: every thread is stopped until the outer closure returns.
-            let report_roots = |roots: &mut Roots| unsafe {
+            let mut report_roots = |roots: &mut Roots| unsafe {
+                events.iter_mut().for_each(|events| events.collection_starts(roots.judges_old()));
                 if roots.judges_old() {
                     runtime.before_full_collection();
                 }
@@ -28,14 +31,22 @@ impl Mutator {
             };
             let mut outcome = None;
             // SAFETY: as above.
-            let mut collect = || outcome = Some(unsafe { runtime.heap.collect(kind, report_roots) });
+            let mut collect = || outcome = Some(unsafe { runtime.heap.collect(kind, &mut report_roots) });
             if kind.is_blocking() {
                 (runtime.bindings.around_full_collection)(own, &mut collect)
             } else {
                 collect()
             }
+            events.iter().for_each(CollectionEvents::collection_has_ended);
+            outcome
+        };
+        let outcome = self.with_world_stopped(|threads| {
+            events.iter().for_each(CollectionEvents::world_has_stopped);
+            let outcome = collect(threads, &mut events);
+            events.iter().for_each(CollectionEvents::world_restarts);
             outcome
         });
+        drop(events);
         let Some(outcome) = outcome else { return };
         if outcome.has_judged_old {
             runtime.after_full_collection();
@@ -57,7 +68,7 @@ impl Runtime {
         loop {
             let kind = self.heap.work_in_background();
             let is_allowed = || !self.heap.are_collections_postponed();
-            let pause = |thread: &mut Mutator| thread.collect_if(|_| is_allowed().then_some(kind));
+            let pause = |thread: &mut Mutator| thread.collect_if(false, |_| is_allowed().then_some(kind));
             if !is_allowed() || self.attach(BACKGROUND_ID, pause).is_err() {
                 std::thread::sleep(std::time::Duration::from_millis(10));
             }

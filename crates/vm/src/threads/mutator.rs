@@ -33,6 +33,7 @@ pub struct Mutator {
     /// The next throw keeps the exception's trace: `ExceptionDispatchInfo` is throwing it again.
     pub(crate) keep_next_trace: Cell<bool>,
     pub(crate) stack_limit: usize,
+    pub os_thread_id: u32,
     /// Words of stack memory that managed code has asked to have reported: (start, count, kind).
     registered: RefCell<Vec<(usize, usize, RootKind)>>,
     image: RefCell<Vec<u128>>,
@@ -93,6 +94,7 @@ impl Runtime {
             pending: Cell::new(0),
             keep_next_trace: Cell::new(false),
             stack_limit: stack_bounds::lowest_address(),
+            os_thread_id: crate::tracing::os_thread_id(),
             registered: RefCell::default(),
             image: RefCell::default(),
             runtime: self,

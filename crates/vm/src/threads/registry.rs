@@ -15,6 +15,7 @@ use crate::memory::Mapping;
 /// The bits of a thread's poll word.
 const PAUSE: u32 = 1;
 pub(super) const ABORT: u32 = 2;
+const SAMPLE: u32 = 4;
 
 pub(crate) struct Registry {
     /// Addresses of `Mutator`s. Held for the whole of a pause.
@@ -46,6 +47,26 @@ impl Registry {
         self.next_id.fetch_add(1, Ordering::Relaxed)
     }
 
+    /// Has the threads in managed code sample themselves, and runs `sample` on the others while they stay out of it.
+    pub fn ask_for_samples(&self, sample: impl Fn(&Mutator)) {
+        let addresses = self.lock();
+        // SAFETY: a thread removes itself, under this lock, before its `Mutator` is freed.
+        let threads = addresses.iter().map(|&address| unsafe { &*(address as *const Mutator) });
+        let is_outside = |thread: &&Mutator| thread.context.mode.load(Ordering::Acquire) != MODE_MANAGED;
+        let (outside, inside): (Vec<_>, Vec<_>) = threads.partition(is_outside);
+        inside.iter().for_each(|thread| _ = thread.context.poll.fetch_or(SAMPLE, Ordering::Relaxed));
+        outside.iter().for_each(|thread| _ = thread.context.poll.fetch_or(PAUSE, Ordering::Relaxed));
+        if !outside.is_empty() {
+            self.fence_all_processors();
+        }
+        for thread in outside {
+            if is_outside(&thread) {
+                sample(thread);
+            }
+            thread.context.poll.fetch_and(!(PAUSE | SAMPLE), Ordering::Release);
+        }
+    }
+
     fn fence_all_processors(&self) {
         let Some(page) = &self.fence_page else {
             assert!(membarrier(libc::MEMBARRIER_CMD_PRIVATE_EXPEDITED), "membarrier failed after registering");
@@ -69,10 +90,17 @@ impl Mutator {
         result
     }
 
-    /// Waits for a pause to end, if one is wanted.
+    /// Waits for a pause to end, or gives a sample, if one is wanted.
     pub fn poll(&mut self) {
-        if self.context.poll.load(Ordering::Acquire) & PAUSE != 0 {
+        let requests = self.context.poll.load(Ordering::Acquire);
+        if requests & PAUSE != 0 {
             self.enter_managed_mode();
+        }
+        if requests & SAMPLE != 0 {
+            self.context.poll.fetch_and(!SAMPLE, Ordering::Relaxed);
+            let errno = errno::errno();
+            self.runtime().tracing.sampler.take(self, true);
+            errno::set_errno(errno);
         }
     }
 

@@ -18,7 +18,7 @@ impl Runtime {
     /// The slot IR of a method's shared form: the same that its baseline code was made from.
     pub(crate) fn shared_body(&'static self, method: Method) -> Option<Arc<Body>> {
         let shared = method.shared_form();
-        if self.rarities(shared).stays_in_baseline.load(Ordering::Relaxed) {
+        if self.rarities(shared).stays_in_baseline.load(Ordering::Relaxed) || crate::code::compile::lists_event_sources(shared) {
             return None;
         }
         let bodies = || self.tiering.bodies.lock().expect("poisoned");
@@ -79,6 +79,7 @@ impl Runtime {
             stress_seed: self.settings.guard_stress.then(|| self.settings.stress_seed.wrapping_add(number)),
             detail: self.watcher().map(|watcher| watcher.detail()).unwrap_or_default(),
         };
+        self.trace_compilation_start(job.method);
         let mut code = self.run_optimizer(&Process(self, job.method.lifetime()), &request).ok()?;
         let bytes = std::mem::take(&mut code.code);
         code.remarks.clear();
