@@ -3,7 +3,6 @@
 use std::path::Path;
 use std::sync::atomic::Ordering::Relaxed;
 
-use cilica_jit_env::LateBody;
 use cilica_types::{Module, Type};
 use cilica_vm::{Handle, Mutator, Obj, OrThrow, RuntimeCall, Thrown, TraceEntry, runtime_calls};
 
@@ -73,11 +72,7 @@ fn stack_frames(thread: &mut Mutator, helper: Handle, needs_files: i32, exceptio
     } else {
         thread.trace_of(exception)
     };
-    frames.retain(|frame| {
-        (!frame.method.is_synthetic() || LateBody::of(frame.method).is_some())
-            && frame.method.array_method().is_none()
-            && !frame.method.is_runtime_implemented()
-    });
+    frames.retain(|frame| cilica_vm::is_shown_in_traces(frame.method));
     let offset = |name: &str| runtime.core_field_offset("System.Diagnostics.StackFrameHelper", name);
     let mut column = |name: &str, element: &str| -> Result<Handle, Thrown> {
         let element: Type = runtime.core_type(element);

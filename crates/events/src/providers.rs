@@ -96,7 +96,9 @@ impl Events {
 
     /// Returns the number to write such events by. `description` may be empty.
     pub fn define(&self, provider: ProviderId, (id, version): (u32, u32), keywords: u64, level: u8, description: &[u8]) -> Option<u64> {
-        let mut state = self.state();
+        /// `EventSource` sets these in every event, for ETW's sessions.
+        const RESERVED: u64 = 0xF000_0000_0000;
+        let (keywords, mut state) = (keywords & !RESERVED, self.state());
         let number = state.new_number();
         let provider = state.provider(provider)?;
         provider.definitions.push(number);

@@ -180,6 +180,7 @@ impl Heap {
             slots.extend(state.immortals.iter().map(|object| unsafe { Slot::at(std::ptr::from_ref(object) as usize) }));
         }
 
+        let affordable_helpers = state.policy.affordable_helpers(state.old.used_bytes());
         let survivors = state.young.empty_survivor_area(state.policy.survivor_capacity(state.eden_bytes));
         let mut destination = Destination {
             layout: self.layout,
@@ -196,7 +197,7 @@ impl Heap {
             interior.slot.set(tracer.keep(interior.object).reference() + interior.offset);
         }
         let mut work = tracer.finish();
-        let helpers = || self.copying_threads() - 1;
+        let helpers = || (self.copying_threads() - 1).min(affordable_helpers);
         let was_parallel =
             state.helpers.trace::<FULL>(&mut destination, &mut work, &slots, self.marks_constantly, helpers);
         state.history.parallel_collections += u64::from(was_parallel);

@@ -166,6 +166,10 @@ impl HandleTable {
         self.chunks.iter().flatten().map(Handle::of).filter(|handle| handle.kind().is_some())
     }
 
+    pub fn of_kind(&self, kind: HandleKind) -> impl Iterator<Item = Handle> {
+        self.in_use().filter(move |handle| handle.kind() == Some(kind))
+    }
+
     fn condemned(&self, kind: HandleKind) -> impl Iterator<Item = Handle> {
         let listed = if self.condemned_kinds >> kind as u8 & 1 != 0 { &self.young[..] } else { &[] };
         listed.iter().copied().filter(move |handle| handle.kind() == Some(kind))

@@ -131,6 +131,11 @@ impl Policy {
         }
     }
 
+    /// Each thread that copies leaves a few blocks part empty, for which a heap near its limit has no room.
+    pub fn affordable_helpers(&self, used: usize) -> usize {
+        self.old_limit().saturating_sub(used) / (64 * BLOCK_SIZE)
+    }
+
     /// Holes that promotion fills are no waste, so blocks are emptied only when much of them has stayed empty.
     pub fn evacuation_steps(&self, block_bytes: usize, object_bytes: usize, is_stressed: bool) -> EvacuationSteps {
         if is_stressed {

@@ -11,7 +11,7 @@ mod program;
 pub use compiler::{Build, Compiler};
 pub use damage::{damage_bytes, damage_text};
 pub use mode::Mode;
-pub use process::{Outcome, run, runtime_command};
+pub use process::{Outcome, Running, run, runtime_command};
 pub use program::{Expected, Program};
 
 use anyhow::{Context, Result};

@@ -1,11 +1,11 @@
 //! Runs a process to its end or its time limit, and measures it.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use std::fs::File;
-use std::io::{self, Read, Seek};
+use std::io::{self, BufRead, Read, Seek};
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
-use std::process::{Command, ExitStatus, Stdio};
+use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
@@ -74,6 +74,34 @@ pub fn run(command: &mut Command, limit: Duration) -> Result<Outcome> {
         elapsed: elapsed.unwrap_or(limit),
         peak_resident_bytes,
     })
+}
+
+/// A program that is running beside its test. It is killed if it is dropped.
+pub struct Running(Child);
+
+impl Running {
+    /// Returns once it has printed a line.
+    pub fn start(command: &mut Command) -> Result<Running> {
+        stop_ignoring_signals();
+        let mut running = Running(command.stdin(Stdio::null()).stdout(Stdio::piped()).spawn()?);
+        let output = running.0.stdout.as_mut().context("the program has no output")?;
+        ensure!(io::BufReader::new(output).skip_until(b'\n')? != 0, "{command:?} ended at once");
+        Ok(running)
+    }
+
+    pub fn id(&self) -> u32 {
+        self.0.id()
+    }
+
+    pub fn wait(mut self) -> io::Result<ExitStatus> {
+        self.0.wait()
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        let _ = self.0.kill().and_then(|()| self.0.wait());
+    }
 }
 
 /// Leaves the child unreaped, so that its id cannot pass to another process before a `kill`.

@@ -52,6 +52,7 @@ pub struct Runtime {
     pub(crate) tiering: Tiering,
     pub(crate) tracing: crate::tracing::Tracing,
     pub(crate) unloader: Unloader,
+    pub(crate) retention: crate::retention::Retention,
     extensions: Extensions,
 }
 
@@ -111,6 +112,7 @@ impl Runtime {
             extensions: Extensions::default(),
             events: Default::default(),
             tracing: Default::default(),
+            retention: Default::default(),
             unloader: Unloader::default(),
             settings,
             properties,

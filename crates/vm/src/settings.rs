@@ -29,6 +29,8 @@ pub struct Settings {
     /// Fail guards at random.
     pub guard_stress: bool,
     pub stress_seed: u64,
+    /// Say what keeps a load context alive.
+    pub explains_unloading: bool,
     /// If set, all other code must be verifiable.
     pub trust: Option<crate::Trust>,
     /// For bisection: only compilations with these sequence numbers are optimized.
@@ -59,6 +61,7 @@ impl Settings {
                 .any(|(key, value)| key.strip_prefix("System.Runtime.") == Some(name) && value == "false"),
         };
         let mut settings = Self { no_profiles: is_off("TieredPGO"), stress_seed: 1, ..Self::default() };
+        settings.explains_unloading = variable("CILICA_EXPLAIN_UNLOAD").is_some_and(|value| value != "0");
         settings.tiers = match variable("CILICA_TIER").as_deref() {
             Some("baseline") => Tiers::BaselineOnly,
             Some(other) => return Err(format!("CILICA_TIER: unknown tier `{other}`; expected `baseline`")),

@@ -229,11 +229,13 @@ impl Runtime {
         self.tiering.forget_dead();
         self.statics.forget_dead();
         self.forget_dead_in_traces();
+        self.retention.forget_dead();
         self.environment.forget(is_dead);
         (self.bindings.forget_dead)(self);
         self.scrub_profiles(&ended);
         for collectible in ended.iter().filter_map(|&lifetime| Collectible::of(lifetime)) {
             let owned = std::mem::take(&mut *collectible.owned());
+            owned.code.iter().for_each(|code| self.log.freed(code));
             owned.code.iter().for_each(|code| self.code.free(code));
             owned.strings.iter().for_each(|&string| self.release_literal(string));
             // SAFETY: the handles are this lifetime's, and it is never used again.

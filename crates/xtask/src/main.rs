@@ -7,6 +7,7 @@ mod bench;
 mod compare;
 mod compile_speed;
 mod damage;
+mod diagnostics;
 mod fuzz;
 mod il_speed;
 mod matrix;
@@ -38,6 +39,7 @@ Tasks:
   matrix              Run every test program in every mode
   soak                Run the collector's programs for an hour, with the heap verified and marked constantly
   compare FOLDER      Run the built programs in a folder on dotnet and in every mode
+  diagnostics         Watch a program with dotnet-counters, dotnet-trace, dotnet-stack, gdb and perf
   round-trip          Disassemble and reassemble the framework and the SDK's compilers
   bench               Time the benchmarks, basic operations (`micro`) and real applications (`apps`) beside dotnet
   startup             Compare hello world and compile speed with dotnet's
@@ -85,6 +87,7 @@ fn dispatch(mut arguments: impl Iterator<Item = OsString>) -> Result<()> {
             return Ok(());
         }
         "matrix" => matrix::run,
+        "diagnostics" => diagnostics::run,
         "soak" => soak::run,
         "bench" => bench::run,
         "startup" => startup::run,

@@ -36,7 +36,7 @@ fn recording_outlasts_an_abrupt_end(sandbox: &Sandbox) -> Result<()> {
 
 fn perf_map_names_the_code(sandbox: &Sandbox) -> Result<()> {
     sandbox.add_program("ending")?;
-    let run = Run::of(sandbox.command(&["ending.dll", "exit"]).env("DOTNET_PerfMapEnabled", "1"))?.exits(3)?;
+    let run = Run::of(sandbox.command(&["ending.dll", "exit"]).env("DOTNET_PerfMapEnabled", "3"))?.exits(3)?;
     let path = format!("/tmp/perf-{}.map", run.stdout.trim());
     let map = fs::read_to_string(&path)?;
     fs::remove_file(path)?;

@@ -5,6 +5,7 @@ mod bad_input;
 mod cache;
 mod commands;
 mod compilation;
+mod diagnostics;
 mod hosting;
 mod instruction_sets;
 mod obfuscation;
@@ -49,6 +50,7 @@ fn main() -> Result<ExitCode> {
         ("cache", cache::CASES),
         ("commands", commands::CASES),
         ("compilation", compilation::CASES),
+        ("diagnostics", diagnostics::CASES),
         ("hosting", hosting::CASES),
         ("switches", switches::CASES),
         ("verify", verify::CASES),

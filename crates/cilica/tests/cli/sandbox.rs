@@ -98,6 +98,17 @@ impl Run {
         self.require(holds, &format!("output with {texts:?}"))
     }
 
+    /// On standard error.
+    pub fn says(self, texts: &[&str]) -> Result<Run> {
+        let holds = texts.iter().all(|text| self.stderr.contains(text));
+        self.require(holds, &format!("errors with {texts:?}"))
+    }
+
+    pub fn never_says(self, text: &str) -> Result<Run> {
+        let holds = !self.stderr.contains(text);
+        self.require(holds, &format!("errors without {text:?}"))
+    }
+
     /// Ends by itself with a failing code, and says all of `texts` on standard error.
     pub fn fails_with(self, texts: &[&str]) -> Result<()> {
         const SEGMENTATION_FAULT: i32 = 139;

@@ -110,7 +110,12 @@ fn release_context(thread: &Mutator, ContextArgument(context): ContextArgument, 
     unsafe {
         let [strong, weak] =
             [strong_handle, managed_context(context)].map(|address| cilica_gc::Handle::from_address(address));
-        thread.keep_for(context.lifetime(), thread.root_address(strong.map_or(0, cilica_gc::Handle::target)));
+        let object = thread.root_address(strong.map_or(0, cilica_gc::Handle::target));
+        thread.keep_for(context.lifetime(), object);
+        runtime.watch_unloading(context.lifetime(), || {
+            let name = object.get(thread).and_then(|object| object.reference(runtime.core_field_offset(LOAD_CONTEXT, "_name")));
+            name.map(Obj::text).unwrap_or_default()
+        });
         weak.into_iter().for_each(|weak| runtime.free_with(context.lifetime(), weak));
         strong.into_iter().chain(hold).for_each(|handle| runtime.heap.free_handle(handle));
     }

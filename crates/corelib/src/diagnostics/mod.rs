@@ -3,6 +3,7 @@
 pub(crate) mod event_pipe;
 pub(crate) mod runtime_events;
 mod server;
+mod unsupported;
 
 use std::fs::File;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
@@ -21,6 +22,7 @@ struct EventSources {
 
 /// Before any managed code. Returns once every tool that the program must wait for has let it go.
 pub(crate) fn open(runtime: &'static Runtime) -> Result<(), String> {
+    unsupported::warn();
     if dotnet_number("EnableEventPipe") == Some(1) {
         trace_to_file(runtime)?;
     }

@@ -154,15 +154,16 @@ fn attached(runtime: &'static Runtime, work: impl FnOnce(&mut Mutator)) -> io::R
 }
 
 fn run_session(runtime: &'static Runtime, mut connection: UnixStream, config: SessionConfig) -> io::Result<()> {
+    // Without them, the session still has the runtime's own events.
+    let create_sources = |thread: &mut Mutator| _ = super::create_event_sources(thread).map_err(|thrown| thread.catch(thrown));
+    attached(runtime, create_sources)?;
     let id = runtime.start_session(config.clone());
     // A provider that is made from now on is told when it registers.
     let notices = runtime.events.notices(&config, Some(id));
     let enabled = attached(runtime, |thread| {
         notify(thread, &notices);
-        // Without them, the session still has the runtime's own events.
-        if let Err(thrown) = super::create_event_sources(thread) {
-            thread.catch(thrown);
-        }
+        // The program may just have started, without seeing this session.
+        create_sources(thread);
     });
     let streamed = enabled.and_then(|()| ipc::answer(&mut connection, Ok(&bytes![id.0]))).and_then(|()| {
         runtime.events.stream(id, runtime.sampling_interval(), &mut &connection, || socket::is_connected(&connection))

@@ -64,6 +64,9 @@ fn collect(thread: &mut Mutator, generation: i32, mode: u32) {
         CollectionKind::Full if mode & NON_BLOCKING != 0 => thread.runtime().heap.old_collection(),
         _ => kind,
     });
+    if kind == CollectionKind::Full {
+        thread.explain_unloading();
+    }
 }
 
 fn add_memory_pressure(thread: &mut Mutator, bytes: usize) {

@@ -1,5 +1,6 @@
 //! Portable PDBs: the source positions and local names of an assembly's methods.
 
+mod find;
 mod read;
 mod write;
 

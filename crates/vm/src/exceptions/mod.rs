@@ -1,5 +1,6 @@
 //! Exceptions as Rust sees them: making them, throwing them and catching them.
 
+mod null_source;
 pub(crate) mod trace;
 pub(crate) mod unwind;
 

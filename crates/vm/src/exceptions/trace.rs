@@ -56,6 +56,13 @@ impl Runtime {
     }
 }
 
+/// The runtime's own stubs are left out.
+pub fn is_shown_in_traces(method: Method) -> bool {
+    (!method.is_synthetic() || cilica_jit_env::LateBody::of(method).is_some())
+        && method.array_method().is_none()
+        && !method.is_runtime_implemented()
+}
+
 fn frames_in(trace: Obj<'_>) -> Obj<'_> {
     let holds_keepers = trace.ty().element().is_some_and(Type::is_reference_type);
     if holds_keepers { trace.reference_element(0).expect("a trace's frames") } else { trace }

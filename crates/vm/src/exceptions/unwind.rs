@@ -299,7 +299,20 @@ impl Mutator {
         }
         let text = self.describe_exception(exception);
         let _ = writeln!(std::io::stderr(), "Unhandled exception. {text}");
+        if let Some(expression) = self.null_behind(exception) {
+            let _ = writeln!(std::io::stderr(), "{expression} was null.");
+        }
         self.finish_traces();
+    }
+
+    /// What was null, if the exception or one inside it is a `NullReferenceException` that an instruction raised.
+    fn null_behind(&self, exception: Handle) -> Option<String> {
+        let runtime = self.runtime();
+        let (class, inner) = (runtime.core_type("System.NullReferenceException"), runtime.core_field_offset("System.Exception", "_innerException"));
+        let causes = std::iter::successors(exception.get(self), |exception| exception.reference(inner));
+        let cause = self.root(causes.take(64).find(|cause| cause.ty() == class)?);
+        let origin = *self.trace_of(cause).first()?;
+        super::null_source::null_expression(origin.method, origin.il_offset)
     }
 
     /// What `ToString` says or, if that fails too, the exception's type and frames.

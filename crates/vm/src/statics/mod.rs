@@ -80,6 +80,7 @@ impl Mutator {
         } else {
             self.new_reference_slot()?
         };
+        runtime.note_static(field, address);
         Ok(publish(field, address))
     }
 

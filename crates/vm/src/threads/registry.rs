@@ -11,6 +11,7 @@ use cilica_abi::thread::{MODE_MANAGED, MODE_NATIVE};
 
 use super::mutator::Mutator;
 use crate::memory::Mapping;
+use crate::tracing::sampler::Whereabouts;
 
 /// The bits of a thread's poll word.
 const PAUSE: u32 = 1;
@@ -99,7 +100,7 @@ impl Mutator {
         if requests & SAMPLE != 0 {
             self.context.poll.fetch_and(!SAMPLE, Ordering::Relaxed);
             let errno = errno::errno();
-            self.runtime().tracing.sampler.take(self, true);
+            self.give_sample(Whereabouts::InManagedCode);
             errno::set_errno(errno);
         }
     }

@@ -1,9 +1,11 @@
 //! Turns faults in managed code into `NullReferenceException`, and reports the fatal ones.
 
+use std::ffi::CStr;
 use std::io::Write;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Once, OnceLock};
 
-use cilica_abi::thread::Trap;
+use cilica_abi::thread::{MODE_NATIVE, Trap};
 
 use super::mutator::Mutator;
 use crate::memory::{Mapping, read, write};
@@ -15,7 +17,8 @@ const NULL_AREA: usize = 64 * 1024;
 /// A fault this close to the end of the stack is an overflow.
 const GUARD_AREA: usize = 128 * 1024;
 
-/// Signal handlers belong to the process, so this alone is shared by all runtimes.
+/// Signal handlers belong to the process, so these are shared by all runtimes.
+static HAS_REPORTED: AtomicBool = AtomicBool::new(false);
 static PREVIOUS: OnceLock<libc::sigaction> = OnceLock::new();
 
 /// The stack that the handler runs on, since the thread's own may be full.
@@ -52,7 +55,51 @@ fn install_handler() {
         action.sa_flags = libc::SA_SIGINFO | libc::SA_ONSTACK;
         libc::sigaction(libc::SIGSEGV, &action, &mut previous);
         let _ = PREVIOUS.set(previous);
+        action.sa_sigaction = on_crash as *const () as usize;
+        action.sa_flags |= libc::SA_RESETHAND;
+        for (signal, _) in CRASHES {
+            if libc::sigaction(signal, std::ptr::null(), &mut previous) == 0 && previous.sa_sigaction != libc::SIG_IGN {
+                libc::sigaction(signal, &action, std::ptr::null_mut());
+            }
+        }
     }
+}
+
+const CRASHES: [(libc::c_int, &str); 4] =
+    [(libc::SIGABRT, "SIGABRT"), (libc::SIGBUS, "SIGBUS"), (libc::SIGFPE, "SIGFPE"), (libc::SIGILL, "SIGILL")];
+
+/// Says which managed code had called the native code that crashed, and lets the signal end the process.
+unsafe extern "C" fn on_crash(signal: libc::c_int, _: *mut libc::siginfo_t, context: *mut libc::ucontext_t) {
+    cilica_events::socket::remove();
+    // SAFETY: the current thread's mutator is alive, and is only read here.
+    let thread = Mutator::current().map(|thread| unsafe { thread.as_ref() });
+    let is_news = |thread: &&Mutator| thread.context.mode.load(Ordering::Relaxed) == MODE_NATIVE && !HAS_REPORTED.load(Ordering::Relaxed);
+    if let (Some(thread), Some((_, name))) = (thread.filter(is_news), CRASHES.iter().find(|crash| crash.0 == signal)) {
+        // An abort may come from a damaged allocator that holds its lock, and the report would then hang.
+        // SAFETY: the kernel passes a valid record, and the other calls take only numbers.
+        let pc = unsafe {
+            libc::signal(libc::SIGALRM, libc::SIG_DFL);
+            libc::alarm(5);
+            (*context).uc_mcontext.gregs[libc::REG_RIP as usize] as usize
+        };
+        let mut errors = std::io::stderr().lock();
+        let _ = writeln!(errors, "Fatal error. {name} in native code at {}", native_place(pc));
+        crate::exceptions::trace::print_folded(&mut errors, thread.activations());
+    }
+    // SAFETY: the default action is back, and ends the process.
+    unsafe { libc::raise(signal) };
+}
+
+/// The address, with its library and function as far as the loader knows them.
+fn native_place(pc: usize) -> String {
+    // SAFETY: all zeros is a valid record, which the call fills with null or terminated strings.
+    let [library, function] = unsafe {
+        let mut place: libc::Dl_info = std::mem::zeroed();
+        libc::dladdr(pc as *const _, &mut place);
+        [place.dli_fname, place.dli_sname].map(|name| (!name.is_null()).then(|| CStr::from_ptr(name).to_string_lossy()))
+    };
+    let names = [function, library].into_iter().flatten().map(|name| format!(" in {name}"));
+    format!("{pc:#x}{}", names.collect::<String>())
 }
 
 unsafe extern "C" fn on_fault(signal: libc::c_int, info: *mut libc::siginfo_t, context: *mut libc::ucontext_t) {
@@ -83,13 +130,14 @@ unsafe extern "C" fn on_fault(signal: libc::c_int, info: *mut libc::siginfo_t, c
     }
 
     let mut errors = std::io::stderr().lock();
+    HAS_REPORTED.store(true, Ordering::Relaxed);
     let overflow = address.abs_diff(thread.stack_limit) < GUARD_AREA;
     let _ = match (overflow, code) {
         (true, _) => writeln!(errors, "Stack overflow."),
         (_, Some(code)) => {
             writeln!(errors, "{ACCESS_VIOLATION} ({address:#x}, at offset {:#x} of {})", pc - code.start, code.method)
         }
-        (_, None) => writeln!(errors, "{ACCESS_VIOLATION} ({address:#x}, in native code at {pc:#x})"),
+        (_, None) => writeln!(errors, "{ACCESS_VIOLATION} ({address:#x}, in native code at {})", native_place(pc)),
     };
     // The innermost frame may be half made, so the trace starts at its caller.
     let frames = match code {

@@ -72,7 +72,7 @@ impl Runtime {
                 start + u64::from(METHOD_SIZE) / 2
             })
         };
-        methods.take(MOST_FRAMES).map(address_of).collect()
+        methods.filter(|&method| crate::is_shown_in_traces(method)).take(MOST_FRAMES).map(address_of).collect()
     }
 
     pub(super) fn rundown(&self) -> Vec<(Kind, Vec<u8>)> {

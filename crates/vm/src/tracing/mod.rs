@@ -11,7 +11,7 @@ use cilica_events::{Events, Kind, Occurrence, SessionConfig, SessionId, bytes, k
 
 pub(crate) use collections::CollectionEvents;
 use methods::StackNames;
-use sampler::{Sample, Sampler, Sampling};
+use sampler::Sampler;
 
 use crate::object::Handle;
 use crate::runtime::Runtime;
@@ -25,9 +25,7 @@ const PATIENCE: Duration = Duration::from_secs(3);
 #[derive(Default)]
 pub(crate) struct Tracing {
     names: Mutex<StackNames>,
-    pub sampler: Sampler,
-    /// The sessions that want samples, and the one subscription that serves them all.
-    sampled: Mutex<(Vec<SessionId>, Option<Sampling>)>,
+    sampler: Sampler,
 }
 
 /// A thread's current activity.
@@ -52,27 +50,15 @@ impl Runtime {
         let wants_samples = config.subscriptions.iter().any(|it| it.provider == kinds::SAMPLE_PROFILER);
         let id = self.events.open(config);
         if wants_samples {
-            let (sessions, sampling) = &mut *self.tracing.sampled.lock().expect("poisoned");
-            sessions.push(id);
-            sampling.get_or_insert_with(|| self.sample_stacks(|sample| self.trace_sample(sample)));
+            self.start_sampling(id);
         }
         id
-    }
-
-    fn trace_sample(&self, sample: &Sample<'_>) {
-        const EXTERNAL: u32 = 1;
-        const MANAGED: u32 = 2;
-        let stack = self.stack_addresses(sample.stack.iter().map(|activation| activation.method));
-        let payload = bytes![if sample.is_in_managed_code { MANAGED } else { EXTERNAL }];
-        self.events.write(kinds::THREAD_SAMPLE, Occurrence { thread: sample.os_thread_id, stack, payload, ..Occurrence::default() });
     }
 
     /// Leaves the session for its reader to finish. `None` unless it was open.
     pub fn end_session(&self, id: SessionId) -> Option<SessionConfig> {
         let config = self.events.end(id)?;
-        let (sessions, sampling) = &mut *self.tracing.sampled.lock().expect("poisoned");
-        sessions.retain(|&other| other != id);
-        sampling.take_if(|_| sessions.is_empty());
+        self.stop_sampling(id);
         let rundown = if config.wants_rundown { self.rundown() } else { Vec::new() };
         let thread = os_thread_id();
         let occurrence = |payload| Occurrence { thread, payload, ..Occurrence::default() };

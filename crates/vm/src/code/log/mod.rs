@@ -1,7 +1,9 @@
-//! Runs the compilers on behalf of whoever watches: listings, the summary, `perf`'s map and recordings.
+//! Runs the compilers on behalf of whoever watches: listings, the summary, `perf`, `gdb` and recordings.
 
 pub(crate) mod names;
+mod debugger;
 mod optimized_listing;
+mod perf;
 
 use std::fs::File;
 use std::io::Write;
@@ -29,7 +31,8 @@ pub(crate) struct CompileLog {
     listed_passes: Option<String>,
     summary: bool,
     text: Mutex<Text>,
-    perf_map: Option<File>,
+    perf: Option<perf::PerfFiles>,
+    tells_debugger: bool,
     recording: OnceLock<Mutex<Writer<File>>>,
     pub watcher: OnceLock<&'static dyn Watcher>,
 }
@@ -52,20 +55,18 @@ impl Text {
 
 impl CompileLog {
     pub fn from_environment() -> Result<Self, String> {
-        let open = |name: &str, path: String, append: bool| {
-            let file = File::options().create(true).write(true).append(append).truncate(!append).open(&path);
-            file.map_err(|error| format!("DOTNET_{name}: cannot write {path}: {error}"))
+        let open = |path: String| {
+            let file = File::options().create(true).append(true).open(&path);
+            file.map_err(|error| format!("DOTNET_JitStdOutFile: cannot write {path}: {error}"))
         };
-        let file = dotnet_variable("JitStdOutFile").map(|path| open("JitStdOutFile", path, true)).transpose()?;
-        // Stock .NET's 2 asks only for a jitdump file.
-        let perf_map = matches!(dotnet_number("PerfMapEnabled"), Some(1 | 3))
-            .then(|| open("PerfMapEnabled", format!("/tmp/perf-{}.map", std::process::id()), false));
+        let file = dotnet_variable("JitStdOutFile").map(open).transpose()?;
         Ok(Self {
             listed: dotnet_variable("JitDisasm").map(MethodSet::new),
             listed_passes: std::env::var("CILICA_LIST_PASSES").ok(),
             summary: dotnet_number("JitDisasmSummary").is_some_and(|value| value != 0),
             text: Mutex::new(Text { file, summary_lines: 0 }),
-            perf_map: perf_map.transpose()?,
+            perf: perf::PerfFiles::from_environment()?,
+            tells_debugger: debugger::is_wanted(),
             recording: OnceLock::new(),
             watcher: OnceLock::new(),
         })
@@ -81,6 +82,12 @@ impl CompileLog {
         self.announce("Loaded", code, size);
     }
 
+    pub fn freed(&self, code: &Code) {
+        if self.tells_debugger {
+            debugger::unregister(code.start);
+        }
+    }
+
     /// Listings and recordings are made as the compilers run.
     pub fn needs_compilations(&self) -> bool {
         self.listed.is_some() || self.recording.get().is_some() || self.watcher.get().is_some()
@@ -88,16 +95,20 @@ impl CompileLog {
 
     /// `perf` consults its map only for code that is in no file.
     pub fn needs_anonymous_code(&self) -> bool {
-        self.perf_map.is_some()
+        self.perf.is_some()
     }
 
     fn announce(&self, event: &str, code: &Code, size: usize) {
-        if !self.summary && self.perf_map.is_none() {
+        if !self.summary && self.perf.is_none() && !self.tells_debugger {
             return;
         }
         let (name, tier) = (full_name(code.method), tier_name(&code.kind));
-        if let Some(mut map) = self.perf_map.as_ref() {
-            let _ = map.write_all(format!("{:x} {size:x} {name} [{tier}]\n", code.start).as_bytes());
+        if let Some(perf) = &self.perf {
+            // SAFETY: the code has just been put there.
+            perf.add(&format!("{name} [{tier}]"), unsafe { std::slice::from_raw_parts(code.start as *const u8, size) });
+        }
+        if self.tells_debugger {
+            debugger::register(&format!("{name} [{tier}]"), code.start, size);
         }
         if !matches!(code.kind, CodeKind::Thunk) {
             self.summarize(|| format!("{event} {name} [{tier}, IL size={}, code size={size}]", il_size(code.method)));
