@@ -39,6 +39,7 @@ impl Moment {
             time
         };
         let (year, month, millisecond) = (time.tm_year + 1900, time.tm_mon + 1, self.since_epoch / 1_000_000 % 1000);
-        [year, month, time.tm_wday, time.tm_mday, time.tm_hour, time.tm_min, time.tm_sec, millisecond as i32].map(|part| part as u16)
+        [year, month, time.tm_wday, time.tm_mday, time.tm_hour, time.tm_min, time.tm_sec, millisecond as i32]
+            .map(|part| part as u16)
     }
 }

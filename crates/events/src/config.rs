@@ -48,7 +48,8 @@ impl Subscription {
             let mut parts = entry.trim().splitn(4, ':');
             let mut next = || parts.next().filter(|part| !part.is_empty());
             let provider = next()?.to_owned();
-            let keywords = next().map_or(Ok(u64::MAX), |digits| u64::from_str_radix(digits.trim_start_matches("0x"), 16));
+            let keywords =
+                next().map_or(Ok(u64::MAX), |digits| u64::from_str_radix(digits.trim_start_matches("0x"), 16));
             let level = next().map_or(Ok(0), str::parse);
             Some(Self::new(provider, keywords.ok()?, level.ok()?, next().unwrap_or_default().to_owned()))
         };

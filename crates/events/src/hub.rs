@@ -188,7 +188,16 @@ impl Events {
         let mut state = self.state();
         let id = SessionId(state.new_number());
         let (phase, started, queue) = (Phase::Open, Moment::now(), VecDeque::new());
-        state.sessions.push(Session { id, config, phase, started, queue, queued_bytes: 0, sequence: 0, is_signalled: false });
+        state.sessions.push(Session {
+            id,
+            config,
+            phase,
+            started,
+            queue,
+            queued_bytes: 0,
+            sequence: 0,
+            is_signalled: false,
+        });
         self.note_wants(&state);
         id
     }
@@ -248,10 +257,17 @@ impl Events {
         let is_quiet = |state: &mut State| {
             state.session(id).is_some_and(|session| {
                 let enough = if session.config.is_in_process { 0 } else { WORTH_WAKING };
-                session.queued_bytes <= enough && session.phase != Phase::Closed && !std::mem::take(&mut session.is_signalled)
+                session.queued_bytes <= enough
+                    && session.phase != Phase::Closed
+                    && !std::mem::take(&mut session.is_signalled)
             })
         };
-        !self.changed.wait_timeout_while(self.state(), limit, is_quiet).unwrap_or_else(PoisonError::into_inner).1.timed_out()
+        !self
+            .changed
+            .wait_timeout_while(self.state(), limit, is_quiet)
+            .unwrap_or_else(PoisonError::into_inner)
+            .1
+            .timed_out()
     }
 
     pub fn signal(&self, id: SessionId) -> bool {
@@ -263,7 +279,8 @@ impl Events {
     /// The oldest events, up to about `bytes` of them. `None` once the session has no more to give, ever.
     pub fn take(&self, id: SessionId, bytes: usize) -> Option<Vec<Event>> {
         let mut state = self.state();
-        let session = state.session(id).filter(|session| session.phase != Phase::Closed || !session.queue.is_empty())?;
+        let session =
+            state.session(id).filter(|session| session.phase != Phase::Closed || !session.queue.is_empty())?;
         let (mut events, goal) = (Vec::new(), session.queued_bytes.saturating_sub(bytes));
         while session.queued_bytes > goal
             && let Some(event) = session.queue.pop_front()
@@ -286,11 +303,14 @@ mod tests {
     #[test]
     fn each_session_gets_what_it_asked_for_and_a_full_one_leaves_a_gap() {
         let events = Events::default();
-        let config = |text| SessionConfig::new(Subscription::parse_list(&format!("{}:{text}", kinds::RUNTIME)).unwrap(), 1);
+        let config =
+            |text| SessionConfig::new(Subscription::parse_list(&format!("{}:{text}", kinds::RUNTIME)).unwrap(), 1);
         assert!(!events.wants(kinds::GC_START));
-        let (small, verbose) = (events.open(SessionConfig { buffer_bytes: 1, ..config("1:4") }), events.open(config("1:5")));
+        let (small, verbose) =
+            (events.open(SessionConfig { buffer_bytes: 1, ..config("1:4") }), events.open(config("1:5")));
         assert!(events.wants(kinds::GC_ALLOCATION_TICK) && !events.wants(kinds::METHOD_LOAD));
-        let taken = |id| events.take(id, usize::MAX).unwrap().iter().map(|it| (it.id(), it.sequence)).collect::<Vec<_>>();
+        let taken =
+            |id| events.take(id, usize::MAX).unwrap().iter().map(|it| (it.id(), it.sequence)).collect::<Vec<_>>();
         for kind in [kinds::GC_ALLOCATION_TICK, kinds::GC_START, kinds::METHOD_LOAD, kinds::GC_END] {
             events.write(kind, Occurrence::default());
         }

@@ -53,8 +53,10 @@ pub fn read_command(connection: &mut impl Read) -> io::Result<Result<Command, Re
 
 pub fn answer(connection: &mut impl Write, answer: Result<&[u8], Refusal>) -> io::Result<()> {
     // The size must fit the header's field.
-    let answer = answer.and_then(|it| if it.len() + HEADER_SIZE > u16::MAX.into() { Err(Refusal::NotSupported) } else { Ok(it) });
-    let (id, payload) = answer.map_or_else(|refusal| (u8::MAX, bytes![refusal as u32]), |payload| (0, payload.to_owned()));
+    let answer = answer
+        .and_then(|it| if it.len() + HEADER_SIZE > u16::MAX.into() { Err(Refusal::NotSupported) } else { Ok(it) });
+    let (id, payload) =
+        answer.map_or_else(|refusal| (u8::MAX, bytes![refusal as u32]), |payload| (0, payload.to_owned()));
     connection.write_all(&bytes![MAGIC, (HEADER_SIZE + payload.len()) as u16, SERVER, id, 0u16, payload[..]])
 }
 
@@ -95,7 +97,9 @@ impl Fields<'_> {
         }
         match format {
             _ if megabytes == 0 || subscriptions.is_empty() => Err(Refusal::BadEncoding),
-            NETTRACE => Ok(SessionConfig { wants_rundown, wants_stacks, ..SessionConfig::new(subscriptions, megabytes) }),
+            NETTRACE => {
+                Ok(SessionConfig { wants_rundown, wants_stacks, ..SessionConfig::new(subscriptions, megabytes) })
+            }
             _ => Err(Refusal::NotSupported),
         }
     }
@@ -134,7 +138,8 @@ mod tests {
     fn a_session_is_read_and_every_part_of_one_is_refused() {
         let payload = bytes![8u32, 1u32, 0u64, 1u8, 1u32, 0x10u64, 4u32, Counted("Shop"), 0u32];
         let read = |payload: &[u8]| {
-            read_command(&mut &bytes![MAGIC, (HEADER_SIZE + payload.len()) as u16, TRACING, 5u8, 0u16, payload][..]).unwrap()
+            read_command(&mut &bytes![MAGIC, (HEADER_SIZE + payload.len()) as u16, TRACING, 5u8, 0u16, payload][..])
+                .unwrap()
         };
         let config = SessionConfig::new(Subscription::parse_list("Shop:10:4").unwrap(), 8);
         assert_eq!(read(&payload), Ok(Command::StartSession(SessionConfig { wants_rundown: false, ..config })));

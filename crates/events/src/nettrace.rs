@@ -20,7 +20,13 @@ const CAPTURING_THREAD: u64 = 0;
 
 impl Events {
     /// Writes the session's events as they come, until it is closed and has no more. `is_wanted` is asked between batches.
-    pub fn stream(&self, id: SessionId, sampling_interval: Duration, out: &mut dyn Write, is_wanted: impl Fn() -> bool) -> io::Result<()> {
+    pub fn stream(
+        &self,
+        id: SessionId,
+        sampling_interval: Duration,
+        out: &mut dyn Write,
+        is_wanted: impl Fn() -> bool,
+    ) -> io::Result<()> {
         let mut writer = Writer { pending: Vec::new(), written: 0, known: HashMap::new() };
         writer.begin(self.start_of(id).ok_or(io::ErrorKind::NotFound)?, sampling_interval);
         while let Some(events) = self.take(id, BATCH_BYTES) {
@@ -56,14 +62,31 @@ impl Writer {
         self.begin_object("Trace", 4);
         let processors = std::thread::available_parallelism().map_or(1, usize::from) as u32;
         let (pointer_size, interval) = (size_of::<usize>() as u32, sampling_interval.as_nanos() as u32);
-        let fields = bytes![start.calendar(), start.ticks, TICKS_PER_SECOND, pointer_size, std::process::id(), processors, interval];
+        let fields = bytes![
+            start.calendar(),
+            start.ticks,
+            TICKS_PER_SECOND,
+            pointer_size,
+            std::process::id(),
+            processors,
+            interval
+        ];
         self.pending.extend(fields);
         self.pending.push(END_OBJECT);
     }
 
     /// An object starts with its type, which is an object whose type is null.
     fn begin_object(&mut self, name: &str, version: u32) {
-        self.pending.extend(bytes![BEGIN_OBJECT, BEGIN_OBJECT, NULL, version, version, name.len() as u32, name.as_bytes(), END_OBJECT]);
+        self.pending.extend(bytes![
+            BEGIN_OBJECT,
+            BEGIN_OBJECT,
+            NULL,
+            version,
+            version,
+            name.len() as u32,
+            name.as_bytes(),
+            END_OBJECT
+        ]);
     }
 
     fn add_block(&mut self, name: &str, contents: &[u8]) {
@@ -91,7 +114,10 @@ impl Writer {
                 next_id
             });
             let (thread, activities) = (occurrence.thread, occurrence.activities);
-            records.add(Header { definition: definition_id, sequence: *sequence, thread, stack, ticks: *ticks, activities }, &occurrence.payload);
+            records.add(
+                Header { definition: definition_id, sequence: *sequence, thread, stack, ticks: *ticks, activities },
+                &occurrence.payload,
+            );
         }
         if definitions.count != 0 {
             self.add_block("MetadataBlock", &definitions.bytes);
@@ -124,7 +150,11 @@ impl Block {
     fn new(first_ticks: u64, last_ticks: u64) -> Self {
         const HEADER_SIZE: u16 = 20;
         const IS_COMPRESSED: u16 = 1;
-        Self { bytes: bytes![HEADER_SIZE, IS_COMPRESSED, first_ticks, last_ticks], count: 0, previous: Header::default() }
+        Self {
+            bytes: bytes![HEADER_SIZE, IS_COMPRESSED, first_ticks, last_ticks],
+            count: 0,
+            previous: Header::default(),
+        }
     }
 
     fn add(&mut self, header: Header, payload: &[u8]) {
@@ -146,7 +176,9 @@ impl Block {
             }
         }
         self.add_number(header.ticks - previous.ticks);
-        for (index, activity) in header.activities.iter().enumerate().filter(|&(index, it)| *it != previous.activities[index]) {
+        for (index, activity) in
+            header.activities.iter().enumerate().filter(|&(index, it)| *it != previous.activities[index])
+        {
             self.bytes[flags] |= 16 << index;
             self.bytes.extend(activity);
         }

@@ -42,7 +42,8 @@ impl State {
     }
 
     fn notice(&self, provider: &Provider, config: &SessionConfig, session: Option<SessionId>) -> Option<Notice> {
-        let subscription_of = |config: &SessionConfig| config.subscription(&provider.name).filter(|_| !config.is_in_process).cloned();
+        let subscription_of =
+            |config: &SessionConfig| config.subscription(&provider.name).filter(|_| !config.is_in_process).cloned();
         let arguments = subscription_of(config)?.argument_bytes();
         let wanted = self.open_sessions().filter_map(|session| subscription_of(&session.config));
         let wanted = wanted.map(|it| (it.level, it.keywords)).reduce(|all, it| (all.0.max(it.0), all.1 | it.1));
@@ -66,7 +67,9 @@ impl Events {
         let mut state = self.state();
         state.provider(id).into_iter().for_each(|provider| provider.callback = None);
         let is_called = |state: &mut State| {
-            state.provider(id).is_some_and(|provider| provider.callers.iter().any(|&caller| caller != thread::current().id()))
+            state
+                .provider(id)
+                .is_some_and(|provider| provider.callers.iter().any(|&caller| caller != thread::current().id()))
         };
         let state = &mut *self.changed.wait_while(state, is_called).unwrap_or_else(PoisonError::into_inner);
         for provider in state.providers.extract_if(.., |provider| provider.id == id) {
@@ -95,7 +98,14 @@ impl Events {
     }
 
     /// Returns the number to write such events by. `description` may be empty.
-    pub fn define(&self, provider: ProviderId, (id, version): (u32, u32), keywords: u64, level: u8, description: &[u8]) -> Option<u64> {
+    pub fn define(
+        &self,
+        provider: ProviderId,
+        (id, version): (u32, u32),
+        keywords: u64,
+        level: u8,
+        description: &[u8],
+    ) -> Option<u64> {
         /// `EventSource` sets these in every event, for ETW's sessions.
         const RESERVED: u64 = 0xF000_0000_0000;
         let (keywords, mut state) = (keywords & !RESERVED, self.state());

@@ -32,7 +32,8 @@ pub fn listen() -> io::Result<UnixListener> {
     let check = |result| if result < 0 { Err(io::Error::last_os_error()) } else { Ok(result) };
     // SAFETY: the descriptor is new, the address is valid for the call, and the handler may run at any time.
     unsafe {
-        let listener = UnixListener::from_raw_fd(check(libc::socket(libc::AF_UNIX, libc::SOCK_STREAM | libc::SOCK_CLOEXEC, 0))?);
+        let listener =
+            UnixListener::from_raw_fd(check(libc::socket(libc::AF_UNIX, libc::SOCK_STREAM | libc::SOCK_CLOEXEC, 0))?);
         // The file gets the socket's mode, so it is never open to others.
         check(libc::fchmod(listener.as_raw_fd(), 0o600))?;
         check(libc::bind(listener.as_raw_fd(), (&raw const address).cast(), size_of_val(&address) as u32))?;
@@ -63,7 +64,8 @@ fn remove_on(signal: libc::c_int) {
     unsafe {
         let mut action: libc::sigaction = std::mem::zeroed();
         if libc::sigaction(signal, std::ptr::null(), &mut action) == 0 && action.sa_sigaction == libc::SIG_DFL {
-            (action.sa_sigaction, action.sa_flags) = (handler as *const () as usize, libc::SA_RESETHAND | libc::SA_RESTART);
+            (action.sa_sigaction, action.sa_flags) =
+                (handler as *const () as usize, libc::SA_RESETHAND | libc::SA_RESTART);
             libc::sigaction(signal, &action, std::ptr::null_mut());
         }
     }

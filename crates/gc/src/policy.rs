@@ -188,8 +188,9 @@ impl Policy {
     }
 
     /// How long a pause helps a cycle that has not ended in time. It doubles as the heap goes on growing.
-    pub fn assistance(&self, old_bytes: usize) -> Option<Duration> {
-        let excess = old_bytes.checked_sub(self.full_threshold)?;
+    /// What the cycle has `found_alive`, once it knows, will raise the threshold, so that is no reason to hurry.
+    pub fn assistance(&self, old_bytes: usize, found_alive: usize) -> Option<Duration> {
+        let excess = old_bytes.checked_sub(self.full_threshold + found_alive.saturating_sub(self.alive) / 2 * 3)?;
         Some((PAUSE_TARGET / 4).max(self.nursery_time / 2) * (1 << (excess * 4 / self.headroom()).min(12)))
     }
 

@@ -45,7 +45,9 @@ impl Heap {
         pending.extend(interiors.iter().map(|it| (None, Holder::Root(it.slot.address()), it.object.reference())));
         pending.extend(pinned.iter().map(|object| (None, Holder::Pin, object.reference())));
         let mut dependents: HashMap<usize, Vec<usize>> = HashMap::new();
-        handles.of_kind(HandleKind::Dependent).for_each(|it| dependents.entry(it.target()).or_default().push(it.dependent()));
+        handles
+            .of_kind(HandleKind::Dependent)
+            .for_each(|it| dependents.entry(it.target()).or_default().push(it.dependent()));
 
         let mut found = HashMap::new();
         while let Some((parent, holder, address)) = pending.pop_front().filter(|_| !found.contains_key(&target)) {

@@ -41,7 +41,12 @@ impl Runtime {
 
     pub(crate) fn note_static(&self, field: Field, address: usize) {
         if self.settings.explains_unloading {
-            self.retention.0.lock().expect("poisoned").statics.insert(address, format!("{}.{}", field.owner(), field.name()));
+            self.retention
+                .0
+                .lock()
+                .expect("poisoned")
+                .statics
+                .insert(address, format!("{}.{}", field.owner(), field.name()));
         }
     }
 }
@@ -58,41 +63,69 @@ impl Mutator {
             watched.retain_mut(|(lifetime, name, survived)| {
                 *survived += 1;
                 let keeper = Collectible::of(*lifetime).map_or(0, Collectible::keeper);
-                let explanation = (*survived >= PATIENCE && keeper != 0).then(|| explain(threads, statics, *lifetime, keeper)).flatten();
-                explanation.inspect(|path| eprint!("cilica: the load context \"{name}\" is still alive after {survived} collections:\n{path}")).is_none()
+                let explanation = (*survived >= PATIENCE && keeper != 0)
+                    .then(|| explain(threads, statics, *lifetime, keeper))
+                    .flatten();
+                explanation
+                    .inspect(|path| {
+                        eprint!(
+                            "cilica: the load context \"{name}\" is still alive after {survived} collections:\n{path}"
+                        )
+                    })
+                    .is_none()
             });
         });
     }
 }
 
-fn explain(threads: &[&Mutator], statics: &HashMap<usize, String>, lifetime: Lifetime, keeper: usize) -> Option<String> {
+fn explain(
+    threads: &[&Mutator],
+    statics: &HashMap<usize, String>,
+    lifetime: Lifetime,
+    keeper: usize,
+) -> Option<String> {
     // SAFETY: the world is stopped.
-    let path = unsafe { threads[0].runtime().heap.path_to(keeper, |roots| threads.iter().for_each(|thread| thread.report_roots(roots))) }?;
-    let running = || threads.iter().flat_map(|thread| thread.activations().map(|activation| (thread.managed_id(), activation)));
+    let path = unsafe {
+        threads[0].runtime().heap.path_to(keeper, |roots| threads.iter().for_each(|thread| thread.report_roots(roots)))
+    }?;
+    let running =
+        || threads.iter().flat_map(|thread| thread.activations().map(|activation| (thread.managed_id(), activation)));
     let (mut text, mut before): (_, Option<Obj<'_>>) = (String::new(), None);
     for (holder, address) in path {
         // SAFETY: the path is of live objects.
         let object = unsafe { Obj::from_address(threads[0], address) }?;
         let how = match (holder, before.replace(object)) {
             (Holder::Nothing, _) => continue,
-            (Holder::Root(slot), _) => match running().filter(|(_, it)| (it.frame.0..it.frame.1).contains(&slot)).last() {
-                Some((id, activation)) => format!("a variable of {} on thread {id}", activation.method.frame_name()),
-                None => "a thread-static field, or a register of a thread".to_owned(),
-            },
+            (Holder::Root(slot), _) => {
+                match running().filter(|(_, it)| (it.frame.0..it.frame.1).contains(&slot)).last() {
+                    Some((id, activation)) => {
+                        format!("a variable of {} on thread {id}", activation.method.frame_name())
+                    }
+                    None => "a thread-static field, or a register of a thread".to_owned(),
+                }
+            }
             (Holder::Pin, _) => match running().find(|(_, it)| address == keeper && it.method.lifetime() == lifetime) {
-                Some((id, activation)) => format!("{}, which is running on thread {id}", activation.method.frame_name()),
+                Some((id, activation)) => {
+                    format!("{}, which is running on thread {id}", activation.method.frame_name())
+                }
                 None => "a pinned variable".to_owned(),
             },
             (Holder::Handle, _) => "a GC handle".to_owned(),
             (Holder::Field(offset), Some(owner)) => match statics.get(&(owner.address() + offset)) {
                 Some(name) => format!("the static field {name}"),
-                None if owner.ty().is_array() => format!("[{}]", (owner.address() + offset - owner.elements()) / owner.component_size()),
+                None if owner.ty().is_array() => {
+                    format!("[{}]", (owner.address() + offset - owner.elements()) / owner.component_size())
+                }
                 None => format!(".{}", field_at(owner.ty(), offset).map_or("?", Field::name)),
             },
             (Holder::Type, _) => "its type".to_owned(),
             _ => "a dependent handle".to_owned(),
         };
-        let _ = writeln!(text, "  {how} -> {}", if address == keeper { "the context".to_owned() } else { object.ty().to_string() });
+        let _ = writeln!(
+            text,
+            "  {how} -> {}",
+            if address == keeper { "the context".to_owned() } else { object.ty().to_string() }
+        );
     }
     Some(text)
 }
@@ -100,6 +133,8 @@ fn explain(threads: &[&Mutator], statics: &HashMap<usize, String>, lifetime: Lif
 /// The field that holds the word at `offset`, perhaps within a struct.
 fn field_at(ty: Type, offset: usize) -> Option<Field> {
     let fields = std::iter::successors(Some(ty), |ty| ty.parent().ok().flatten()).flat_map(Type::fields);
-    let offsets = fields.filter(|field| !field.is_static()).filter_map(|field| Some((field.object_offset().ok()? as usize, field)));
+    let offsets = fields
+        .filter(|field| !field.is_static())
+        .filter_map(|field| Some((field.object_offset().ok()? as usize, field)));
     offsets.filter(|&(start, _)| start <= offset).max_by_key(|&(start, _)| start).map(|(_, field)| field)
 }

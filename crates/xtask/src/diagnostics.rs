@@ -36,7 +36,8 @@ pub fn run(options: &Options) -> Result<()> {
     let mut failed = 0;
     for (name, check) in CHECKS.into_iter().filter(|(name, _)| options.selects(name)) {
         let [cilica, program] = [&cilica, &program].map(|path| path.to_string_lossy().into_owned());
-        let result = check(&Bench { folder: tempfile::tempdir()?, cilica, program, dotnet_root: compiler.sdk.root.clone() });
+        let result =
+            check(&Bench { folder: tempfile::tempdir()?, cilica, program, dotnet_root: compiler.sdk.root.clone() });
         failed += usize::from(result.is_err());
         println!("{name}: {}", result.map_or_else(|error| format!("FAILED: {error:#}"), |()| "passed".to_owned()));
     }
@@ -47,7 +48,11 @@ pub fn run(options: &Options) -> Result<()> {
 impl Bench {
     fn command(&self, program: &str, arguments: &[&str]) -> Command {
         let mut command = runtime_command(Path::new(program));
-        command.current_dir(&self.folder).env("TMPDIR", self.folder.path()).env("DOTNET_ROOT", &self.dotnet_root).args(arguments);
+        command
+            .current_dir(&self.folder)
+            .env("TMPDIR", self.folder.path())
+            .env("DOTNET_ROOT", &self.dotnet_root)
+            .args(arguments);
         command
     }
 
@@ -84,10 +89,15 @@ fn expect(text: &str, parts: &[&str]) -> Result<()> {
 }
 
 fn counters(bench: &Bench) -> Result<()> {
-    bench.attach("dotnet-counters collect --counters System.Runtime,Shop.Meter --duration 00:00:00:05 --output counters.csv")?;
+    bench.attach(
+        "dotnet-counters collect --counters System.Runtime,Shop.Meter --duration 00:00:00:05 --output counters.csv",
+    )?;
     let table = bench.read("counters.csv")?;
     for name in ["dotnet.gc.heap.total_allocated", "error.type=InvalidOperationException", "Shop.Meter,orders"] {
-        let mut values = table.lines().filter(|line| line.contains(name)).filter_map(|line| line.rsplit(',').next()?.parse::<f64>().ok());
+        let mut values = table
+            .lines()
+            .filter(|line| line.contains(name))
+            .filter_map(|line| line.rsplit(',').next()?.parse::<f64>().ok());
         ensure!(values.any(|value| value > 0.0), "{name} is never above zero in:\n{table:.3000}");
     }
     Ok(())
@@ -100,7 +110,10 @@ fn stack(bench: &Bench) -> Result<()> {
 
 fn trace_by_attaching(bench: &Bench) -> Result<()> {
     bench.attach("dotnet-trace collect --duration 00:00:00:02 --output trace.nettrace")?;
-    expect(&bench.tool("dotnet-trace report trace.nettrace topN -n 4", &[])?, &["Program.Fibonacci(Int32)", "Thread.Sleep"])
+    expect(
+        &bench.tool("dotnet-trace report trace.nettrace topN -n 4", &[])?,
+        &["Program.Fibonacci(Int32)", "Thread.Sleep"],
+    )
 }
 
 fn trace_by_launching(bench: &Bench) -> Result<()> {
@@ -110,32 +123,41 @@ fn trace_by_launching(bench: &Bench) -> Result<()> {
 
 /// Reads a trace with the library that the tools use, which they keep beside them.
 fn events(bench: &Bench) -> Result<()> {
-    bench.launch("dotnet-trace collect --providers Shop,Microsoft-Windows-DotNETRuntime:0x8019:5 --output trace.nettrace --")?;
+    bench.launch(
+        "dotnet-trace collect --providers Shop,Microsoft-Windows-DotNETRuntime:0x8019:5 --output trace.nettrace --",
+    )?;
     let prefix = std::env::var_os("CONDA_PREFIX").context("CONDA_PREFIX does not name the tools' folder")?;
     let library = Path::new(&prefix).join("libexec/dotnet-diagnostics/Microsoft.Diagnostics.Tracing.TraceEvent.dll");
     let compiler = toolchain::compiler()?;
     let reader = compiler.compile(&repository().join("crates/xtask/src/read_trace.cs"), Build::Release)?;
     let paths = [compiler.sdk.dotnet(), reader, library].map(|path| path.to_string_lossy().into_owned());
     let listing = bench.tool("env", &[&paths[0], &paths[1], &paths[2], "trace.nettrace"])?;
-    expect(&listing, &[
-        "lost 0\n",
-        "Shop Sold product=tea count=3",
-        "GC/Start Count=1 Reason=AllocSmall Depth=1",
-        "GC/Stop Count=1 Depth=1",
-        "GC/HeapStats",
-        "TypeName=System.Int32[]",
-        "Exception/Start ExceptionType=System.InvalidOperationException ExceptionMessage=out of stock",
-        "MethodName=Fibonacci MethodSignature=(Int32)",
-        "OptimizationTier=OptimizedTier1",
-        "FullyQualifiedAssemblyName=watched, Version=",
-    ])
+    expect(
+        &listing,
+        &[
+            "lost 0\n",
+            "Shop Sold product=tea count=3",
+            "GC/Start Count=1 Reason=AllocSmall Depth=1",
+            "GC/Stop Count=1 Depth=1",
+            "GC/HeapStats",
+            "TypeName=System.Int32[]",
+            "Exception/Start ExceptionType=System.InvalidOperationException ExceptionMessage=out of stock",
+            "MethodName=Fibonacci MethodSignature=(Int32)",
+            "OptimizationTier=OptimizedTier1",
+            "FullyQualifiedAssemblyName=watched, Version=",
+        ],
+    )
 }
 
 fn debugger(bench: &Bench) -> Result<()> {
     let crash = repository().join("crates/cilica/tests/cli/sources/native_crash.cs");
     let crash = toolchain::compiler()?.compile(&crash, Build::Release)?;
-    let trace = bench.tool("gdb -batch -ex run -ex backtrace --args", &[&bench.cilica, &crash.to_string_lossy(), "abort"])?;
-    expect(&trace, &["in Program:Crash(System.String) [baseline]", "in Program:Main(System.String[]) [baseline]", "in main ("])?;
+    let trace =
+        bench.tool("gdb -batch -ex run -ex backtrace --args", &[&bench.cilica, &crash.to_string_lossy(), "abort"])?;
+    expect(
+        &trace,
+        &["in Program:Crash(System.String) [baseline]", "in Program:Main(System.String[]) [baseline]", "in main ("],
+    )?;
 
     let program = Running::start(bench.command(&bench.cilica, &[&bench.program, "600"]).env("CILICA_GDB", "1"))?;
     let traces = bench.tool("gdb -batch -ex", &["thread apply all backtrace", "-p", &program.id().to_string()])?;

@@ -23,7 +23,9 @@ crate::cases![
 /// Its socket is in the sandbox, where no other process has one.
 fn start_watched(sandbox: &Sandbox, variables: &[(&str, &str)]) -> Result<Running> {
     sandbox.add_program("watched")?;
-    Running::start(sandbox.command(&["watched.dll", "120"]).env("TMPDIR", sandbox.path("")).envs(variables.iter().copied()))
+    Running::start(
+        sandbox.command(&["watched.dll", "120"]).env("TMPDIR", sandbox.path("")).envs(variables.iter().copied()),
+    )
 }
 
 fn socket_in(sandbox: &Sandbox) -> Result<Option<PathBuf>> {
@@ -35,10 +37,15 @@ fn the_socket_is_private_and_goes_with_the_process(sandbox: &Sandbox) -> Result<
     for signal in [Some("TERM"), Some("ABRT"), None] {
         let program = start_watched(sandbox, &[])?;
         let socket = socket_in(sandbox)?.context("there is no socket")?;
-        ensure!(socket.to_string_lossy().contains(&format!("/dotnet-diagnostic-{}-", program.id())), "it is {socket:?}");
+        ensure!(
+            socket.to_string_lossy().contains(&format!("/dotnet-diagnostic-{}-", program.id())),
+            "it is {socket:?}"
+        );
         ensure!(socket.metadata()?.permissions().mode() & 0o777 == 0o600, "others may use the socket");
         match signal {
-            Some(signal) => _ = Run::of(std::process::Command::new("sh").args(["-c", &format!("kill -{signal} {}", program.id())]))?,
+            Some(signal) => {
+                _ = Run::of(std::process::Command::new("sh").args(["-c", &format!("kill -{signal} {}", program.id())]))?
+            }
             None => sandbox.write("stop", "")?,
         }
         ensure!(program.wait()?.success() == signal.is_none(), "the program ended wrongly after {signal:?}");
@@ -78,7 +85,10 @@ fn bad_commands_are_refused_and_harm_nothing(sandbox: &Sandbox) -> Result<()> {
         (ask(magic, [2, 1], &[7; 8])?, 0x8007_0057),
         (ask(magic, [1, 1], &[])?, 0x8013_1515),
     ] {
-        ensure!(answer.len() == 24 && answer[17] == 0xFF && answer[20..] == error.to_le_bytes(), "{answer:x?} is not {error:x}");
+        ensure!(
+            answer.len() == 24 && answer[17] == 0xFF && answer[20..] == error.to_le_bytes(),
+            "{answer:x?} is not {error:x}"
+        );
     }
     ensure!(has_text(&ask(magic, [4, 8], &[])?, "watched.dll 120"), "the process is not described");
     ensure!(has_text(&ask(magic, [4, 2], &[])?, "TZ=UTC"), "the environment is not listed");
@@ -96,14 +106,18 @@ fn a_trace_goes_to_a_file(sandbox: &Sandbox) -> Result<()> {
     run("Shop:0:4,Microsoft-Windows-DotNETRuntime:8000:4")?.exits(0)?;
     let trace = fs::read(sandbox.path("trace.nettrace"))?;
     ensure!(trace.starts_with(b"Nettrace") && trace.ends_with(&[6, 1]), "the trace is not whole");
-    ensure!(["Sold", "tea", "out of stock", "Work"].iter().all(|text| has_text(&trace, text)), "the trace lacks events");
+    ensure!(
+        ["Sold", "tea", "out of stock", "Work"].iter().all(|text| has_text(&trace, text)),
+        "the trace lacks events"
+    );
     ensure!(!has_text(&trace, "Fibonacci"), "the trace has what was not asked for");
     run("Shop:all")?.fails_with(&["DOTNET_EventPipeConfig", "`Shop:all`"])
 }
 
 fn what_was_null_is_named(sandbox: &Sandbox) -> Result<()> {
     let assembly = sandbox.add("nulls", Build::Debug, &[])?;
-    let run = |case: &str, tiers: &str| Run::of(sandbox.command(&["nulls.dll", case]).env("DOTNET_TieredCompilation", tiers));
+    let run =
+        |case: &str, tiers: &str| Run::of(sandbox.command(&["nulls.dll", case]).env("DOTNET_TieredCompilation", tiers));
     run("local", "1")?.fails_with(&["\n(local 0) was null.\n"])?;
     fs::copy(assembly.with_extension("pdb"), sandbox.path("nulls.pdb"))?;
     run("local", "1")?.fails_with(&["\nbuyer was null.\n"])?;
@@ -130,7 +144,9 @@ fn what_was_null_is_named(sandbox: &Sandbox) -> Result<()> {
 
 fn a_native_crash_shows_the_managed_stack(sandbox: &Sandbox) -> Result<()> {
     sandbox.add_program("native_crash")?;
-    for (way, code, cause) in [("abort", 134, "SIGABRT"), ("fault", 134, "fclose in "), ("7", 135, "SIGBUS"), ("4", 132, "SIGILL")] {
+    for (way, code, cause) in
+        [("abort", 134, "SIGABRT"), ("fault", 134, "fclose in "), ("7", 135, "SIGBUS"), ("4", 132, "SIGILL")]
+    {
         sandbox.run(&["native_crash.dll", way])?.exits(code)?.fails_with(&[cause, "libc", "   at Program.Main("])?;
     }
     Ok(())
@@ -140,11 +156,16 @@ fn a_stuck_context_shows_what_holds_it(sandbox: &Sandbox) -> Result<()> {
     sandbox.add_program("stuck_context")?;
     let run = |way: &str| Run::of(sandbox.command(&["stuck_context.dll", way]).env("CILICA_EXPLAIN_UNLOAD", "1"));
     for (way, start) in [
-        ("static", "the static field Program.plugins -> System.Collections.Generic.List`1[System.Object]\n  ._items -> System.Object[]\n  [1]"),
+        (
+            "static",
+            "the static field Program.plugins -> System.Collections.Generic.List`1[System.Object]\n  ._items -> System.Object[]\n  [1]",
+        ),
         ("handle", "a GC handle"),
         ("local", "a variable of Program.Main(System.String[]) on thread 1"),
     ] {
-        run(way)?.prints(&["alive"])?.says(&["\"plug-ins\"", &format!(":\n  {start} -> Plugin\n  its type -> the context\n")])?;
+        run(way)?
+            .prints(&["alive"])?
+            .says(&["\"plug-ins\"", &format!(":\n  {start} -> Plugin\n  its type -> the context\n")])?;
     }
     run("none")?.prints(&["unloaded"])?.never_says("cilica")?;
     sandbox.run(&["stuck_context.dll", "static"])?.prints(&["alive"])?.never_says("cilica").map(drop)

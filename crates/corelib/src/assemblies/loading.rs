@@ -113,7 +113,9 @@ fn release_context(thread: &Mutator, ContextArgument(context): ContextArgument, 
         let object = thread.root_address(strong.map_or(0, cilica_gc::Handle::target));
         thread.keep_for(context.lifetime(), object);
         runtime.watch_unloading(context.lifetime(), || {
-            let name = object.get(thread).and_then(|object| object.reference(runtime.core_field_offset(LOAD_CONTEXT, "_name")));
+            let name = object
+                .get(thread)
+                .and_then(|object| object.reference(runtime.core_field_offset(LOAD_CONTEXT, "_name")));
             name.map(Obj::text).unwrap_or_default()
         });
         weak.into_iter().for_each(|weak| runtime.free_with(context.lifetime(), weak));

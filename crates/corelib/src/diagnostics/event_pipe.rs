@@ -50,7 +50,8 @@ pub(super) fn notify(thread: &mut Mutator, notices: &[Notice]) {
     type Function = unsafe extern "C" fn(*const [u64; 2], u32, u8, u64, u64, *const Data, usize);
     let events = &thread.runtime().events;
     for notice in notices {
-        let (session, (level, keywords)) = ([notice.session.map_or(0, |id| id.0), 0], notice.wanted.unwrap_or_default());
+        let (session, (level, keywords)) =
+            ([notice.session.map_or(0, |id| id.0), 0], notice.wanted.unwrap_or_default());
         let arguments = Data { start: notice.arguments.as_ptr(), size: notice.arguments.len() as u32, kind: 0 };
         // SAFETY: CoreLib registered an `UnmanagedCallersOnly` method of this signature, and keeps its context valid
         // until the provider has been deleted.
@@ -63,7 +64,8 @@ pub(super) fn notify(thread: &mut Mutator, notices: &[Notice]) {
 }
 
 fn create_provider(thread: &mut Mutator, name: WideText, function: usize, context: usize) -> u64 {
-    let (id, notices) = thread.runtime().events.create_provider(name.text().unwrap_or_default(), Callback { function, context });
+    let (id, notices) =
+        thread.runtime().events.create_provider(name.text().unwrap_or_default(), Callback { function, context });
     notify(thread, &notices);
     id.0
 }
@@ -82,16 +84,34 @@ impl Argument for Bytes {
     }
 }
 
-fn define_event(thread: &Mutator, provider: u64, id: u32, keywords: u64, version: u32, level: u8, description: Bytes) -> u64 {
+fn define_event(
+    thread: &Mutator,
+    provider: u64,
+    id: u32,
+    keywords: u64,
+    version: u32,
+    level: u8,
+    description: Bytes,
+) -> u64 {
     // SAFETY: CoreLib passes null or a pinned array.
     let description = unsafe { values(description.0, description.1) };
     thread.runtime().events.define(ProviderId(provider), (id, version), keywords, level, description).unwrap_or(0)
 }
 
-fn write_event(thread: &Mutator, number: u64, fields: *const Data, count: u32, activity: *const Guid, related: *const Guid) {
+fn write_event(
+    thread: &Mutator,
+    number: u64,
+    fields: *const Data,
+    count: u32,
+    activity: *const Guid,
+    related: *const Guid,
+) {
     // SAFETY: CoreLib passes that many fields, each pinned, and activities that are null or pinned.
     let (fields, given) = unsafe {
-        (values(fields, count).iter().map(|field| values(field.start, field.size)).collect::<Vec<_>>(), [activity.as_ref(), related.as_ref()])
+        (
+            values(fields, count).iter().map(|field| values(field.start, field.size)).collect::<Vec<_>>(),
+            [activity.as_ref(), related.as_ref()],
+        )
     };
     let mut occurrence = thread.occurrence(fields.concat());
     occurrence.activities = [0, 1].map(|index| given[index].copied().unwrap_or(occurrence.activities[index]));
@@ -135,9 +155,21 @@ struct ProviderConfiguration {
 }
 
 /// CoreLib names no file: it reads the session itself.
-fn start_listening(thread: &Mutator, _file: usize, _format: u32, megabytes: u32, providers: *const ProviderConfiguration, count: u32) -> u64 {
+fn start_listening(
+    thread: &Mutator,
+    _file: usize,
+    _format: u32,
+    megabytes: u32,
+    providers: *const ProviderConfiguration,
+    count: u32,
+) -> u64 {
     let subscribe = |it: &ProviderConfiguration| {
-        Subscription::new(it.name.text().unwrap_or_default(), it.keywords, it.level, it.arguments.text().unwrap_or_default())
+        Subscription::new(
+            it.name.text().unwrap_or_default(),
+            it.keywords,
+            it.level,
+            it.arguments.text().unwrap_or_default(),
+        )
     };
     // SAFETY: CoreLib passes a pinned array.
     let config = SessionConfig::new(unsafe { values(providers, count) }.iter().map(subscribe).collect(), megabytes);
@@ -184,6 +216,7 @@ fn next_event(thread: &Mutator, id: u64, result: *mut EventInstance) -> bool {
 }
 
 fn wait_for_signal(thread: &mut Mutator, id: u64, milliseconds: i32) -> bool {
-    let (events, limit) = (&thread.runtime().events, milliseconds.try_into().map_or(Duration::MAX, Duration::from_millis));
+    let (events, limit) =
+        (&thread.runtime().events, milliseconds.try_into().map_or(Duration::MAX, Duration::from_millis));
     thread.blocking(|| events.wait(SessionId(id), limit))
 }

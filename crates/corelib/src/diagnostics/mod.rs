@@ -43,7 +43,10 @@ pub(crate) fn create_event_sources(thread: &mut Mutator) -> Result<(), Thrown> {
     let runtime = thread.runtime();
     let sources = runtime.extension::<EventSources>();
     if sources.may_exist.load(SeqCst) && !sources.exist.swap(true, SeqCst) {
-        thread.call(runtime.core_method("System.Diagnostics.Tracing.EventSource", "InitializeDefaultEventSources", 0), &[])?;
+        thread.call(
+            runtime.core_method("System.Diagnostics.Tracing.EventSource", "InitializeDefaultEventSources", 0),
+            &[],
+        )?;
     }
     Ok(())
 }
@@ -66,5 +69,6 @@ fn trace_to_file(runtime: &'static Runtime) -> Result<(), String> {
         }
         runtime.events.remove(id);
     };
-    spawn_detached(Builder::new().name("cilica trace".into()), write).map_err(|error| format!("cannot start tracing: {error}"))
+    spawn_detached(Builder::new().name("cilica trace".into()), write)
+        .map_err(|error| format!("cannot start tracing: {error}"))
 }

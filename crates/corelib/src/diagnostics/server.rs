@@ -54,7 +54,9 @@ pub(super) fn start(runtime: &'static Runtime) {
                 Err(_) => std::thread::sleep(RETRY_INTERVAL),
             }
         };
-        if spawn_detached(builder(), accept).is_ok() && dotnet_number("DefaultDiagnosticPortSuspend").is_some_and(|it| it != 0) {
+        if spawn_detached(builder(), accept).is_ok()
+            && dotnet_number("DefaultDiagnosticPortSuspend").is_some_and(|it| it != 0)
+        {
             awaited.push(None);
         }
     }
@@ -69,7 +71,9 @@ pub(super) fn start(runtime: &'static Runtime) {
     let is_awaiting = |awaited: &mut Vec<Port>| !awaited.is_empty();
     let (awaited, _) = server.resumed.wait_timeout_while(awaited, WORTH_A_WORD, is_awaiting).expect("poisoned");
     if let Some(port) = awaited.first() {
-        let port = port.map_or("DOTNET_DefaultDiagnosticPortSuspend".into(), |address| format!("DOTNET_DiagnosticPorts={address}"));
+        let port = port.map_or("DOTNET_DefaultDiagnosticPortSuspend".into(), |address| {
+            format!("DOTNET_DiagnosticPorts={address}")
+        });
         eprintln!("cilica: the program is waiting for a diagnostics tool to resume it, because of {port}");
     }
     drop(server.resumed.wait_while(awaited, is_awaiting));
@@ -94,7 +98,12 @@ fn keep_connecting(runtime: &'static Runtime, address: &'static str) {
     }
 }
 
-fn obey(runtime: &'static Runtime, port: Port, mut connection: UnixStream, command: Result<Command, Refusal>) -> io::Result<()> {
+fn obey(
+    runtime: &'static Runtime,
+    port: Port,
+    mut connection: UnixStream,
+    command: Result<Command, Refusal>,
+) -> io::Result<()> {
     let answer = match command {
         Ok(Command::StartSession(config)) => return run_session(runtime, connection, config),
         Ok(Command::StopSession(id)) if runtime.events.streams().contains(&id) => {
@@ -155,7 +164,8 @@ fn attached(runtime: &'static Runtime, work: impl FnOnce(&mut Mutator)) -> io::R
 
 fn run_session(runtime: &'static Runtime, mut connection: UnixStream, config: SessionConfig) -> io::Result<()> {
     // Without them, the session still has the runtime's own events.
-    let create_sources = |thread: &mut Mutator| _ = super::create_event_sources(thread).map_err(|thrown| thread.catch(thrown));
+    let create_sources =
+        |thread: &mut Mutator| _ = super::create_event_sources(thread).map_err(|thrown| thread.catch(thrown));
     attached(runtime, create_sources)?;
     let id = runtime.start_session(config.clone());
     // A provider that is made from now on is told when it registers.

@@ -233,7 +233,7 @@ impl Heap {
         let time = if self.stressed {
             Some(Duration::from_micros(20))
         } else {
-            state.policy.assistance(state.old.object_bytes())
+            state.policy.assistance(state.old.object_bytes(), state.cycle.marked.0)
         };
         let Some(deadline) = time.map(|time| Instant::now() + time) else { return };
         if state.cycle.phase == Phase::Marking {

@@ -14,12 +14,16 @@ impl Symbols {
         let beside = assembly.with_extension("pdb");
         let read = |entry| match entry {
             DebugEntry::EmbeddedPdb(deflated) => {
-                let bytes = miniz_oxide::inflate::decompress_to_vec_with_limit(deflated, deflated.len() * MOST_COMPRESSION);
+                let bytes =
+                    miniz_oxide::inflate::decompress_to_vec_with_limit(deflated, deflated.len() * MOST_COMPRESSION);
                 Some((assembly.to_owned(), bytes.map_err(|error| error.to_string()).and_then(|bytes| parse(&bytes))))
             }
             DebugEntry::PdbId(id) => beside.is_file().then(|| {
                 let symbols = std::fs::read(&beside).map_err(|error| error.to_string()).and_then(|bytes| parse(&bytes));
-                (beside.clone(), symbols.and_then(|it| if it.id == id { Ok(it) } else { Err("it is from another build".into()) }))
+                (
+                    beside.clone(),
+                    symbols.and_then(|it| if it.id == id { Ok(it) } else { Err("it is from another build".into()) }),
+                )
             }),
         };
         // An embedded one comes last.

@@ -129,19 +129,26 @@ impl Reader {
     }
 
     fn member(&self, instruction: Instruction<'_>) -> Option<Member> {
-        let (metadata, Operand::Token(mut token)) = (self.method.module().metadata(), instruction.operand) else { return None };
+        let (metadata, Operand::Token(mut token)) = (self.method.module().metadata(), instruction.operand) else {
+            return None;
+        };
         if token.is(Table::MethodSpec) {
             token = metadata.method_spec(token.row()).ok()?.method();
         }
         let row = token.row();
         let type_def = |row: Option<u32>| row.map(|row| Token::new(Table::TypeDef, row));
         let (owner, name, signature) = match token.table()? {
-            Table::Field => metadata.field(row).map(|it| (type_def(metadata.owner_of_field(row)), it.name(), it.signature())),
-            Table::MethodDef => metadata.method_def(row).map(|it| (type_def(metadata.owner_of_method(row)), it.name(), it.signature())),
+            Table::Field => {
+                metadata.field(row).map(|it| (type_def(metadata.owner_of_field(row)), it.name(), it.signature()))
+            }
+            Table::MethodDef => {
+                metadata.method_def(row).map(|it| (type_def(metadata.owner_of_method(row)), it.name(), it.signature()))
+            }
             Table::MemberRef => metadata.member_ref(row).map(|it| (Some(it.parent()), it.name(), it.signature())),
             Table::StandAloneSig => metadata.stand_alone_sig(row).map(|it| (None, "", it.signature())),
             _ => return None,
-        }.ok()?;
+        }
+        .ok()?;
         let owner = owner.and_then(|owner| metadata.type_name(owner)).map_or(UNSEEN, |(_, name)| name);
         Some(Member { owner, name, signature })
     }
@@ -157,7 +164,8 @@ impl Reader {
     }
 
     fn local(&self, number: i32) -> String {
-        let locals = self.symbols.iter().filter_map(|symbols| symbols.of(self.method.token())).flat_map(|it| &it.locals);
+        let locals =
+            self.symbols.iter().filter_map(|symbols| symbols.of(self.method.token())).flat_map(|it| &it.locals);
         let named = locals.into_iter().find(|local| i32::from(local.0) == number);
         named.map_or_else(|| format!("(local {number})"), |local| source_name(&local.1).to_owned())
     }
@@ -182,10 +190,19 @@ impl Reader {
             "castclass" | "unbox" | "box" | "ldind" | "ldobj" | "conv" => self.pop(),
             "isinst" => self.pop().map(|value| format!("({value} as ...)")),
             "ldlen" => access(self.pop(), "Length"),
-            "ldsfld" | "ldsflda" => self.member(instruction).and_then(|it| access(Some(source_name(it.owner).into()), source_name(it.name))),
+            "ldsfld" | "ldsflda" => {
+                self.member(instruction).and_then(|it| access(Some(source_name(it.owner).into()), source_name(it.name)))
+            }
             "ldfld" | "ldflda" => {
                 let (field, base) = (self.member(instruction)?, self.pop());
-                access(if field.owner.starts_with('<') && !field.owner.contains("Anonymous") { Some(UNSEEN.into()) } else { base }, source_name(field.name))
+                access(
+                    if field.owner.starts_with('<') && !field.owner.contains("Anonymous") {
+                        Some(UNSEEN.into())
+                    } else {
+                        base
+                    },
+                    source_name(field.name),
+                )
             }
             "ldelem" | "ldelema" => {
                 let position = self.pop();
@@ -230,7 +247,9 @@ fn stack_effect(family: &str) -> (usize, usize) {
     match family {
         "ldnull" | "ldstr" | "ldtoken" | "ldftn" | "sizeof" | "arglist" => (0, 1),
         "pop" | "stloc" | "starg" | "stsfld" | "brtrue" | "brfalse" | "switch" | "initobj" => (1, 0),
-        "neg" | "not" | "ckfinite" | "newarr" | "localloc" | "ldvirtftn" | "mkrefany" | "refanyval" | "refanytype" => (1, 1),
+        "neg" | "not" | "ckfinite" | "newarr" | "localloc" | "ldvirtftn" | "mkrefany" | "refanyval" | "refanytype" => {
+            (1, 1)
+        }
         "stfld" | "stind" | "stobj" | "cpobj" | "beq" | "bne" | "bge" | "bgt" | "ble" | "blt" => (2, 0),
         "add" | "sub" | "mul" | "div" | "rem" | "and" | "or" | "xor" | "shl" | "shr" | "ceq" | "cgt" | "clt" => (2, 1),
         "stelem" | "cpblk" | "initblk" => (3, 0),

@@ -308,7 +308,10 @@ impl Mutator {
     /// What was null, if the exception or one inside it is a `NullReferenceException` that an instruction raised.
     fn null_behind(&self, exception: Handle) -> Option<String> {
         let runtime = self.runtime();
-        let (class, inner) = (runtime.core_type("System.NullReferenceException"), runtime.core_field_offset("System.Exception", "_innerException"));
+        let (class, inner) = (
+            runtime.core_type("System.NullReferenceException"),
+            runtime.core_field_offset("System.Exception", "_innerException"),
+        );
         let causes = std::iter::successors(exception.get(self), |exception| exception.reference(inner));
         let cause = self.root(causes.take(64).find(|cause| cause.ty() == class)?);
         let origin = *self.trace_of(cause).first()?;

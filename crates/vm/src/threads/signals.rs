@@ -73,7 +73,9 @@ unsafe extern "C" fn on_crash(signal: libc::c_int, _: *mut libc::siginfo_t, cont
     cilica_events::socket::remove();
     // SAFETY: the current thread's mutator is alive, and is only read here.
     let thread = Mutator::current().map(|thread| unsafe { thread.as_ref() });
-    let is_news = |thread: &&Mutator| thread.context.mode.load(Ordering::Relaxed) == MODE_NATIVE && !HAS_REPORTED.load(Ordering::Relaxed);
+    let is_news = |thread: &&Mutator| {
+        thread.context.mode.load(Ordering::Relaxed) == MODE_NATIVE && !HAS_REPORTED.load(Ordering::Relaxed)
+    };
     if let (Some(thread), Some((_, name))) = (thread.filter(is_news), CRASHES.iter().find(|crash| crash.0 == signal)) {
         // An abort may come from a damaged allocator that holds its lock, and the report would then hang.
         // SAFETY: the kernel passes a valid record, and the other calls take only numbers.

@@ -47,7 +47,9 @@ impl CollectionEvents {
     pub fn collection_starts(&mut self, judges_old: bool) {
         const BLOCKING: u32 = 0;
         self.generation += u32::from(judges_old);
-        self.runtime.trace(kinds::GC_START, || bytes![self.count() + 1, self.generation, self.reason, BLOCKING, INSTANCE, 0u64]);
+        self.runtime.trace(kinds::GC_START, || {
+            bytes![self.count() + 1, self.generation, self.reason, BLOCKING, INSTANCE, 0u64]
+        });
     }
 
     pub fn collection_has_ended(&self) {
@@ -56,11 +58,19 @@ impl CollectionEvents {
         let after = record.after;
         // Each space's size, and what survived of it.
         let spaces = match record.kind {
-            CollectionKind::Nursery => [[after.eden, record.survived_bytes], [after.survivors, 0], [after.old, 0], [after.large, 0], [after.pinned, 0]],
+            CollectionKind::Nursery => [
+                [after.eden, record.survived_bytes],
+                [after.survivors, 0],
+                [after.old, 0],
+                [after.large, 0],
+                [after.pinned, 0],
+            ],
             _ => [after.eden, after.survivors, after.old, after.large, after.pinned].map(|size| [size, size]),
         };
         let counts = [record.pinned_objects as u32, 0, self.runtime.heap.handle_count() as u32];
-        self.runtime.trace(kinds::GC_HEAP_STATISTICS, || bytes![spaces[..4], 0u64, record.pending_finalizers, counts, INSTANCE, spaces[4]]);
+        self.runtime.trace(kinds::GC_HEAP_STATISTICS, || {
+            bytes![spaces[..4], 0u64, record.pending_finalizers, counts, INSTANCE, spaces[4]]
+        });
     }
 
     pub fn world_restarts(&self) {
@@ -91,7 +101,17 @@ impl Mutator {
         last.store(allocated, Relaxed);
         let is_large = u32::from(heap.generation_of(object.address()) == 2);
         self.trace(kinds::GC_ALLOCATION_TICK, || {
-            bytes![amount as u32, is_large, INSTANCE, amount, object.type_handle(), object.ty().to_string(), 0u32, object.address(), size]
+            bytes![
+                amount as u32,
+                is_large,
+                INSTANCE,
+                amount,
+                object.type_handle(),
+                object.ty().to_string(),
+                0u32,
+                object.address(),
+                size
+            ]
         });
     }
 }

@@ -35,15 +35,27 @@ fn module_id(module: Module) -> usize {
 
 /// The type, the name, and the signature, of which tools show the part from the parenthesis.
 fn names(method: Method) -> [String; 3] {
-    let (owner, name) = (method.owner().to_string(), method.name().to_owned() + &method.format_instantiation(NameFormat::NAMESPACE));
+    let (owner, name) =
+        (method.owner().to_string(), method.name().to_owned() + &method.format_instantiation(NameFormat::NAMESPACE));
     let parameters = method.frame_name().split_off(owner.len() + 1 + name.len());
     [owner, name, parameters]
 }
 
 fn method_payload(method: Method, start: u64, size: u32, tier: u32) -> Vec<u8> {
     let is_generic = !method.type_arguments().is_empty() || !method.owner().type_arguments().is_empty();
-    let flags = JITTED | tier << 7 | if is_generic { GENERIC } else { 0 } | if method.is_synthetic() { DYNAMIC } else { 0 };
-    bytes![method.raw(), module_id(method.module()), start, size, method.token().0, flags, names(method), INSTANCE, 0u64]
+    let flags =
+        JITTED | tier << 7 | if is_generic { GENERIC } else { 0 } | if method.is_synthetic() { DYNAMIC } else { 0 };
+    bytes![
+        method.raw(),
+        module_id(method.module()),
+        start,
+        size,
+        method.token().0,
+        flags,
+        names(method),
+        INSTANCE,
+        0u64
+    ]
 }
 
 /// Those of the assembly, and of its module.
@@ -66,7 +78,11 @@ impl Runtime {
                 let start = FIRST_ADDRESS + rundown.len() as u64 * u64::from(METHOD_SIZE);
                 rundown.push((kinds::RUNDOWN_METHOD, method_payload(method, start, METHOD_SIZE, 0)));
                 if modules.insert(module_id(method.module())) {
-                    rundown.extend([kinds::RUNDOWN_ASSEMBLY, kinds::RUNDOWN_MODULE].into_iter().zip(module_payloads(method.module())));
+                    rundown.extend(
+                        [kinds::RUNDOWN_ASSEMBLY, kinds::RUNDOWN_MODULE]
+                            .into_iter()
+                            .zip(module_payloads(method.module())),
+                    );
                 }
                 // Tools take it for a return address, and look just before it.
                 start + u64::from(METHOD_SIZE) / 2

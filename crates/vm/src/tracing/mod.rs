@@ -93,7 +93,8 @@ impl Mutator {
             const HAS_INNER: u16 = 1;
             const RETHROWN: u16 = 4;
             const CLS_COMPLIANT: u16 = 16;
-            let (object, offset) = (exception.obj(self), |name| self.runtime().core_field_offset("System.Exception", name));
+            let (object, offset) =
+                (exception.obj(self), |name| self.runtime().core_field_offset("System.Exception", name));
             let message = object.reference(offset("_message")).map(crate::Obj::text).unwrap_or_default();
             let has_inner = object.reference(offset("_innerException")).is_some();
             let flags = CLS_COMPLIANT | if has_inner { HAS_INNER } else { 0 } | if is_rethrown { RETHROWN } else { 0 };

@@ -72,7 +72,9 @@ impl Mutator {
         let stack = self.runtime().stack_addresses(self.activations().map(|activation| activation.method));
         if !stack.is_empty() {
             let (thread, payload) = (self.os_thread_id, bytes![whereabouts as u32]);
-            self.runtime().events.write(kinds::THREAD_SAMPLE, Occurrence { thread, stack, payload, ..Occurrence::default() });
+            self.runtime()
+                .events
+                .write(kinds::THREAD_SAMPLE, Occurrence { thread, stack, payload, ..Occurrence::default() });
         }
     }
 }

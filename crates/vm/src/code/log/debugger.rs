@@ -57,7 +57,13 @@ pub(super) fn is_wanted() -> bool {
 pub(super) fn register(name: &str, start: usize, size: usize) {
     let (file, mut entries) = (symbol_file(name, start, size), ENTRIES.lock().expect("poisoned"));
     let next = __jit_debug_descriptor.first.load(Relaxed);
-    let entry = Entry { next: next.into(), previous: 0.into(), file_start: file.as_ptr() as usize, file_size: file.len(), _file: file };
+    let entry = Entry {
+        next: next.into(),
+        previous: 0.into(),
+        file_start: file.as_ptr() as usize,
+        file_size: file.len(),
+        _file: file,
+    };
     let address = &raw const **entries.entry(start).or_insert(Box::new(entry)) as usize;
     link(0, address);
     link(address, next);
@@ -101,7 +107,16 @@ fn symbol_file(name: &str, start: usize, size: usize) -> Vec<u8> {
     let symbols_at = 5 * usize::from(HEADER_SIZE);
     let identity = bytes![b"\x7FELF", libc::ELFCLASS64, libc::ELFDATA2LSB, 1u8, [0u8; 9]];
     let (no_entry_or_segments, sizes) = ([0u64; 2], [HEADER_SIZE, 0, 0, HEADER_SIZE, 4, 3]);
-    let header = bytes![identity[..], libc::ET_EXEC, libc::EM_X86_64, 1u32, no_entry_or_segments, u64::from(HEADER_SIZE), 0u32, sizes];
+    let header = bytes![
+        identity[..],
+        libc::ET_EXEC,
+        libc::EM_X86_64,
+        1u32,
+        no_entry_or_segments,
+        u64::from(HEADER_SIZE),
+        0u32,
+        sizes
+    ];
     // Each has its name, kind, flags, address, offset, size, two links, alignment and entry size.
     let sections = [
         vec![0; HEADER_SIZE.into()],

@@ -1,7 +1,7 @@
 //! Runs the compilers on behalf of whoever watches: listings, the summary, `perf`, `gdb` and recordings.
 
-pub(crate) mod names;
 mod debugger;
+pub(crate) mod names;
 mod optimized_listing;
 mod perf;
 

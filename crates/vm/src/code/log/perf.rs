@@ -25,11 +25,15 @@ impl PerfFiles {
             Some(3) => (true, false),
             _ => return Ok(None),
         };
-        let (folder, process) = (dotnet_variable("PerfMapJitDumpPath").unwrap_or_else(|| "/tmp".into()), std::process::id());
+        let (folder, process) =
+            (dotnet_variable("PerfMapJitDumpPath").unwrap_or_else(|| "/tmp".into()), std::process::id());
         let create = |path: String, begin: fn(File) -> io::Result<File>| {
             let mut options = File::options();
             options.create(true).truncate(true).read(true).write(true).custom_flags(libc::O_APPEND | libc::O_NOFOLLOW);
-            options.open(&path).and_then(begin).map_err(|error| format!("DOTNET_PerfMapEnabled: cannot write {path}: {error}"))
+            options
+                .open(&path)
+                .and_then(begin)
+                .map_err(|error| format!("DOTNET_PerfMapEnabled: cannot write {path}: {error}"))
         };
         let map = wants_map.then(|| create(format!("{folder}/perf-{process}.map"), Ok)).transpose()?;
         let dump = wants_dump.then(|| create(format!("{folder}/jit-{process}.dump"), begin_dump)).transpose()?;
@@ -44,7 +48,8 @@ impl PerfFiles {
             let _ = map.write_all(format!("{start:x} {size:x} {name}\n").as_bytes());
         }
         if let Some(mut dump) = self.dump.as_ref() {
-            let (ids, number) = ([std::process::id(), crate::tracing::os_thread_id()], self.dumped.fetch_add(1, Relaxed));
+            let (ids, number) =
+                ([std::process::id(), crate::tracing::os_thread_id()], self.dumped.fetch_add(1, Relaxed));
             let record = bytes![Moment::ticks_now(), ids, start, start, size, number, name.as_bytes(), 0u8, code];
             let _ = dump.write_all(&bytes![CODE_LOAD, 8 + record.len() as u32, record[..]]);
         }
@@ -58,7 +63,8 @@ fn begin_dump(mut file: File) -> io::Result<File> {
     let machine = u32::from(libc::EM_X86_64);
     file.write_all(&bytes![MAGIC, VERSION, HEADER_SIZE, machine, 0u32, std::process::id(), Moment::ticks_now(), 0u64])?;
     // `perf` learns of the file by seeing it mapped as code. Where a mount forbids that, the map must do.
-    let marker = Mapping::new(HEADER_SIZE as usize, libc::PROT_READ | libc::PROT_EXEC, libc::MAP_PRIVATE, file.as_raw_fd());
+    let marker =
+        Mapping::new(HEADER_SIZE as usize, libc::PROT_READ | libc::PROT_EXEC, libc::MAP_PRIVATE, file.as_raw_fd());
     std::mem::forget(marker);
     Ok(file)
 }
