@@ -9,5 +9,8 @@ fn main() -> std::process::ExitCode {
         // SAFETY: no other thread exists yet.
         unsafe { std::env::set_var(HOST, host) };
     }
+    // Rust's handler would keep the runtime from reporting a crash, and guards only against an overflow, which is a `SIGSEGV` here.
+    // SAFETY: the default action is always valid.
+    unsafe { libc::signal(libc::SIGBUS, libc::SIG_DFL) };
     cilica::main(std::env::args_os().skip(1), is_standing_in)
 }

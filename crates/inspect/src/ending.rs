@@ -21,6 +21,7 @@ pub(crate) fn at_end(report: impl Fn() + Send + Sync + 'static) -> std::io::Resu
         let mut signal = [0];
         if reader.read_exact(&mut signal).is_ok() {
             report_once();
+            cilica_events::socket::remove();
             // SAFETY: this ends the process as the signal would have.
             unsafe {
                 libc::signal(signal[0].into(), libc::SIG_DFL);

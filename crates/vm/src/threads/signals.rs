@@ -58,7 +58,7 @@ fn install_handler() {
         action.sa_sigaction = on_crash as *const () as usize;
         action.sa_flags |= libc::SA_RESETHAND;
         for (signal, _) in CRASHES {
-            if libc::sigaction(signal, std::ptr::null(), &mut previous) == 0 && previous.sa_sigaction != libc::SIG_IGN {
+            if libc::sigaction(signal, std::ptr::null(), &mut previous) == 0 && previous.sa_sigaction == libc::SIG_DFL {
                 libc::sigaction(signal, &action, std::ptr::null_mut());
             }
         }
