@@ -47,6 +47,10 @@ impl Function {
         }
     }
 
+    pub fn current_source(&self) -> Option<SiteId> {
+        self.notes.sources.last().map(|&(_, site)| site)
+    }
+
     #[inline]
     pub fn source_of(&self, value: Value) -> Option<SiteId> {
         if !self.keeps_sources() {

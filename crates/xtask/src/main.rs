@@ -15,6 +15,7 @@ mod measure;
 mod memory;
 mod micro;
 mod options;
+mod pages;
 mod replay;
 mod round_trip;
 mod server;
@@ -46,6 +47,7 @@ Tasks:
   compile-speed       Compare the optimizer's speed with dotnet's, and time methods of growing size
   warm                Time the benchmarks (`bench`) and applications (`apps`) with the code cache warm
   il-speed            Time disasm, asm and verify beside Mono's tools
+  pages               Use the pages of `explain` and `profile` in headless Chromium
   replay              Record each benchmark's compilations and replay them
   fuzz                Compare generated programs on dotnet and in every mode
   damage              Give damaged assemblies, PDBs and listings to everything that reads them
@@ -93,6 +95,7 @@ fn dispatch(mut arguments: impl Iterator<Item = OsString>) -> Result<()> {
         "startup" => startup::run,
         "compile-speed" => compile_speed::run,
         "warm" => warm::run,
+        "pages" => pages::run,
         "replay" => replay::run,
         "round-trip" => round_trip::run,
         "damage" => damage::run,

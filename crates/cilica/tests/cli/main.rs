@@ -7,6 +7,7 @@ mod commands;
 mod compilation;
 mod diagnostics;
 mod hosting;
+mod inspection;
 mod instruction_sets;
 mod obfuscation;
 mod programs;
@@ -52,6 +53,7 @@ fn main() -> Result<ExitCode> {
         ("compilation", compilation::CASES),
         ("diagnostics", diagnostics::CASES),
         ("hosting", hosting::CASES),
+        ("inspection", inspection::CASES),
         ("switches", switches::CASES),
         ("verify", verify::CASES),
     ] {

@@ -56,9 +56,9 @@ fn a_check_that_can_fail_stays_once_its_guard_has() {
 }
 
 #[test]
-fn a_vector_loop_and_its_scalar_loop_poll_unless_they_are_known_to_be_short() {
+fn a_vector_loop_polls_unless_it_is_known_to_be_short() {
     let polls = |limit| graph_after("polls", vec![fill(GreaterOrEqual, limit, 0)], None).matches("poll").count();
-    assert_eq!([polls(LENGTH), polls(Const(1000))], [2, 0]);
+    assert_eq!([polls(LENGTH), polls(Const(1000))], [1, 0]);
 }
 
 #[test]

@@ -91,6 +91,10 @@ fn add_vector_loop(function: &mut Function, flow: &Flow, id: LoopId) -> Result<u
     let finals = widener.finish(exit, &next);
     widener.appender(exit).jump(join, finals);
     widener.appender(again).jump(body, next);
+    // Unless a test of addresses may skip the vector loop, the scalar one does a group's turns at most.
+    if skips.len() == 1 {
+        Scope::new(function, flow, id, &mut homes).remove_polls();
+    }
 
     let (preheader, header) = (flow.preheader(id), flow.loops[id].header);
     function[preheader].instructions.pop();

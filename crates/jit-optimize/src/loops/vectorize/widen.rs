@@ -56,7 +56,9 @@ impl<'a, 'b> Widener<'a, 'b> {
                 Combination::Extreme(_) => self.vector(reduction.start)?,
             });
         }
-        plan.accesses.iter().try_for_each(|&access| self.access(access))?;
+        plan.accesses
+            .iter()
+            .try_for_each(|&access| self.on_behalf_of(access.instruction, |this| this.access(access)))?;
         let reduced =
             plan.reductions.iter().map(|reduction| self.vector(reduction.next)).collect::<Option<Vec<_>>>()?;
         let mut next = Vec::new();
@@ -180,10 +182,20 @@ impl<'a, 'b> Widener<'a, 'b> {
         let vector = if self.scope.is_invariant(value) {
             self.with_lanes(self.setup, lane, |lanes| lanes.broadcast(value))
         } else {
-            self.widen(value, lane)?
+            self.on_behalf_of(value, |this| this.widen(value, lane))?
         };
         self.vectors.insert(value, vector);
         Some(vector)
+    }
+
+    /// What is written meanwhile has the source of this scalar value.
+    fn on_behalf_of<R>(&mut self, value: Value, write: impl FnOnce(&mut Self) -> R) -> R {
+        let function = &mut *self.scope.function;
+        let outer = function.current_source();
+        function.set_source(function.source_of(value));
+        let result = write(self);
+        self.scope.function.set_source(outer);
+        result
     }
 
     fn operands(&mut self, values: &[Value]) -> Option<Vec<Value>> {
