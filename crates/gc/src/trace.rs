@@ -19,6 +19,8 @@ use crate::parallel::{claim, publish};
 /// Arrays are scanned this many elements at a time, which keeps the work list short.
 pub(crate) const ARRAY_STEP: usize = 128;
 
+const UNCOUNTED_BLOCKS: usize = 256;
+
 /// What the tables of handles and finalizers ask of a collection.
 pub(crate) trait Liveness {
     /// Otherwise every old object counts as alive.
@@ -78,8 +80,8 @@ pub(crate) struct Tracer<const FULL: bool, A> {
     holes: Holes,
     /// The bytes copied into the holes.
     small_bytes: usize,
-    /// An address in the block that was last marked in, and the bytes that its count has yet to get.
-    uncounted: (usize, usize),
+    /// For some blocks lately marked in, an address in each and the bytes that its count has yet to get.
+    uncounted: Vec<(usize, usize)>,
 }
 
 impl<const FULL: bool, A: Access> Tracer<FULL, A> {
@@ -101,13 +103,13 @@ impl<const FULL: bool, A: Access> Tracer<FULL, A> {
             survivor_room: 0..0,
             holes,
             small_bytes: 0,
-            uncounted: (layout.start, 0),
+            uncounted: if FULL && A::IS_SHARED { vec![(0, 0); UNCOUNTED_BLOCKS] } else { Vec::new() },
         }
     }
 
     /// Returns the work that is left.
     pub fn finish(mut self) -> WorkLists {
-        self.count_marked_bytes();
+        self.uncounted.iter().for_each(|&entry| count_marked_bytes(&self.layout, entry));
         self.destination.with(|destination| {
             destination.close_survivor_piece(self.piece_start, self.survivor_room);
             destination.findings.add(self.findings);
@@ -187,6 +189,9 @@ impl<const FULL: bool, A: Access> Tracer<FULL, A> {
             {
                 *fuel -= 1;
                 prefetch(next.1.reference());
+                if A::IS_SHARED {
+                    self.layout.object_bits.prefetch(next.1.reference());
+                }
                 queue[tail % LOOKAHEAD] = next;
                 tail += 1;
             }
@@ -305,21 +310,15 @@ impl<const FULL: bool, A: Access> Tracer<FULL, A> {
     fn mark_lines(&mut self, object: Object, size: usize) {
         if size > MAX_SMALL_SIZE {
         } else if A::IS_SHARED {
-            // Neighbouring blocks' counts share a cache line, which the threads would fight over.
-            if (object.start() ^ self.uncounted.0) >= BLOCK_SIZE {
-                self.count_marked_bytes();
+            // An atomic addition for each object would cost as much as its mark.
+            let entry = &mut self.uncounted[object.start() / BLOCK_SIZE % UNCOUNTED_BLOCKS];
+            if (object.start() ^ entry.0) >= BLOCK_SIZE {
+                count_marked_bytes(&self.layout, mem::replace(entry, (object.start(), 0)));
             }
-            self.uncounted = (object.start(), self.uncounted.1 + size);
+            entry.1 += size;
             self.layout.mark_lines_uncounted(object.start(), size);
         } else {
             self.layout.mark_lines(object.start(), size);
-        }
-    }
-
-    #[inline(always)]
-    fn count_marked_bytes(&mut self) {
-        if self.uncounted.1 != 0 {
-            self.layout.block_marks(self.uncounted.0).bytes.fetch_add(mem::take(&mut self.uncounted.1) as u32, Relaxed);
         }
     }
 
@@ -453,6 +452,12 @@ impl<const FULL: bool, A: Access> Liveness for Tracer<FULL, A> {
 
     fn drain(&mut self) {
         self.advance(&mut &[][..], usize::MAX);
+    }
+}
+
+fn count_marked_bytes(layout: &Layout, (address, bytes): (usize, usize)) {
+    if bytes != 0 {
+        layout.block_marks(address).bytes.fetch_add(bytes as u32, Relaxed);
     }
 }
 

@@ -14,6 +14,7 @@ mod sync {
 }
 
 use std::mem;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -28,8 +29,8 @@ use crate::trace::{Tracer, WorkLists};
 
 /// A tracer looks at the clock and at the other threads after this many slots.
 const STRIDE: usize = 512;
-/// A pause works alone for this long and for this many strides, so that one slow page fault wakes nobody.
-const SOLO: (Duration, usize) = (Duration::from_millis(1), 32);
+/// A pause works alone for this long and for this many strides, so that a page fault or a lost turn on the processor wakes nobody.
+const SOLO: (Duration, usize) = (Duration::from_millis(1), 128);
 /// How long a thread without work spins before it sleeps.
 const SPIN: Duration = Duration::from_micros(200);
 
@@ -74,10 +75,13 @@ impl Helpers {
             let pool = Pool::default();
             pool.give(Packet { work: mem::take(work), roots });
             let destination = Mutex::new(destination);
-            self.crew.run(helpers, &|| work_on::<FULL>(&pool, &destination, stride));
+            let shared_strides = AtomicUsize::new(0);
+            self.crew
+                .run(helpers, &|| _ = shared_strides.fetch_add(work_on::<FULL>(&pool, &destination, stride), Relaxed));
+            strides += shared_strides.into_inner();
         }
         if !FULL {
-            self.is_in_demand = helpers != 0 && started.elapsed() >= SOLO.0;
+            self.is_in_demand = strides >= SOLO.1 && started.elapsed() >= SOLO.0;
         }
         helpers != 0
     }
@@ -102,11 +106,18 @@ impl Drop for Helpers {
     }
 }
 
-fn work_on<const FULL: bool>(pool: &Pool<Packet<'_>>, destination: &Mutex<&mut Destination<'_>>, stride: usize) {
+/// Returns how many strides this thread has taken.
+fn work_on<const FULL: bool>(
+    pool: &Pool<Packet<'_>>,
+    destination: &Mutex<&mut Destination<'_>>,
+    stride: usize,
+) -> usize {
+    let mut strides = 0;
     let mut tracer = Tracer::<FULL, _>::new(destination, WorkLists::default());
     while let Some(Packet { work, mut roots }) = pool.take(Some(Instant::now() + SPIN)).or_else(|| pool.take(None)) {
         tracer.work = work;
         while !tracer.advance(&mut roots, stride) {
+            strides += 1;
             if pool.is_hungry() && tracer.has_work_to_share(roots) {
                 let (kept, given) = roots.split_at(roots.len() / 2);
                 roots = kept;
@@ -116,4 +127,5 @@ fn work_on<const FULL: bool>(pool: &Pool<Packet<'_>>, destination: &Mutex<&mut D
         pool.hand_back(None);
     }
     tracer.finish();
+    strides
 }
