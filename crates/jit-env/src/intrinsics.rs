@@ -203,6 +203,9 @@ fn threading(method: Method, name: &str) -> Result<Option<Intrinsic>> {
 
 fn floating_point(method: Method, name: &str) -> Result<Option<Intrinsic>> {
     let signature = method.signature()?;
+    if let Some(instruction) = crate::x86::processor_specific(method, name, signature.params, signature.ret) {
+        return Ok(Some(instruction));
+    }
     let is_float = |ty: Type| ty.scalar().is_some_and(Scalar::is_float);
     Ok(Some(match (name, signature.params) {
         ("ConvertToIntegerNative", _) if is_integer(signature.ret) => {

@@ -60,6 +60,23 @@ static unsafe class Program
         Add(memory);
     }
 
+    // Masked accesses of variables that an optimizer would like to keep in registers, and constant immediates.
+    [MethodImpl(MethodImplOptions.AggressiveOptimization)]
+    static long AccessLocals()
+    {
+        long total = 0;
+        for (int i = 0; i < 1000; i++)
+        {
+            Vector512<int> v = Vector512.Create(i), w = default, late = Vector512.GreaterThan(Vector512<int>.Indices, Vector512.Create(i & 15));
+            Avx512F.MaskStore((int*)&w, late, v);
+            total += Vector512.Sum(w) + w[15];
+            Avx512F.CompressStore((int*)&v, late, Vector512<int>.Indices);
+            total += v[0] + Avx512F.TernaryLogic(v, w, Avx512F.MaskLoad((int*)&v, ~late, w), 0x96)[3];
+            total += Avx512F.Add(Vector512.Create((float)i), Vector512.Create(0.3f), FloatRoundingMode.ToPositiveInfinity).AsInt32()[1];
+        }
+        return total;
+    }
+
     // With an argument it also says what is supported, which depends on the switches; with `support`, only that.
     static void Main(string[] args)
     {
@@ -68,7 +85,13 @@ static unsafe class Program
             var wide = new System.Numerics.Vector<int>(Enumerable.Range(1, 16).ToArray());
             Console.WriteLine($"{Vector128.IsHardwareAccelerated} {Vector256.IsHardwareAccelerated} {Vector512.IsHardwareAccelerated} {System.Numerics.Vector.IsHardwareAccelerated}");
             Console.WriteLine($"{wide * wide + wide} {System.Numerics.Vector.Sum(wide)} {wide.AsVector256()} {wide.AsVector512()} {Unsafe.SizeOf<System.Numerics.Vector<byte>>()}");
+            foreach (double x in Reals)
+            {
+                if (Avx.IsSupported) Console.WriteLine((MathF.ReciprocalEstimate((float)x), MathF.ReciprocalSqrtEstimate((float)x), Math.ReciprocalEstimate(x), Math.ReciprocalSqrtEstimate(x)));
+                if (Avx512F.IsSupported) Console.WriteLine((double.ConvertToIntegerNative<uint>(x), float.ConvertToIntegerNative<ulong>((float)x)));
+            }
         }
+        if (args is ["all"] && Avx512F.IsSupported) Console.WriteLine(AccessLocals());
         Type[] classes =
         {
             typeof(X86Base), typeof(Sse), typeof(Sse2), typeof(Sse3), typeof(Ssse3), typeof(Sse41), typeof(Sse42), typeof(Avx), typeof(Avx2),

@@ -26,7 +26,7 @@ impl Call<'_> {
 }
 
 /// Rounding, then truncating.
-const fn to_scalar(from: Lane, to: Lane) -> [Instruction; 2] {
+pub(super) const fn to_scalar(from: Lane, to: Lane) -> [Instruction; 2] {
     match (from, to) {
         (F32, I32) => [Cvtss2si32, Cvttss2si32],
         (F32, U32) => [Cvtss2usi32, Cvttss2usi32],

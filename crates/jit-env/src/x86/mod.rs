@@ -76,6 +76,24 @@ pub(crate) fn instruction_set_method(method: Method, name: &str) -> Result<Optio
     Ok(vector.or_else(|| call.whole_access()).or_else(|| call.instruction().map(machine)))
 }
 
+/// The methods of `Math` and the floats that may give what the processor does, where `dotnet` takes it up on that.
+pub(crate) fn processor_specific(method: Method, name: &str, parameters: &[Type], result: Type) -> Option<Intrinsic> {
+    let (&[operand], has_avx512) = (parameters, method.system().instruction_sets().has_avx512()) else { return None };
+    let (instruction, operands) = match (name, lane_of(operand)?, has_avx512) {
+        ("ReciprocalEstimate", Lane::F32, false) => (Rcpss, Operands::Repeated),
+        ("ReciprocalEstimate", Lane::F32, true) => (Rcp14ss, Operands::Repeated),
+        ("ReciprocalEstimate", Lane::F64, true) => (Rcp14sd, Operands::Repeated),
+        ("ReciprocalSqrtEstimate", Lane::F32, false) => (Rsqrtss, Operands::Repeated),
+        ("ReciprocalSqrtEstimate", Lane::F32, true) => (Rsqrt14ss, Operands::Repeated),
+        ("ReciprocalSqrtEstimate", Lane::F64, true) => (Rsqrt14sd, Operands::Repeated),
+        ("ConvertToIntegerNative", from, true) if let Some(to @ (Lane::U32 | Lane::U64)) = lane_of(result) => {
+            (conversions::to_scalar(from, to)[1], Operands::InOrder)
+        }
+        _ => return None,
+    };
+    Some(machine(MachineIntrinsic { operands, ..plain(instruction, Lane::F64, Length::L128) }))
+}
+
 const fn machine(intrinsic: MachineIntrinsic) -> Intrinsic {
     Intrinsic::Vector(VectorIntrinsic::Machine(intrinsic))
 }
