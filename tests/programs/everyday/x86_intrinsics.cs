@@ -71,7 +71,7 @@ static unsafe class Program
             Avx512F.MaskStore((int*)&w, late, v);
             total += Vector512.Sum(w) + w[15];
             Avx512F.CompressStore((int*)&v, late, Vector512<int>.Indices);
-            total += v[0] + Avx512F.TernaryLogic(v, w, Avx512F.MaskLoad((int*)&v, ~late, w), 0x96)[3];
+            total += v[0] + Avx512F.TernaryLogic(v, w, Vector512.Create(7), 0x96)[3];
             total += Avx512F.Add(Vector512.Create((float)i), Vector512.Create(0.3f), FloatRoundingMode.ToPositiveInfinity).AsInt32()[1];
         }
         return total;
