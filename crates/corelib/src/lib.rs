@@ -80,6 +80,7 @@ pub const BINDINGS: Bindings = Bindings {
         tracing::CALLS,
         diagnostics::event_pipe::CALLS,
         diagnostics::runtime_events::CALLS,
+        diagnostics::runtime_events::DIRECT_CALLS,
     ],
     start_finalizers: gc::finalizer::start_finalizers,
     around_full_collection: interop::reference_trackers::around_full_collection,

@@ -77,6 +77,11 @@ static class Program
         method.CreateDelegate<Func<int>>()();
         Await("MethodJittingStarted", written => "Answer".Equals(written.Field("MethodName")));
         Console.WriteLine($"compiled: {(uint)Await("MethodLoadVerbose", written => "Answer".Equals(written.Field("MethodName"))).Field("MethodSize") > 0}");
+
+        // The pool's own figures cannot be foreseen, so this raises its event with known ones.
+        listener.EnableEvents(runtime, EventLevel.Verbose, (EventKeywords)0x10000);
+        runtime.GetType().GetMethod("ThreadPoolWorkerThreadAdjustmentStats").Invoke(runtime, [1.5, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0, 8.0, 9.0, (ushort)10, (ushort)0]);
+        Console.WriteLine(string.Join(' ', Await("ThreadPoolWorkerThreadAdjustmentStats", written => written.Payload[0].Equals(1.5)).Payload));
         listener.DisableEvents(runtime);
 
         listener.EnableEvents(Source("System.Runtime"), EventLevel.Informational, EventKeywords.None, new Dictionary<string, string> { ["EventCounterIntervalSec"] = "0.1" });

@@ -1,7 +1,7 @@
 //! The runtime's events that CoreLib raises: those of the thread pool, of `Lock` and of waits.
 
 use cilica_events::{bytes, kinds};
-use cilica_vm::{Argument, Arguments, Mutator, RuntimeCall, runtime_calls};
+use cilica_vm::{Mutator, RuntimeCall, c_function, runtime_calls};
 
 /// Each call's arguments are its event's payload.
 macro_rules! events {
@@ -20,7 +20,6 @@ pub(crate) const CALLS: &[RuntimeCall] = events! {
     "NativeRuntimeEventSource_LogThreadPoolMinMaxThreads" => POOL_LIMITS(least: u16, most: u16, least_io: u16, most_io: u16, instance: u16),
     "NativeRuntimeEventSource_LogThreadPoolWorkerThreadAdjustmentAdjustment" => POOL_ADJUSTMENT(throughput: f64, threads: u32, reason: u32, instance: u16),
     "NativeRuntimeEventSource_LogThreadPoolWorkerThreadAdjustmentSample" => POOL_SAMPLE(throughput: f64, instance: u16),
-    "NativeRuntimeEventSource_LogThreadPoolWorkerThreadAdjustmentStats" => POOL_STATISTICS(figures: Figures, magnitude: u16, instance: u16),
     "NativeRuntimeEventSource_LogThreadPoolWorkerThreadStart" => POOL_THREAD_START(active: u32, retired: u32, instance: u16),
     "NativeRuntimeEventSource_LogThreadPoolWorkerThreadStop" => POOL_THREAD_STOP(active: u32, retired: u32, instance: u16),
     "NativeRuntimeEventSource_LogThreadPoolWorkerThreadWait" => POOL_THREAD_WAIT(active: u32, retired: u32, instance: u16),
@@ -29,20 +28,26 @@ pub(crate) const CALLS: &[RuntimeCall] = events! {
     "NativeRuntimeEventSource_LogWaitHandleWaitStop" => WAIT_STOP(instance: u16),
 };
 
-/// Nine `double`s, of which the last finds no register.
-struct Figures([f64; 9]);
+pub(crate) const DIRECT_CALLS: &[RuntimeCall] =
+    &[("NativeRuntimeEventSource_LogThreadPoolWorkerThreadAdjustmentStats", c_function!(log_pool_statistics))];
 
-impl Argument for Figures {
-    fn read(arguments: &mut Arguments<'_>, thread: &Mutator) -> Self {
-        Self(std::array::from_fn(|index| match index {
-            8 => f64::from_bits(arguments.stack_word(0) as u64),
-            _ => f64::read(arguments, thread),
-        }))
-    }
-}
-
-impl cilica_events::Encode for Figures {
-    fn encode(&self, bytes: &mut Vec<u8>) {
-        self.0.encode(bytes);
-    }
+/// A runtime call's transition saves too few float registers for this one.
+extern "C" fn log_pool_statistics(
+    duration: f64,
+    throughput: f64,
+    thread_wave: f64,
+    throughput_wave: f64,
+    error: f64,
+    average_error: f64,
+    ratio: f64,
+    confidence: f64,
+    setting: f64,
+    magnitude: u16,
+    instance: u16,
+) {
+    let figures =
+        [duration, throughput, thread_wave, throughput_wave, error, average_error, ratio, confidence, setting];
+    // SAFETY: the current thread's mutator is alive, and is only read here.
+    let thread = unsafe { Mutator::current().expect("managed code has called").as_ref() };
+    thread.runtime().trace(kinds::POOL_STATISTICS, || bytes![figures, magnitude, instance]);
 }
