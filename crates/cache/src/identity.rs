@@ -17,22 +17,26 @@ impl Flavor {
     }
 }
 
+/// Of the program or shared library that this code is in.
 fn build_id() -> Option<&'static [u8]> {
-    unsafe extern "C" fn search_program(object: *mut libc::dl_phdr_info, _: usize, found: *mut c_void) -> c_int {
+    unsafe extern "C" fn search(object: *mut libc::dl_phdr_info, _: usize, found: *mut c_void) -> c_int {
         // SAFETY: the loader describes an object whose headers and notes stay mapped, and `found` is the local below.
         unsafe {
             let headers = std::slice::from_raw_parts((*object).dlpi_phdr, (*object).dlpi_phnum.into());
-            *found.cast() = headers.iter().filter(|header| header.p_type == libc::PT_NOTE).find_map(|header| {
-                let start = ((*object).dlpi_addr + header.p_vaddr) as *const u8;
-                build_id_among(std::slice::from_raw_parts(start, header.p_memsz as usize))
-            });
+            let segments = |kind| {
+                let range = |it: &libc::Elf64_Phdr| ((*object).dlpi_addr.wrapping_add(it.p_vaddr) as usize, it.p_memsz as usize);
+                headers.iter().filter(move |header| header.p_type == kind).map(range)
+            };
+            let own_code = build_id as *const () as usize;
+            let is_own = segments(libc::PT_LOAD).any(|(start, size)| own_code.wrapping_sub(start) < size);
+            let notes = segments(libc::PT_NOTE).filter(|_| is_own);
+            *found.cast() = notes.map(|(start, size)| std::slice::from_raw_parts(start as *const u8, size)).find_map(build_id_among);
+            is_own.into()
         }
-        // The first object is the program.
-        1
     }
     let mut found: Option<&'static [u8]> = None;
     // SAFETY: the callback writes only to `found`.
-    unsafe { libc::dl_iterate_phdr(Some(search_program), (&raw mut found).cast()) };
+    unsafe { libc::dl_iterate_phdr(Some(search), (&raw mut found).cast()) };
     found
 }
 

@@ -1,4 +1,4 @@
-//! A pack in use: mapped read-only for the rest of the process, so that its code runs where it lies.
+//! A pack in use: mapped read-only for as long as the type system lasts, so that its code runs where it lies.
 
 use std::borrow::Cow;
 use std::fs::File;
@@ -19,6 +19,7 @@ pub struct Pack {
     pub(crate) assemblies: Matcher,
     /// False on a file system that forbids it: the code must then be copied.
     pub is_executable: bool,
+    _mapping: Mapping,
 }
 
 pub enum Lookup {
@@ -90,12 +91,14 @@ impl Pack {
             return None;
         }
         let length = status.size() as usize;
-        let executable = map(&file, length, libc::PROT_READ | libc::PROT_EXEC);
-        let bytes = executable.or_else(|| map(&file, length, libc::PROT_READ))?;
+        let executable = Mapping::new(&file, length, libc::PROT_READ | libc::PROT_EXEC);
+        let is_executable = executable.is_some();
+        let mapping = executable.or_else(|| Mapping::new(&file, length, libc::PROT_READ))?;
+        let bytes = mapping.0;
         let (reader, table) = Reader::new(bytes, file, flavor)?;
         let assemblies = Matcher::new(types, table);
         let fits = assemblies.is_sound(0) == Some(true) && assemblies.loaded(0) == Some(types.corelib());
-        fits.then(|| &*Box::leak(Box::new(Self { reader, assemblies, is_executable: executable.is_some() })))
+        fits.then(|| types.permanent().keep(Self { reader, assemblies, is_executable, _mapping: mapping }))
     }
 
     pub fn flavor_of(path: &Path) -> Option<Flavor> {
@@ -143,9 +146,20 @@ impl Pack {
     }
 }
 
-fn map(file: &File, length: usize, protection: i32) -> Option<&'static [u8]> {
-    // SAFETY: the kernel picks the address, so nothing that exists is replaced.
-    let start = unsafe { libc::mmap(std::ptr::null_mut(), length, protection, libc::MAP_PRIVATE, file.as_raw_fd(), 0) };
-    // SAFETY: the range is never unmapped, and packs are replaced by renaming, never written in place.
-    (start != libc::MAP_FAILED).then(|| unsafe { std::slice::from_raw_parts(start.cast(), length) })
+struct Mapping(&'static [u8]);
+
+impl Mapping {
+    fn new(file: &File, length: usize, protection: i32) -> Option<Self> {
+        // SAFETY: the kernel picks the address, so nothing that exists is replaced.
+        let start = unsafe { libc::mmap(std::ptr::null_mut(), length, protection, libc::MAP_PRIVATE, file.as_raw_fd(), 0) };
+        // SAFETY: the range stays mapped while its pack is there, and packs are replaced by renaming, never written in place.
+        (start != libc::MAP_FAILED).then(|| Self(unsafe { std::slice::from_raw_parts(start.cast(), length) }))
+    }
+}
+
+impl Drop for Mapping {
+    fn drop(&mut self) {
+        // SAFETY: the range is this value's own, and all that points into it belongs to the pack's type system.
+        unsafe { libc::munmap(self.0.as_ptr().cast_mut().cast(), self.0.len()) };
+    }
 }

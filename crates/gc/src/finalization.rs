@@ -175,6 +175,13 @@ impl Heap {
         due.find(|object| !object.header().take_suppression()).map(Object::reference)
     }
 
+    /// Every object that is registered or queued for finalization, suppressed or not. The caller must root them before
+    /// the next collection.
+    pub fn finalizable(&self) -> Vec<usize> {
+        self.gather_finalizable();
+        self.finalization().objects().map(Object::reference).collect()
+    }
+
     pub fn pending_finalizers(&self) -> usize {
         self.finalization().pending()
     }

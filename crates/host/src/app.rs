@@ -73,8 +73,8 @@ impl App {
 
         let shared_files: Vec<PathBuf> = shared.iter().map(Framework::dependencies_file).collect();
         let host_properties = [
-            ("TRUSTED_PLATFORM_ASSEMBLIES", path_list(assemblies.iter().map(|assembly| &assembly.path), ":")),
-            ("NATIVE_DLL_SEARCH_DIRECTORIES", directory_list(&native_directories)),
+            (crate::ASSEMBLIES, path_list(assemblies.iter().map(|assembly| &assembly.path), ":")),
+            (crate::NATIVE_DIRECTORIES, directory_list(&native_directories)),
             ("PLATFORM_RESOURCE_ROOTS", directory_list(&dependencies.resource_roots)),
             ("APP_CONTEXT_BASE_DIRECTORY", with_trailing_slash(directory)),
             ("APP_CONTEXT_DEPS_FILES", path_list([&dependencies_file].into_iter().chain(&shared_files), ";")),
@@ -101,6 +101,20 @@ impl App {
 
     pub fn property(&self, name: &str) -> Option<&str> {
         self.properties.iter().find(|(key, _)| key == name).map(|(_, value)| value.as_str())
+    }
+}
+
+impl Framework {
+    /// The properties of a runtime that has this class library and no application. Its base is the host's folder.
+    pub fn properties_alone(&self) -> Result<Vec<(String, String)>, Error> {
+        let host = std::env::current_exe().unwrap_or_default();
+        let properties = [
+            (crate::ASSEMBLIES, path_list(self.assemblies()?.iter().map(|assembly| &assembly.path), ":")),
+            (crate::NATIVE_DIRECTORIES, directory_list([&self.directory])),
+            ("APP_CONTEXT_BASE_DIRECTORY", with_trailing_slash(host.parent().unwrap_or(&self.directory))),
+            ("RUNTIME_IDENTIFIER", RUNTIME_IDENTIFIER.to_owned()),
+        ];
+        Ok(properties.map(|(name, value)| (name.to_owned(), value)).into())
     }
 }
 

@@ -41,6 +41,11 @@ pub enum Error {
     CoreLibraryMissing {
         path: PathBuf,
     },
+    /// A file of an overlay, or the one that it comes from.
+    Overlay {
+        path: PathBuf,
+        cause: io::Error,
+    },
     SdkMissing,
     /// No installed SDK suits this `global.json`.
     SdkRefused {
@@ -63,7 +68,7 @@ impl Error {
     /// The low byte of the status with which the stock host ends in the same case.
     pub fn exit_code(&self) -> u8 {
         match self {
-            Error::App { .. } => 1,
+            Error::App { .. } | Error::Overlay { .. } => 1,
             Error::Setting { exit_code, .. } => *exit_code,
             Error::CoreLibraryMissing { .. } => 135,
             Error::Dependencies { .. } => 139,
@@ -82,6 +87,7 @@ impl fmt::Display for Error {
             Error::RuntimeConfig { path, cause } | Error::Dependencies { path, cause } => {
                 write!(f, "cannot use {}: {cause}", path.display())
             }
+            Error::Overlay { path, cause } => write!(f, "cannot make the overlay: {}: {cause}", path.display()),
             Error::Directory { path, cause } => write!(f, "cannot list {}: {cause}", path.display()),
             Error::FrameworkMissing { name, requested, rejected } => {
                 match requested {

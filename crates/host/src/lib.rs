@@ -15,6 +15,7 @@ mod error;
 mod framework;
 mod global_json;
 mod json;
+mod overlay;
 mod runtime_config;
 mod sdk;
 mod search;
@@ -24,6 +25,7 @@ pub use app::{App, Options};
 pub use component::Component;
 pub use error::Error;
 pub use framework::{Assembly, Framework};
+pub use overlay::make_overlay;
 pub use sdk::Sdk;
 pub use search::{Package, Search};
 pub use version::Version;
@@ -33,6 +35,10 @@ pub const MAJOR_VERSION: u32 = 10;
 
 /// The platform's name in `deps.json` files and in `RuntimeInformation.RuntimeIdentifier`.
 pub const RUNTIME_IDENTIFIER: &str = if cfg!(target_arch = "aarch64") { "linux-arm64" } else { "linux-x64" };
+
+/// The properties that list the assemblies which bind by name, and the folders of native libraries.
+pub const ASSEMBLIES: &str = "TRUSTED_PLATFORM_ASSEMBLIES";
+pub const NATIVE_DIRECTORIES: &str = "NATIVE_DLL_SEARCH_DIRECTORIES";
 
 /// What `dotnet` needs beside a program that uses only the class library.
 pub const DEFAULT_RUNTIME_CONFIG: &str =

@@ -46,7 +46,7 @@ pub fn thunk_origin(method: Method) -> Option<ThunkOrigin> {
         Thunk::OpenDelegate(_) => Some(ThunkOrigin::OpenDelegate),
         Thunk::Multicast(_) => Some(ThunkOrigin::Multicast),
         Thunk::Boxing(_, target) => Some(ThunkOrigin::Boxing(target)),
-        Thunk::Invoke(_) => None,
+        Thunk::Invoke(_) | Thunk::Callback(..) => None,
     }
 }
 
@@ -123,6 +123,11 @@ impl Environment {
     /// Invokes each delegate of the invocation list, and returns the last result.
     pub fn multicast_thunk(&self, delegate: Type) -> Result<Method> {
         self.thunk(Thunk::Multicast(delegate))
+    }
+
+    /// Calls `cell`, an `object (object target, object[] arguments)`, for a closed delegate of this type.
+    pub fn callback_thunk(&self, delegate: Type, cell: usize) -> Result<Method> {
+        self.thunk(Thunk::Callback(delegate, cell))
     }
 
     pub fn thunk_of(&self, owner: Type, origin: ThunkOrigin) -> Result<Method> {

@@ -10,8 +10,17 @@ use crate::chunks::{self, PAGE_SIZE};
 
 const CHUNK_ALIGN: usize = 16;
 
+/// How long an arena lasts.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Tenure {
+    Process,
+    /// As long as its type system. It is large.
+    System,
+    Collectible,
+}
+
 pub(crate) struct Arena {
-    is_permanent: bool,
+    tenure: Tenure,
     state: Mutex<State>,
 }
 
@@ -36,8 +45,8 @@ unsafe impl Zeroable for AtomicUsize {}
 unsafe impl<T: 'static> Zeroable for AtomicPtr<T> {}
 
 impl Arena {
-    pub fn new(is_permanent: bool) -> Self {
-        Self { is_permanent, state: Mutex::default() }
+    pub fn new(tenure: Tenure) -> Self {
+        Self { tenure, state: Mutex::default() }
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -51,12 +60,13 @@ impl Arena {
         let mut start = state.free.start.next_multiple_of(layout.align());
         if start + layout.size() >= state.free.end {
             let class = state.chunks.len().min(chunks::SIZES - 1);
-            if layout.size() > if self.is_permanent { chunks::LARGEST } else { chunks::SMALLEST << class } / 2 {
+            let is_large = self.tenure != Tenure::Collectible;
+            if layout.size() > if is_large { chunks::LARGEST } else { chunks::SMALLEST << class } / 2 {
                 let chunk = new_chunk(layout.size());
                 state.large.push(chunk.clone());
                 return chunk.start;
             }
-            let chunk = if self.is_permanent { chunks::permanent() } else { chunks::take(class) };
+            let chunk = if is_large { chunks::largest() } else { chunks::take(class) };
             start = chunk.start;
             state.chunks.push(chunk.clone());
             state.free = chunk;
@@ -83,7 +93,7 @@ impl Arena {
     #[inline]
     pub fn alloc_with_tail<T: Sync>(&self, value: T, words: usize) -> &'static T {
         let place = self.place::<T>(size_of::<T>() + words * size_of::<usize>());
-        if std::mem::needs_drop::<T>() && !self.is_permanent {
+        if std::mem::needs_drop::<T>() && self.tenure != Tenure::Process {
             self.state().owners.push((place.as_ptr().expose_provenance(), drop_at::<T>));
         }
         // SAFETY: the place is aligned, large enough, ours alone and lasts as long as the arena.
@@ -176,9 +186,6 @@ impl Drop for Arena {
         let state = self.state.get_mut().unwrap_or_else(PoisonError::into_inner);
         // SAFETY: each value was written there by `alloc`, and whoever drops the arena vouches that it is unused.
         state.owners.iter().for_each(|&(address, drop)| unsafe { drop(address) });
-        if self.is_permanent {
-            return;
-        }
         // SAFETY: the chunks were taken for this arena.
         state.chunks.iter().for_each(|chunk| unsafe { chunks::give_back(chunk) });
         for chunk in &state.large {

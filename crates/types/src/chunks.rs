@@ -31,8 +31,8 @@ fn map(flags: i32) -> Range<usize> {
     chunk.unwrap_or_else(|| handle_alloc_error(Layout::new::<[u8; LARGEST]>()))
 }
 
-/// One that is never freed. It has all its pages at once, which is cheaper than a fault each.
-pub(crate) fn permanent() -> Range<usize> {
+/// It has all its pages at once, which is cheaper than a fault each.
+pub(crate) fn largest() -> Range<usize> {
     map(libc::MAP_POPULATE)
 }
 
@@ -47,9 +47,14 @@ pub(crate) fn take(class: usize) -> Range<usize> {
 }
 
 /// # Safety
-/// The chunk came from [`take`], and is not used again.
+/// The chunk came from this module, and is not used again.
 pub(crate) unsafe fn give_back(chunk: &Range<usize>) {
     let start = ptr::with_exposed_provenance_mut::<u8>(chunk.start);
+    if chunk.len() == LARGEST {
+        // SAFETY: the caller's promise.
+        unsafe { libc::munmap(start.cast(), LARGEST) };
+        return;
+    }
     // SAFETY: the chunk is private memory, and whole pages if it is this large. They read as zero afterwards.
     let is_zeroed =
         chunk.len() > 2 * PAGE_SIZE && unsafe { libc::madvise(start.cast(), chunk.len(), libc::MADV_DONTNEED) } == 0;

@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::{fmt, ptr};
 
-use crate::arena::Arena;
+use crate::arena::{Arena, Tenure};
 use crate::field::FieldData;
 use crate::intern::{InternTable, Interned};
 use crate::method::MethodData;
@@ -60,7 +60,7 @@ impl TypeSystem {
     }
 
     pub fn new_lifetime(&'static self) -> Lifetime {
-        Lifetime::new(self.lifetime_count.fetch_add(1, Ordering::Relaxed) + 1).belonging_to(self)
+        Lifetime::new(self.lifetime_count.fetch_add(1, Ordering::Relaxed) + 1, Tenure::Collectible).belonging_to(self)
     }
 
     /// Where something made of these types belongs.
@@ -98,16 +98,28 @@ impl TypeSystem {
             drop(unsafe { Box::from_raw(ptr::from_ref(lifetime.0).cast_mut()) });
         }
     }
+
+    /// Frees a system from [`TypeSystem::new_temporary`].
+    ///
+    /// # Safety
+    /// `collectible` are the lifetimes that it has left, and nothing that belongs to it is ever used again.
+    pub unsafe fn free_all(&'static self, collectible: &[Lifetime]) {
+        // SAFETY: the system and its lifetimes are leaked boxes, and the caller vouches for the rest.
+        unsafe {
+            self.free(collectible);
+            let system = Box::from_raw(ptr::from_ref(self).cast_mut());
+            drop(Box::from_raw(ptr::from_ref(system.permanent.0).cast_mut()));
+        }
+    }
 }
 
 impl Lifetime {
-    pub(crate) fn new(number: u64) -> Self {
-        let is_permanent = number == 0;
-        let capacity = if is_permanent { 1024 } else { 16 };
+    pub(crate) fn new(number: u64, tenure: Tenure) -> Self {
+        let capacity = if number == 0 { 1024 } else { 16 };
         Self(Box::leak(Box::new(LifetimeData {
             number,
             system: Once::default(),
-            arena: Arena::new(is_permanent),
+            arena: Arena::new(tenure),
             types: InternTable::new(capacity),
             methods: InternTable::new(capacity),
             fields: InternTable::new(capacity),

@@ -1,10 +1,11 @@
 //! The root that every module, type, method and field belongs to.
 
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Mutex, OnceLock, PoisonError};
 
 use crate::InstructionSets;
+use crate::arena::Tenure;
 use crate::binding::ContextData;
 use crate::module::ModuleData;
 use crate::publish::Once;
@@ -16,6 +17,7 @@ const SUPPORTED_MAJOR_VERSION: u16 = 10;
 const CORELIB_NAME: &str = "System.Private.CoreLib";
 
 pub struct TypeSystem {
+    number: usize,
     pub(crate) permanent: Lifetime,
     pub(crate) lifetime_count: AtomicU64,
     pub(crate) trusted_paths: Vec<PathBuf>,
@@ -36,8 +38,27 @@ impl TypeSystem {
     /// `trusted_paths` are the files that assembly names bind to, by file name. Only CoreLib is opened.
     /// The system is never freed, which is what lets its handles be plain pointers.
     pub fn new(corelib: &Path, trusted_paths: Vec<PathBuf>) -> Result<&'static Self> {
+        Self::empty(trusted_paths, Tenure::Process).with_corelib(corelib)
+    }
+
+    /// The same, for a system that [`TypeSystem::free_all`] will free.
+    pub fn new_temporary(corelib: &Path, trusted_paths: Vec<PathBuf>) -> Result<&'static Self> {
+        let system = Self::empty(trusted_paths, Tenure::System);
+        // SAFETY: nobody else has seen it, and an error is only text.
+        system.with_corelib(corelib).inspect_err(|_| unsafe { system.free_all(&[]) })
+    }
+
+    /// No other system of this process has had the same.
+    #[inline]
+    pub fn number(&self) -> usize {
+        self.number
+    }
+
+    fn empty(trusted_paths: Vec<PathBuf>, tenure: Tenure) -> &'static Self {
+        static COUNT: AtomicUsize = AtomicUsize::new(0);
         let system: &'static Self = Box::leak(Box::new(Self {
-            permanent: Lifetime::new(0),
+            number: COUNT.fetch_add(1, Ordering::Relaxed),
+            permanent: Lifetime::new(0, tenure),
             lifetime_count: AtomicU64::new(0),
             trusted_paths,
             hook: OnceLock::new(),
@@ -52,7 +73,11 @@ impl TypeSystem {
             known: std::array::from_fn(|_| Once::default()),
         }));
         system.permanent.belonging_to(system);
-        let module = system.default_context().load_from_path(corelib)?;
+        system
+    }
+
+    fn with_corelib(&'static self, corelib: &Path) -> Result<&'static Self> {
+        let module = self.default_context().load_from_path(corelib)?;
         let [major, ..] = module.version();
         if module.name() != CORELIB_NAME || major != SUPPORTED_MAJOR_VERSION {
             let reason = format!(
@@ -61,12 +86,12 @@ impl TypeSystem {
             );
             return Err(LoadError::file(LoadErrorKind::FileLoad, corelib.display(), reason));
         }
-        system.corelib.publish(module.0);
+        self.corelib.publish(module.0);
         for &known in Known::ALL.iter().filter(|known| known.element_type().is_some()) {
-            system.known(known)?;
+            self.known(known)?;
         }
-        system.known(Known::Array)?;
-        Ok(system)
+        self.known(Known::Array)?;
+        Ok(self)
     }
 
     /// Only the first hook that is set counts.
@@ -130,6 +155,11 @@ impl TypeSystem {
     #[inline]
     pub(crate) fn preloaded(&self, known: Known) -> Type {
         Type(self.known[known as usize].get().expect("loaded by the constructor"))
+    }
+
+    /// As [`TypeSystem::simple_type`], for a code that is known to have one.
+    pub fn primitive(&self, element: ElementType) -> Type {
+        self.simple_type(element).expect("the code of a primitive")
     }
 
     pub fn object(&self) -> Type {

@@ -127,10 +127,10 @@ pub(crate) fn name_address(name: &'static str) -> *const u8 {
 pub(crate) fn offset_in(object: Obj<'_>, name: &'static str) -> usize {
     const ENTRIES: usize = 16;
     thread_local! {
-        /// Offsets by the addresses of a type that is never unloaded and of a name.
-        static RECENT: [std::cell::Cell<([usize; 3], usize)>; ENTRIES] = const { [const { std::cell::Cell::new(([0; 3], 0)) }; ENTRIES] };
+        /// Offsets by the addresses of a type that is not collectible and of a name, and by the type system.
+        static RECENT: [std::cell::Cell<([usize; 4], usize)>; ENTRIES] = const { [const { std::cell::Cell::new(([0; 4], 0)) }; ENTRIES] };
     }
-    let key = [object.ty().handle(), name.as_ptr() as usize, name.len()];
+    let key = [object.ty().handle(), name.as_ptr() as usize, name.len(), object.ty().system().number()];
     RECENT.with(|recent| {
         let entry = &recent[((key[0] >> 6) ^ key[1]) % ENTRIES];
         if entry.get().0 == key {

@@ -30,6 +30,7 @@ const REST_FACTORS: (u32, u32) = (8, 256);
 pub(crate) struct Idleness {
     /// Whether the background thread must be told of work.
     pub is_asleep: bool,
+    is_dismissed: bool,
     /// Whether it looks at the clock every tick.
     pub is_watching: bool,
     /// The last collection that idleness called for has left sparse blocks that another would empty.
@@ -118,12 +119,12 @@ impl State {
 impl Heap {
     /// The work of the thread that [`crate::Outcome::wants_background_thread`] asks for. Returns when the heap needs a
     /// pause; the thread then stops the world, runs that collection unless [`Self::are_collections_postponed`], and
-    /// calls this again. Without such a thread, the pauses do all the work.
-    pub fn work_in_background(&self) -> CollectionKind {
+    /// calls this again. Without such a thread, the pauses do all the work. `None` once it is dismissed.
+    pub fn work_in_background(&self) -> Option<CollectionKind> {
         os::run_as_batch_thread();
         let mut state = self.state_without_waiting();
         let (mut collections, mut since) = (state.history.collections, Instant::now());
-        loop {
+        while !state.idleness.is_dismissed {
             if collections != state.history.collections {
                 (collections, since) = (state.history.collections, Instant::now());
             }
@@ -134,7 +135,7 @@ impl Heap {
                     self.state_without_waiting()
                 }
                 Phase::Resting if self.marks_constantly && since.elapsed() >= PATIENCE / 8 => {
-                    return CollectionKind::Concurrent;
+                    return Some(CollectionKind::Concurrent);
                 }
                 Phase::Resting if self.marks_constantly => self.rest(state, PATIENCE / 8),
                 Phase::Resting => {
@@ -142,7 +143,7 @@ impl Heap {
                     state.idleness.is_watching = may_shrink;
                     let (allocated, held) = (state.handed_out_bytes, state.committed_bytes());
                     if may_shrink && state.idleness.is_due(allocated, held) {
-                        return state.policy.old_collection();
+                        return Some(state.policy.old_collection());
                     }
                     if state.is_promoting && state.last_collection_end.elapsed() < 4 * PATIENCE {
                         self.rest(state, PATIENCE / 4)
@@ -160,7 +161,7 @@ impl Heap {
                     self.rest(state, BREATH)
                 }
                 Phase::Marking | Phase::Evacuating if since.elapsed() >= state.idleness.patience() => {
-                    return CollectionKind::Nursery;
+                    return Some(CollectionKind::Nursery);
                 }
                 Phase::Marking | Phase::Evacuating => self.rest(state, PATIENCE / 16),
                 Phase::Sweeping | Phase::Trimming => {
@@ -169,6 +170,12 @@ impl Heap {
                 }
             };
         }
+        None
+    }
+
+    pub fn dismiss_background_thread(&self) {
+        self.state().idleness.is_dismissed = true;
+        self.background_has_work.notify_one();
     }
 
     /// While the program is busy, this thread polls. A thread that is woken by another tends to be put on the waker's

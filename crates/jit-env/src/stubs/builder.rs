@@ -45,6 +45,11 @@ impl Builder {
         self.with_operand(Opcode::LdcI4, &value.to_le_bytes())
     }
 
+    /// The stub is then good for this process alone.
+    pub fn address(&mut self, address: usize) -> &mut Self {
+        self.with_operand(Opcode::LdcI8, &address.to_le_bytes()).op(Opcode::ConvI)
+    }
+
     pub fn token(&mut self, opcode: Opcode, referent: Referent) -> &mut Self {
         let token = self.body.tokens.len() as u32;
         self.body.tokens.insert(token, referent);

@@ -14,6 +14,8 @@ pub(crate) enum Thunk {
     Multicast(Type),
     /// Calls a method that the value type inherits, on a box of the value that `this` points at.
     Boxing(Type, Method),
+    /// What a delegate of this type calls to hand its target and its boxed arguments to the cell.
+    Callback(Type, usize),
 }
 
 pub fn invoke_method(delegate: Type) -> Result<Method> {
@@ -33,6 +35,11 @@ impl Thunk {
             Self::OpenDelegate(ty) => ("OpenThunk", ty, *invoke_method(ty)?.signature()?),
             Self::Multicast(ty) => ("MulticastThunk", ty, *invoke_method(ty)?.signature()?),
             Self::Boxing(ty, target) => ("BoxingThunk", ty, *target.signature()?),
+            Self::Callback(ty, _) => {
+                let invoke = invoke_method(ty)?.signature()?;
+                let params = [&[ty.system().object()], invoke.params].concat();
+                ("CallbackThunk", ty, Signature::managed(false, invoke.ret, &params))
+            }
         })
     }
 
@@ -41,6 +48,7 @@ impl Thunk {
             Self::Invoke(target) => invoke(target),
             Self::OpenDelegate(ty) => open_delegate(ty),
             Self::Multicast(ty) => multicast(ty),
+            Self::Callback(ty, cell) => callback(ty, cell),
             Self::Boxing(ty, target) => {
                 let (mut il, rest) = (Builder::default(), 1..target.param_count() as usize + 1);
                 Ok(il.argument(0).typed(Ldobj, ty).typed(Box, ty).arguments(rest).call(target).finish())
@@ -92,6 +100,17 @@ fn multicast(ty: Type) -> Result<SyntheticBody> {
         il.variable(Ldloc, result);
     }
     Ok(il.finish())
+}
+
+fn callback(ty: Type, cell: usize) -> Result<SyntheticBody> {
+    let (invoke, object) = (invoke_method(ty)?.signature()?, ty.system().object());
+    let mut il = Builder::default();
+    il.argument(0).constant(invoke.params.len() as i32).typed(Newarr, object);
+    for (index, &param) in invoke.params.iter().enumerate() {
+        il.op(Dup).constant(index as i32).argument(index + 1).typed(Box, param).op(StelemRef);
+    }
+    il.address(cell).call_indirect(Signature::managed(false, object, &[object, object]));
+    Ok(if invoke.ret.is_void() { il.op(Pop) } else { il.typed(UnboxAny, invoke.ret) }.finish())
 }
 
 /// For reflection; `newobj` does not call it.

@@ -1,12 +1,12 @@
-//! At a program's end, brings its packs up to date, in a process that outlives it.
+//! At a program's end, brings its packs up to date.
 
 use std::fs::File;
 use std::io::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use cilica_cache::{Folder, Kind, Pack, PackWriter};
+use cilica_cache::{Folder, Kind, Lock, Pack, PackWriter};
 use cilica_types::Module;
 use hashbrown::HashSet;
 
@@ -21,6 +21,8 @@ const SMALLEST_SHARE: usize = 100;
 const SMALLEST_HOT_SHARE: usize = 20;
 /// Hashing this much of the assemblies, for want of their stamps, costs about as much as compiling one method.
 const BYTES_WORTH_A_METHOD: u64 = 128 << 10;
+/// Unloading a domain waits for this.
+const DOMAIN_BUDGET: Duration = Duration::from_millis(250);
 
 impl News {
     fn weight(&self) -> usize {
@@ -29,52 +31,45 @@ impl News {
 }
 
 impl Runtime {
-    /// Returns at once. Whatever goes wrong costs only the speed of later runs.
-    pub fn save_code(&'static self) {
-        let Some(stored @ Stored { folder: Some(folder), own: Some(own), .. }) = self.code.stored.get() else { return };
+    /// Returns at once, and leaves the work to a process that outlives this one. Whatever goes wrong costs only the speed
+    /// of later runs.
+    pub fn save_code_in_background(&'static self) {
+        let budget = Duration::from_secs(2) + 2 * processor_time(libc::CLOCK_PROCESS_CPUTIME_ID);
+        let Some((mut saver, lock)) = self.prepare_to_save(budget) else { return };
+        let is_worthwhile = |source: &&Source| is_worth_sharing(source, &saver.news) && lock.try_take(&source.path);
+        saver.framework = saver.stored.framework.as_ref().filter(is_worthwhile);
+        let log = saver.log.clone();
+        cilica_cache::in_background(lock, log.as_deref(), move || saver.run());
+    }
+
+    /// For a domain that is deserted, on a thread of its own. Its host is not cilica's to fork.
+    pub fn save_code_here(&'static self) {
+        if let Some((saver, _lock)) = self.prepare_to_save(DOMAIN_BUDGET) {
+            saver.run();
+        }
+    }
+
+    /// `None` unless there is enough news, and nobody else is writing the pack.
+    fn prepare_to_save(&'static self, budget: Duration) -> Option<(Saver, Lock)> {
+        let stored @ Stored { folder: Some(folder), own: Some(own), .. } = self.code.stored.get()? else { return None };
         let (news, hits) = (std::mem::take(&mut *stored.news()), stored.hits.load(Relaxed));
         let (hot, hot_before) = if stored.uses_optimized { self.tiering.news() } else { Default::default() };
         let log = std::env::var_os("CILICA_CACHE_LOG").and_then(|path| std::path::absolute(path).ok());
-        if let Some(Ok(mut log)) = log.as_ref().map(|path| File::options().create(true).append(true).open(path)) {
-            let compiled = news.baseline.iter().filter(|new| new.code.is_some()).count();
-            let (name, seeded, newly_hot) = (stored.application.display(), news.baseline.len() - compiled, hot.len());
-            let baseline = format!("{hits} cached, {seeded} precompiled or shared, {compiled} compiled");
-            let line =
-                format!("{name}: baseline code: {baseline}; hot methods: {hot_before} cached, {newly_hot} new\n");
-            let _ = log.write_all(line.as_bytes());
-        }
+        let hashed = own.opened().map_or(0, |space| space.pack.bytes_hashed() / BYTES_WORTH_A_METHOD);
+        let has_baseline_news = (news.weight() + hashed as usize) * SMALLEST_SHARE > hits;
+        let saver = Saver { runtime: self, stored, folder, own, framework: None, news, has_baseline_news, hot, budget, log };
+
+        let compiled = saver.news.baseline.iter().filter(|new| new.code.is_some()).count();
+        let (name, seeded, newly_hot) = (stored.application.display(), saver.news.baseline.len() - compiled, saver.hot.len());
+        let baseline = format_args!("{hits} cached, {seeded} precompiled or shared, {compiled} compiled");
+        saver.report(format_args!("{name}: baseline code: {baseline}; hot methods: {hot_before} cached, {newly_hot} new"));
         for source in stored.sources().filter(|source| source.is_in_folder && source.opened().is_some()) {
             Folder::note_use(&source.path);
         }
-        let hashed = own.opened().map_or(0, |space| space.pack.bytes_hashed() / BYTES_WORTH_A_METHOD);
-        let has_baseline_news = (news.weight() + hashed as usize) * SMALLEST_SHARE > hits;
-        if !has_baseline_news && hot.len() * SMALLEST_HOT_SHARE <= hot_before {
-            return;
+        if !has_baseline_news && newly_hot * SMALLEST_HOT_SHARE <= hot_before {
+            return None;
         }
-        let Some(lock) = folder.lock().ok().filter(|lock| lock.try_take(&own.path)) else { return };
-        let framework =
-            stored.framework.as_ref().filter(|source| is_worth_sharing(source, &news) && lock.try_take(&source.path));
-        let budget = Duration::from_secs(2) + 2 * processor_time();
-        cilica_cache::in_background(lock, log.as_deref(), move || {
-            let loaded: HashSet<Module> = self.types.modules().into_iter().collect();
-            self.types.bind_quietly();
-            let saver = Saver { runtime: self, stored, folder, budget };
-            let Some(mut writer) = saver.writer(&own.path, None) else { return };
-            saver.save_baseline(&mut writer, &news);
-            if has_baseline_news {
-                for &module in &loaded {
-                    self.add_valid_types(module, |row| module.has_validated(row), &mut writer);
-                }
-                saver.publish(&own.path, &writer);
-            }
-            if let Some(framework) = framework {
-                saver.save_framework(&framework.path, &news);
-            }
-            if !hot.is_empty() {
-                saver.save_optimized(&own.path, &mut writer, &hot, &loaded);
-            }
-            report(format_args!("writer: {} ms of processor time", processor_time().as_millis()));
-        });
+        Some((saver, folder.lock().ok().filter(|lock| lock.try_take(&own.path))?))
     }
 }
 
@@ -91,11 +86,45 @@ struct Saver {
     runtime: &'static Runtime,
     stored: &'static Stored,
     folder: &'static Folder,
+    own: &'static Source,
+    framework: Option<&'static Source>,
+    news: News,
+    has_baseline_news: bool,
+    hot: Vec<HotMethod>,
     /// Of processor time. The hot methods that it does not reach are news again in the next run.
     budget: Duration,
+    /// Several processes may append to it.
+    log: Option<PathBuf>,
 }
 
 impl Saver {
+    fn run(&self) {
+        let (runtime, path) = (self.runtime, &self.own.path);
+        let loaded: HashSet<Module> = runtime.types.modules().into_iter().collect();
+        runtime.types.bind_quietly();
+        let Some(mut writer) = self.writer(path, None) else { return };
+        self.save_baseline(&mut writer, &self.news);
+        if self.has_baseline_news {
+            for &module in &loaded {
+                runtime.add_valid_types(module, |row| module.has_validated(row), &mut writer);
+            }
+            self.publish(path, &writer);
+        }
+        if let Some(framework) = self.framework {
+            self.save_framework(&framework.path, &self.news);
+        }
+        if !self.hot.is_empty() {
+            self.save_optimized(path, &mut writer, &self.hot, &loaded);
+        }
+        self.report(format_args!("writer: {} ms of processor time", own_time().as_millis()));
+    }
+
+    fn report(&self, line: std::fmt::Arguments) {
+        if let Some(Ok(mut log)) = self.log.as_ref().map(|path| File::options().create(true).append(true).open(path)) {
+            let _ = log.write_all(format!("{line}\n").as_bytes());
+        }
+    }
+
     /// Another process may have replaced the pack since this one opened it.
     fn writer(&self, path: &Path, confined_to: Option<&'static Path>) -> Option<PackWriter> {
         let (types, flavor) = (self.runtime.types, self.stored.flavor);
@@ -112,11 +141,11 @@ impl Saver {
 
     /// This can take seconds, so what is ready is published now and then.
     fn save_optimized(&self, path: &Path, writer: &mut PackWriter, hot: &[HotMethod], loaded: &HashSet<Module>) {
-        let (mut profiled, mut next_publication) = (HashSet::new(), processor_time() + Duration::from_secs(1));
-        for method in hot.iter().take_while(|_| processor_time() < self.budget) {
-            if processor_time() > next_publication {
+        let (mut profiled, mut next_publication) = (HashSet::new(), own_time() + Duration::from_secs(1));
+        for method in hot.iter().take_while(|_| own_time() < self.budget) {
+            if own_time() > next_publication {
                 self.publish(path, writer);
-                next_publication = processor_time() * 2;
+                next_publication = own_time() * 2;
             }
             let draft = self.runtime.draft_optimized(method, Some(loaded));
             self.runtime.add_optimized(method, draft, writer, &mut profiled);
@@ -145,18 +174,17 @@ impl Saver {
             Ok(()) => format!("{baseline} baseline, {optimized} optimized, {profiles} profiles, {} bytes", bytes.len()),
             Err(error) => format!("not written: {error}"),
         };
-        report(format_args!("{}: {outcome}", path.display()));
+        self.report(format_args!("{}: {outcome}", path.display()));
     }
 }
 
-/// The writer's standard error is the log, which several may append to.
-fn report(line: std::fmt::Arguments) {
-    let _ = std::io::stderr().write_all(format!("{line}\n").as_bytes());
+fn own_time() -> Duration {
+    processor_time(libc::CLOCK_THREAD_CPUTIME_ID)
 }
 
-fn processor_time() -> Duration {
+fn processor_time(clock: libc::clockid_t) -> Duration {
     let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
     // SAFETY: the call only writes `time`.
-    unsafe { libc::clock_gettime(libc::CLOCK_PROCESS_CPUTIME_ID, &mut time) };
+    unsafe { libc::clock_gettime(clock, &mut time) };
     Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
 }
