@@ -24,13 +24,17 @@ fn build_id() -> Option<&'static [u8]> {
         unsafe {
             let headers = std::slice::from_raw_parts((*object).dlpi_phdr, (*object).dlpi_phnum.into());
             let segments = |kind| {
-                let range = |it: &libc::Elf64_Phdr| ((*object).dlpi_addr.wrapping_add(it.p_vaddr) as usize, it.p_memsz as usize);
+                let range = |it: &libc::Elf64_Phdr| {
+                    ((*object).dlpi_addr.wrapping_add(it.p_vaddr) as usize, it.p_memsz as usize)
+                };
                 headers.iter().filter(move |header| header.p_type == kind).map(range)
             };
             let own_code = build_id as *const () as usize;
             let is_own = segments(libc::PT_LOAD).any(|(start, size)| own_code.wrapping_sub(start) < size);
             let notes = segments(libc::PT_NOTE).filter(|_| is_own);
-            *found.cast() = notes.map(|(start, size)| std::slice::from_raw_parts(start as *const u8, size)).find_map(build_id_among);
+            *found.cast() = notes
+                .map(|(start, size)| std::slice::from_raw_parts(start as *const u8, size))
+                .find_map(build_id_among);
             is_own.into()
         }
     }

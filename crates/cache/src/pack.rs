@@ -151,7 +151,8 @@ struct Mapping(&'static [u8]);
 impl Mapping {
     fn new(file: &File, length: usize, protection: i32) -> Option<Self> {
         // SAFETY: the kernel picks the address, so nothing that exists is replaced.
-        let start = unsafe { libc::mmap(std::ptr::null_mut(), length, protection, libc::MAP_PRIVATE, file.as_raw_fd(), 0) };
+        let start =
+            unsafe { libc::mmap(std::ptr::null_mut(), length, protection, libc::MAP_PRIVATE, file.as_raw_fd(), 0) };
         // SAFETY: the range stays mapped while its pack is there, and packs are replaced by renaming, never written in place.
         (start != libc::MAP_FAILED).then(|| Self(unsafe { std::slice::from_raw_parts(start.cast(), length) }))
     }

@@ -1,5 +1,7 @@
 //! The `cilica` command.
 
+mod cli;
+
 fn main() -> std::process::ExitCode {
     // Build tools start their children with the host that this names.
     const HOST: &str = "DOTNET_HOST_PATH";
@@ -12,5 +14,5 @@ fn main() -> std::process::ExitCode {
     // Rust's handler would keep the runtime from reporting a crash, and guards only against an overflow, which is a `SIGSEGV` here.
     // SAFETY: the default action is always valid.
     unsafe { libc::signal(libc::SIGBUS, libc::SIG_DFL) };
-    cilica::main(std::env::args_os().skip(1), is_standing_in)
+    cli::main(std::env::args_os().skip(1), is_standing_in)
 }

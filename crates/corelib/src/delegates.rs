@@ -47,7 +47,7 @@ fn argument_count(method: Method) -> u32 {
     method.param_count() + u32::from(!method.is_static())
 }
 
-fn set_closed(thread: &Mutator, delegate: Handle, target: Handle, cell: usize) {
+pub(crate) fn set_closed(thread: &Mutator, delegate: Handle, target: Handle, cell: usize) {
     let delegate = delegate.obj(thread);
     delegate.set_reference(DELEGATE_TARGET as usize, target);
     delegate.set(DELEGATE_CELL as usize, cell);

@@ -28,6 +28,11 @@ pub(crate) fn changes(runtime: &'static Runtime) -> MutexGuard<'static, BTreeMap
     runtime.extension::<Changes>().0.lock().expect("poisoned")
 }
 
+pub(crate) fn add_variables(runtime: &Runtime, variables: Vec<(String, String)>) {
+    let variables = variables.into_iter().map(|(name, value)| (name, Some(value)));
+    runtime.extension::<Changes>().0.lock().expect("poisoned").extend(variables);
+}
+
 fn variable(thread: &Mutator, name: &str) -> Option<String> {
     let inherited = || Some(std::env::var_os(name).filter(|_| !name.contains('='))?.to_string_lossy().into_owned());
     changes(thread.runtime()).get(name).cloned().unwrap_or_else(inherited)

@@ -120,10 +120,16 @@ fn may_have_symbols(module: Module, path: &Path) -> bool {
     module.system().corelib().path().and_then(Path::parent) != path.parent() || path.with_extension("pdb").exists()
 }
 
-fn fail_fast(thread: &mut Mutator, _mark: usize, message: WideText, exception: Handle, source: WideText) {
+fn fail_fast(
+    thread: &mut Mutator,
+    _mark: usize,
+    message: WideText,
+    exception: Handle,
+    source: WideText,
+) -> Result<(), Thrown> {
     let heading = source
         .text()
         .map_or_else(|| "Process terminated.".to_owned(), |source| format!("Process terminated.\n{source}"));
     let cause = if exception.is_null() { String::new() } else { format!("\n{}", thread.describe_exception(exception)) };
-    thread.fail_fast(format_args!("{heading}\n{}{cause}", message.text().unwrap_or_default()))
+    Err(thread.crash_with(format_args!("{heading}\n{}{cause}", message.text().unwrap_or_default())))
 }

@@ -3,14 +3,17 @@
 
 mod arguments;
 mod assemblies;
+mod callbacks;
 mod delegates;
 mod diagnostics;
+mod domain;
 mod dynamic_methods;
 mod emit;
 mod environment;
 mod exceptions;
 mod gc;
 mod interop;
+mod launch;
 mod math;
 mod objects;
 mod program;
@@ -21,10 +24,13 @@ mod time;
 mod tracing;
 mod win32;
 
+pub use callbacks::new_callback;
 use cilica_vm::Bindings;
 pub use cilica_vm::Trust;
+pub use domain::unload;
 pub use interop::overrides::NativeOverride;
-pub use program::{Launch, LaunchError, run};
+pub use launch::{Inspection, Launch, LaunchError, start};
+pub use program::{run_assembly, run_main, shut_down};
 
 pub const BINDINGS: Bindings = Bindings {
     calls: &[
@@ -82,6 +88,7 @@ pub const BINDINGS: Bindings = Bindings {
         diagnostics::runtime_events::CALLS,
         diagnostics::runtime_events::DIRECT_CALLS,
     ],
+    wake: threads::record::wake,
     start_finalizers: gc::finalizer::start_finalizers,
     around_full_collection: interop::reference_trackers::around_full_collection,
     create_event_sources: diagnostics::create_event_sources,

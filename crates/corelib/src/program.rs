@@ -1,15 +1,15 @@
-//! A program's life: CoreLib's start-up, `Main`, and the ways in which the process ends.
+//! A program's life: `Main`, and the ways in which it ends.
 
 use std::ffi::OsString;
-use std::fmt;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, AtomicI32, Ordering};
+use std::sync::{Mutex, OnceLock, PoisonError};
 
-use cilica_types::{Known, LoadError, Method, Module, TypeSystem};
-use cilica_vm::{Mutator, OrThrow, RecordingWriter, Runtime, RuntimeCall, StartError, Thrown, Value, runtime_calls};
+use cilica_types::{Known, LoadError, Method, Module};
+use cilica_vm::{Fate, Mutator, OrThrow, Runtime, RuntimeCall, Thrown, runtime_calls};
 
-use crate::interop::libraries::NativeLibraries;
-use crate::interop::overrides::{self, NativeOverride};
+use crate::LaunchError;
+use crate::launch::{WideStrings, start_extensions};
 
 pub(crate) const CALLS: &[RuntimeCall] = runtime_calls! {
     "Environment::get_ExitCode" => |thread: &Mutator| thread.runtime().extension::<Program>().exit_code.load(Ordering::Relaxed),
@@ -17,111 +17,89 @@ pub(crate) const CALLS: &[RuntimeCall] = runtime_calls! {
     "Environment_Exit" => exit,
 };
 
-/// What the host has worked out.
-pub struct Launch {
-    pub main_assembly: PathBuf,
-    pub arguments: Vec<OsString>,
-    pub core_library: PathBuf,
-    pub trusted_assemblies: Vec<PathBuf>,
-    pub native_directories: Vec<PathBuf>,
-    pub native_overrides: Vec<NativeOverride>,
-    pub properties: Vec<(String, String)>,
-    /// If set, all other code must be verifiable.
-    pub trust: Option<cilica_vm::Trust>,
-    /// Saved profiles to optimize by.
-    pub profiles: Vec<PathBuf>,
-    /// Where to save this run's profile.
-    pub profile_output: Option<PathBuf>,
-    /// Where to record every compilation.
-    pub recording: Option<RecordingWriter<std::fs::File>>,
-    pub watcher: Option<&'static dyn cilica_vm::watch::Watcher>,
-}
-
-#[derive(Debug)]
-pub enum LaunchError {
-    Start(StartError),
-    Load(LoadError),
-    /// The main assembly has no entry point, or one that cannot be `Main`.
-    NoEntryPoint(PathBuf),
-}
-
-impl fmt::Display for LaunchError {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Start(error) => error.fmt(out),
-            Self::Load(error) => error.fmt(out),
-            Self::NoEntryPoint(path) => {
-                write!(out, "{}: the assembly has no entry point that can be called", path.display())
-            }
-        }
-    }
-}
-
 #[derive(Default)]
-pub(crate) struct Program {
-    pub entry_assembly: std::sync::OnceLock<Module>,
+struct Program {
+    entry_assembly: OnceLock<Module>,
+    /// Until `Main` runs.
+    waiting: Mutex<Option<Application>>,
     exit_code: AtomicI32,
     is_exiting: AtomicBool,
 }
 
-/// Runs the program to its end, and returns its exit code.
-pub fn run(launch: Launch) -> Result<i32, LaunchError> {
-    let Launch {
-        trust,
-        main_assembly,
-        arguments,
-        core_library,
-        trusted_assemblies,
-        native_directories,
-        native_overrides,
-        properties,
-        profiles,
-        profile_output,
-        recording,
-        watcher,
-    } = launch;
-    let types = TypeSystem::new(&core_library, trusted_assemblies).map_err(LaunchError::Load)?;
-    let assembly = types.load_from_path(&main_assembly).map_err(LaunchError::Load)?;
-    let runtime = Runtime::new(types, properties, trust, crate::BINDINGS).map_err(LaunchError::Start)?;
-    if let Some(writer) = recording {
-        runtime.record_compilations(writer);
-    }
-    if let Some(watcher) = watcher {
-        runtime
-            .watch(watcher)
-            .map_err(|error| LaunchError::Start(StartError::System("watching the program", error)))?;
-    }
-    let stored = runtime.use_profile_files(&profiles, profile_output.as_deref());
-    stored
-        .and_then(|()| runtime.use_stored_code(&main_assembly))
-        .map_err(|message| LaunchError::Start(StartError::Settings(message)))?;
-    runtime.extension::<NativeLibraries>().set_directories(native_directories);
-    overrides::install(runtime, native_overrides);
-    let _ = runtime.extension::<Program>().entry_assembly.set(assembly);
-    crate::diagnostics::open(runtime).map_err(|message| LaunchError::Start(StartError::Settings(message)))?;
-    [types.corelib(), assembly].into_iter().for_each(|module| runtime.trace_assembly_load(module));
+struct Application {
+    assembly: Module,
+    path: PathBuf,
+    arguments: Vec<OsString>,
+    /// The runtime was started for it.
+    is_first: bool,
+}
 
-    let run_main = |thread: &mut Mutator| {
-        let command_line = std::iter::once(main_assembly.as_os_str()).chain(arguments.iter().map(OsString::as_os_str));
-        let command_line: Vec<String> = command_line.map(|argument| argument.to_string_lossy().into_owned()).collect();
-        let ending = start(thread, &command_line).and_then(|arguments| {
-            let Some(main) = entry_point(assembly).or_throw(thread)? else { return Ok(false) };
-            let globals = assembly.global_type().or_throw(thread)?;
-            thread.initialize_class(globals)?;
-            let result = thread.call_thread_root(main, &[arguments][..main.param_count() as usize]);
-            if !main.signature().or_throw(thread)?.ret.is_void() {
-                set_exit_code(thread, result.i32());
-            }
-            Ok(true)
-        });
-        match ending {
-            Ok(true) => Ok(shut_down(thread)),
-            Ok(false) => Err(LaunchError::NoEntryPoint(main_assembly.clone())),
-            Err(thrown) => die_of(thread, thrown),
+pub(crate) fn entry_assembly(runtime: &Runtime) -> Option<Module> {
+    runtime.extension::<Program>().entry_assembly.get().copied()
+}
+
+pub(crate) fn set_application(runtime: &Runtime, assembly: Module, path: PathBuf, arguments: Vec<OsString>) {
+    let program = runtime.extension::<Program>();
+    let _ = program.entry_assembly.set(assembly);
+    *program.waiting.lock().expect("poisoned") = Some(Application { assembly, path, arguments, is_first: true });
+}
+
+/// Runs the application that the runtime was started for, to its end.
+pub fn run_main(thread: &mut Mutator) -> Result<Fate, LaunchError> {
+    let application =
+        thread.runtime().extension::<Program>().waiting.lock().unwrap_or_else(PoisonError::into_inner).take();
+    run(thread, application.ok_or(LaunchError::NoApplication)?)
+}
+
+/// The same, for a runtime that was started without one.
+pub fn run_assembly(thread: &mut Mutator, path: PathBuf, arguments: Vec<OsString>) -> Result<Fate, LaunchError> {
+    let assembly = thread.runtime().types.load_from_path(&path).map_err(LaunchError::Load)?;
+    thread.runtime().extension::<Program>().entry_assembly.set(assembly).map_err(|_| LaunchError::NoApplication)?;
+    run(thread, Application { assembly, path, arguments, is_first: false })
+}
+
+fn run(thread: &mut Mutator, application: Application) -> Result<Fate, LaunchError> {
+    crate::threads::record::become_main(thread);
+    match call_main(thread, &application) {
+        Ok(true) => {
+            crate::threads::record::wait_for_foreground_threads(thread);
+            Ok(shut_down(thread))
         }
-    };
-    let attached = runtime.attach(runtime.new_managed_id(), run_main);
-    attached.map_err(|error| LaunchError::Start(StartError::System("the main thread", error)))?
+        Ok(false) => Err(LaunchError::NoEntryPoint(application.path)),
+        Err(thrown) => {
+            let exception = thread.catch(thrown);
+            if !thread.must_leave() {
+                thread.report_unhandled(exception);
+            }
+            let ended = thread.crash();
+            thread.catch(ended);
+            Ok(thread.runtime().fate().unwrap_or(Fate::Crashed))
+        }
+    }
+}
+
+/// False if there is none.
+fn call_main(
+    thread: &mut Mutator,
+    Application { assembly, path, arguments, is_first }: &Application,
+) -> Result<bool, Thrown> {
+    let words = std::iter::once(path.as_os_str()).chain(arguments.iter().map(OsString::as_os_str));
+    let words: Vec<_> = words.map(|word| word.to_string_lossy()).collect();
+    let words = WideStrings::new(words.iter().map(AsRef::as_ref));
+    let initialize = thread.runtime().core_method("System.Environment", "InitializeCommandLineArgs", 3);
+    let arguments =
+        thread.call_for_object(initialize, &[words.pointers[0].into(), arguments.len().into(), words.from(1)])?;
+    if *is_first {
+        start_extensions(thread)?;
+    }
+    let Some(main) = entry_point(*assembly).or_throw(thread)? else { return Ok(false) };
+    let globals = assembly.global_type().or_throw(thread)?;
+    thread.initialize_class(globals)?;
+    let result = thread.call_thread_root(main, &[arguments.into()][..main.param_count() as usize])?;
+    if !main.signature().or_throw(thread)?.ret.is_void() {
+        set_exit_code(thread, result.i32());
+    }
+    Ok(true)
 }
 
 fn entry_point(assembly: Module) -> Result<Option<Method>, LoadError> {
@@ -136,105 +114,47 @@ fn entry_point(assembly: Module) -> Result<Option<Method>, LoadError> {
     Ok((main.is_static() && takes_strings && returns_code).then_some(main))
 }
 
-/// Native copies of strings, with the array of pointers that CoreLib's start-up methods take.
-struct WideStrings {
-    pointers: Vec<usize>,
-    _strings: Vec<Vec<u16>>,
-}
-
-impl WideStrings {
-    fn new<'a>(texts: impl Iterator<Item = &'a str>) -> Self {
-        let strings: Vec<Vec<u16>> = texts.map(|text| text.encode_utf16().chain([0]).collect()).collect();
-        Self { pointers: strings.iter().map(|string| string.as_ptr() as usize).collect(), _strings: strings }
-    }
-
-    fn from(&self, index: usize) -> Value {
-        Value::Word(self.pointers[index..].as_ptr() as usize)
-    }
-}
-
-/// Returns the arguments of `Main`.
-fn start(thread: &mut Mutator, command_line: &[String]) -> Result<Value, Thrown> {
-    let runtime = thread.runtime();
-    let empty = thread.new_string("")?;
-    thread.set_static_reference(runtime.core_field("System.String", "Empty"), empty)?;
-    thread.reserve_out_of_memory()?;
-    crate::reflection::casts::provide_empty_cache(thread)?;
-    crate::assemblies::loading::install_hook(runtime);
-
-    set_up_app_context(thread)?;
-
-    let words = WideStrings::new(command_line.iter().map(String::as_str));
-    let initialize = runtime.core_method("System.Environment", "InitializeCommandLineArgs", 3);
-    let arguments = thread
-        .call_for_object(initialize, &[words.pointers[0].into(), (command_line.len() - 1).into(), words.from(1)])?;
-
-    crate::diagnostics::allow_event_sources(thread)?;
-    if runtime.property("STARTUP_HOOKS").is_some() {
-        thread.call(runtime.core_method("System.StartupHookProvider", "ManagedStartup", 1), &[0usize.into()])?;
-    }
-    Ok(arguments.into())
-}
-
-/// `AppContext.Setup` searches each value for its end. On the list of assemblies, that loop runs long
-/// enough to wake the optimizer, so long values are passed as strings afterwards.
-fn set_up_app_context(thread: &mut Mutator) -> Result<(), Thrown> {
-    let runtime = thread.runtime();
-    let is_long = |value: &str| value.len() > 64;
-    let names = WideStrings::new(runtime.properties.iter().map(|(name, _)| name.as_str()));
-    let values = WideStrings::new(runtime.properties.iter().map(|(_, value)| if is_long(value) { "" } else { value }));
-    let setup = runtime.core_method("System.AppContext", "Setup", 3);
-    thread.call(setup, &[names.from(0), values.from(0), runtime.properties.len().into()])?;
-
-    let set_data = runtime.core_method("System.AppContext", "SetData", 2);
-    for (name, value) in runtime.properties.iter().filter(|(_, value)| is_long(value)) {
-        let arguments = [thread.new_string(name)?.into(), thread.new_string(value)?.into()];
-        thread.call(set_data, &arguments)?;
-    }
-    Ok(())
-}
-
-pub(crate) fn die_of(thread: &mut Mutator, thrown: Thrown) -> ! {
-    let exception = thread.catch(thrown);
-    thread.report_unhandled(exception);
-    std::process::abort()
-}
-
 fn set_exit_code(thread: &Mutator, code: i32) {
     thread.runtime().extension::<Program>().exit_code.store(code, Ordering::Relaxed);
 }
 
-/// After `Main`. Returns the exit code.
-fn shut_down(thread: &mut Mutator) -> i32 {
-    crate::threads::record::wait_for_foreground_threads(thread);
-    raise_process_exit(thread)
-}
-
-fn raise_process_exit(thread: &mut Mutator) -> i32 {
+/// Raises `ProcessExit`, and ends the runtime.
+pub fn shut_down(thread: &mut Mutator) -> Fate {
     let runtime = thread.runtime();
     let program = runtime.extension::<Program>();
-    if !program.is_exiting.swap(true, Ordering::AcqRel) {
-        // `AppContext`'s method calls the other two. Between them it closes the event sources, which
-        // would first set up tracing if the program never used it.
-        let traces = runtime.is_initialized(runtime.core_type("System.Diagnostics.Tracing.EventSource"));
-        let owners: &[_] = if traces {
-            &["System.AppContext"]
-        } else {
-            &["System.Runtime.Loader.AssemblyLoadContext", "System.AppDomain"]
-        };
-        for owner in owners {
-            thread.call_thread_root(runtime.core_method(owner, "OnProcessExit", 0), &[]);
-        }
+    if !thread.must_leave() && !program.is_exiting.swap(true, Ordering::AcqRel) {
+        raise_process_exit(thread).unwrap_or_else(|ended| _ = thread.catch(ended));
         thread.finish_traces();
         runtime.finish_profile();
         runtime.write_profile_file();
-        runtime.save_code();
+        if !runtime.is_domain() {
+            runtime.save_code_in_background();
+        }
     }
-    program.exit_code.load(Ordering::Relaxed)
+    thread.end_runtime(Fate::Exited(program.exit_code.load(Ordering::Relaxed)))
 }
 
-fn exit(thread: &mut Mutator, code: i32) {
+fn raise_process_exit(thread: &mut Mutator) -> Result<(), Thrown> {
+    let runtime = thread.runtime();
+    // `AppContext`'s method calls the other two. Between them it closes the event sources, which
+    // would first set up tracing if the program never used it.
+    let traces = runtime.is_initialized(runtime.core_type("System.Diagnostics.Tracing.EventSource"));
+    let owners: &[_] = if traces {
+        &["System.AppContext"]
+    } else {
+        &["System.Runtime.Loader.AssemblyLoadContext", "System.AppDomain"]
+    };
+    owners
+        .iter()
+        .try_for_each(|owner| thread.call_thread_root(runtime.core_method(owner, "OnProcessExit", 0), &[]).map(drop))
+}
+
+fn exit(thread: &mut Mutator, code: i32) -> Result<(), Thrown> {
+    let runtime = thread.runtime();
     set_exit_code(thread, code);
-    let code = raise_process_exit(thread);
-    thread.blocking(|| std::process::exit(code))
+    shut_down(thread);
+    if !runtime.is_domain() {
+        thread.blocking(|| std::process::exit(runtime.extension::<Program>().exit_code.load(Ordering::Relaxed)));
+    }
+    Err(thread.throw_end())
 }

@@ -28,6 +28,17 @@ impl Extensions {
         unsafe { &*std::ptr::from_ref(value).cast() }
     }
 
+    /// Drops the values, and those that dropping them makes.
+    ///
+    /// # Safety
+    /// None is in use, and no other thread looks at the table meanwhile.
+    pub unsafe fn clear(table: *mut Self) {
+        // SAFETY: the caller's promise. No borrow of the table lasts while a value is dropped.
+        while let Some(entry) = unsafe { (*table).0.iter_mut().find_map(OnceLock::take) } {
+            drop(entry);
+        }
+    }
+
     #[inline(never)]
     fn search(&self, home: usize, id: TypeId, make: fn() -> Box<dyn Any + Send + Sync>) -> &Entry {
         let mut entries = (home..home + CAPACITY).map(|index| self.0[index % CAPACITY].get_or_init(|| (id, make())));

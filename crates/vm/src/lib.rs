@@ -7,9 +7,11 @@
 
 mod calls;
 mod code;
+mod domain;
 mod exceptions;
 mod extensions;
 mod ids;
+mod listener;
 pub mod memory;
 mod object;
 mod retention;
@@ -35,9 +37,11 @@ pub use calls::runtime_call::{
 };
 pub use cilica_jit_api::recording::Writer as RecordingWriter;
 pub use code::compile::CompileTotals;
+pub use domain::{Domain, Fate};
 pub use exceptions::trace::{TraceEntry, is_shown_in_traces, trace_entries};
 pub use exceptions::{OrThrow, Thrown};
-pub use object::{Handle, Immovable, Null, Obj, Reference};
+pub use listener::{Event, Tier};
+pub use object::{Handle, Immovable, Null, Obj, Plain, Reference};
 pub use runtime::{Runtime, StartError};
 pub use stack::Activation;
 pub use stored::{Precompiled, Progress, precompiled_path};

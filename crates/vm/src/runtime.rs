@@ -18,6 +18,7 @@ use crate::code::compile::CompileTotals;
 use crate::code::link::LazyWords;
 use crate::code::link_table::Binders;
 use crate::code::log::CompileLog;
+use crate::domain::{Domain, Life};
 use crate::extensions::Extensions;
 use crate::object::strings::InternTable;
 use crate::settings::{CollectorStress, Settings, dotnet_number};
@@ -53,7 +54,8 @@ pub struct Runtime {
     pub(crate) tracing: crate::tracing::Tracing,
     pub(crate) unloader: Unloader,
     pub(crate) retention: crate::retention::Retention,
-    extensions: Extensions,
+    pub(crate) life: Life,
+    pub(crate) extensions: Extensions,
 }
 
 #[derive(Debug)]
@@ -76,11 +78,12 @@ impl fmt::Display for StartError {
 impl std::error::Error for StartError {}
 
 impl Runtime {
-    /// The runtime lasts as long as the process.
+    /// The runtime lasts as long as the process, unless it is a domain.
     pub fn new(
         types: &'static TypeSystem,
         properties: Vec<(String, String)>,
         trust: Option<crate::Trust>,
+        domain: Option<Domain>,
         bindings: Bindings,
     ) -> Result<&'static Self, StartError> {
         check_processor()?;
@@ -91,10 +94,12 @@ impl Runtime {
         crate::transitions::keep_512_bit_registers(sets.has_avx512());
         let mut environment = Environment::new(types);
         environment.calls_trivial_methods = settings.trust.is_some().into();
+        let mut heap = heap_config(&settings, &properties);
+        heap.heap_limit = domain.as_ref().and_then(|domain| domain.memory_limit).or(heap.heap_limit);
         Ok(Box::leak(Box::new(Self {
             types,
             environment,
-            heap: Heap::new(heap_config(&settings, &properties)).map_err(system("the heap"))?,
+            heap: Heap::new(heap).map_err(system("the heap"))?,
             helpers: helpers::cells(types.permanent(), &bindings),
             threads: Registry::new().map_err(system("thread suspension"))?,
             code: CodeHeap::new().map_err(system("code memory"))?,
@@ -114,6 +119,7 @@ impl Runtime {
             tracing: Default::default(),
             retention: Default::default(),
             unloader: Unloader::default(),
+            life: Life::new(domain),
             settings,
             properties,
             bindings,

@@ -250,6 +250,11 @@ impl Frame {
         }
     }
 
+    /// Of a thread's newest frame: it has called C, or Rust through a cell, rather than a stub.
+    pub fn is_in_native_call(&self) -> bool {
+        self.all_registers == 0
+    }
+
     /// Whether this is the entry frame at the bottom of a thread's managed code, or of a callback from C.
     pub fn is_thread_root(&self) -> bool {
         if self.pc == transitions::native_entry_returned() {

@@ -145,6 +145,8 @@ function native_return
     save_all
     mov rdi, r15
     call {on_native_return}
+    test eax, eax
+    jnz .Lresume
     restore_all
     ret
 

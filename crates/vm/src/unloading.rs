@@ -43,6 +43,12 @@ pub(crate) struct Unloader {
     profiles: Mutex<Vec<LinkTable>>,
 }
 
+impl Unloader {
+    pub fn lifetimes(&self) -> Vec<Lifetime> {
+        self.lifetimes.lock().expect("poisoned").clone()
+    }
+}
+
 pub(crate) struct Collectible {
     /// Weak, and tracking resurrection.
     keeper: cilica_gc::Handle,

@@ -121,5 +121,5 @@ fn run_source(mut arguments: impl Iterator<Item = OsString>) -> Result<()> {
 
 fn run_tests(arguments: impl Iterator<Item = OsString>) -> Result<()> {
     toolchain::compiler()?;
-    toolchain::succeed(toolchain::cargo().args(["test", "--workspace"]).args(arguments))
+    toolchain::succeed(toolchain::cargo().args(["test", "--workspace"]).args(arguments).env("CILICA_CACHE", "off"))
 }

@@ -7,7 +7,7 @@ use cilica_metadata::{Table, Token};
 use cilica_types::{Known, Module};
 use cilica_vm::{Handle, Immovable, Mutator, Obj, OrThrow, RuntimeCall, Thrown, runtime_calls};
 
-use crate::program::Program;
+use crate::program::entry_assembly;
 use crate::reflection::support::{
     ModuleArgument, Out, Scope, array_from, assembly_of, marked_method, offset_in, offsets, refuse, return_method,
     return_text,
@@ -27,7 +27,7 @@ pub(crate) const CALLS: &[RuntimeCall] = runtime_calls! {
         return_module(thread, assembly_of(assembly.obj(thread)), result)
     },
     "AssemblyNative_GetEntryAssembly" => |thread: &mut Mutator, result: Handle| {
-        return_assembly(thread, thread.runtime().extension::<Program>().entry_assembly.get().copied(), result)
+        return_assembly(thread, entry_assembly(thread.runtime()), result)
     },
     "AssemblyNative_GetExecutingAssembly" => |thread: &mut Mutator, mark: Out<i32>, result: Handle| {
         return_assembly(thread, marked_method(thread, mark).map(|method| method.module()), result)

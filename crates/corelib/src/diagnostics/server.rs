@@ -14,7 +14,6 @@ use cilica_vm::{Mutator, Runtime, spawn_detached};
 
 use super::event_pipe::notify;
 use crate::environment;
-use crate::program::Program;
 
 const RETRY_INTERVAL: Duration = Duration::from_millis(20);
 /// A tool that keeps the program waiting for longer is probably not there.
@@ -144,7 +143,7 @@ fn describe_process(runtime: &'static Runtime, version: u8) -> Vec<u8> {
     command_line.truncate(command_line.floor_char_boundary(16 << 10));
     let (id, cookie) = (u64::from(std::process::id()), runtime.extension::<Server>().cookie());
     let first = bytes![id, cookie, Counted(&command_line), Counted("Linux"), Counted("x64")];
-    let entry_assembly = runtime.extension::<Program>().entry_assembly.get().map_or("", |assembly| assembly.name());
+    let entry_assembly = crate::program::entry_assembly(runtime).map_or("", |assembly| assembly.name());
     let [major, minor, ..] = runtime.types.corelib().version();
     let folder = runtime.types.corelib().path().and_then(|path| path.parent()?.file_name()?.to_str());
     let prefix = format!("{major}.{minor}.");

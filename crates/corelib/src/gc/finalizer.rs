@@ -75,7 +75,7 @@ fn run(thread: &mut Mutator) {
         finalizer.requested.wait_regardless(thread, is_requested);
         let request = finalizer.requests.load(SeqCst);
         thread.runtime().trace(kinds::FINALIZERS_BEGIN, || bytes![kinds::INSTANCE]);
-        let count = thread.call_thread_root(run_finalizers, &[]).i32() as u32;
+        let Ok(count) = thread.call_thread_root(run_finalizers, &[]).map(|count| count.i32() as u32) else { return };
         thread.runtime().trace(kinds::FINALIZERS_END, || bytes![count, kinds::INSTANCE]);
         finalizer.answers.store(request, SeqCst);
         finalizer.answered.notify_all();

@@ -102,7 +102,7 @@ fn enable_callback(thread: &Mutator, item: usize, threshold: u64) -> i32 {
     let watcher = move || call_back(item as *mut WorkItem, watch(runtime, watched, threshold));
     if used > threshold
         || !runtime.heap.postpone_collections(size.saturating_sub(used) as usize)
-        || cilica_vm::spawn_detached(std::thread::Builder::new(), watcher).is_err()
+        || runtime.spawn(std::thread::Builder::new(), watcher).is_err()
     {
         return INSUFFICIENT_BUDGET;
     }
@@ -112,7 +112,7 @@ fn enable_callback(thread: &Mutator, item: usize, threshold: u64) -> i32 {
 
 /// Returns whether the region allocated `threshold` bytes before it ended.
 fn watch(runtime: &Runtime, region: Region, threshold: u64) -> bool {
-    while current(runtime).is_some_and(|current| current.collections == region.collections) {
+    while !runtime.is_closing() && current(runtime).is_some_and(|current| current.collections == region.collections) {
         let statistics = runtime.heap.statistics();
         let is_reached = statistics.allocated_bytes - region.allocated_bytes >= threshold;
         if is_reached || !region.is_intact(&statistics) {

@@ -170,6 +170,9 @@ pub(crate) fn resolve_import(thread: &mut Mutator, method: Method) -> Result<usi
         return Err(thread.throw(NO_ENTRY_POINT, &message));
     };
     icu::load_before(thread, library, import.entry_point)?;
+    let is_shim = name == "libSystem.Native";
+    let stand_in = is_shim.then(|| crate::domain::shim::stand_in(runtime, import.entry_point, function)).flatten();
+    let function = stand_in.unwrap_or(function);
     Ok(*bound().entry(method).or_insert(function))
 }
 

@@ -130,6 +130,13 @@ fn current_thread(thread: &mut Mutator, result: Handle) -> Result<(), Thrown> {
     Ok(())
 }
 
+/// When a domain is unloaded.
+pub(crate) fn release_if_thread(thread: &Mutator, object: Obj<'_>) {
+    if object.ty().name() == "Thread" && object.ty() == thread.runtime().core_type(THREAD) {
+        finalize(thread, object);
+    }
+}
+
 fn finalize(thread: &Mutator, object: Obj<'_>) {
     let address: usize = object.get(fields(thread).record);
     if address != 0 {
@@ -165,7 +172,8 @@ fn run(thread: &mut Mutator) {
     let object = thread.root(record::current(thread).object(thread));
     let callback =
         runtime.extension::<Known>().start_callback.get_or_init(|| runtime.core_method(THREAD, "StartCallback", 0));
-    thread.call_thread_root(*callback, &[object.into()]);
+    // It fails only when its domain has ended.
+    let _ = thread.call_thread_root(*callback, &[object.into()]);
     object.obj(thread).set(fields(thread).is_dead, 1u8);
 }
 

@@ -91,7 +91,7 @@ impl Parker {
             if is_ready(thread) {
                 break Woken::Ready;
             }
-            if is_interruptible && thread.is_abort_due(AbortPoint::Wait) {
+            if thread.runtime().is_closing() || is_interruptible && thread.is_abort_due(AbortPoint::Wait) {
                 break Woken::Aborted;
             }
             if is_interruptible && self.take_interruption() {
@@ -142,7 +142,7 @@ impl Condition {
         self.wait_with(thread, deadline, manner, is_ready).or_throw(thread)
     }
 
-    /// Neither times out nor is interrupted.
+    /// Neither times out nor is interrupted. It ends early only when its domain does.
     pub fn wait_regardless(&self, thread: &mut Mutator, is_ready: impl FnMut(&Mutator) -> bool) {
         self.wait_with(thread, None, Manner::Uninterruptible, is_ready);
     }

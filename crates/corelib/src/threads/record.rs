@@ -77,6 +77,18 @@ pub(crate) fn current(thread: &Mutator) -> &Arc<ThreadRecord> {
     })
 }
 
+/// The thread that runs `Main` is a foreground one, whichever started the runtime.
+pub(crate) fn become_main(thread: &Mutator) {
+    if thread.managed_id() != MAIN_THREAD_ID {
+        current(thread).set_background(false);
+    }
+}
+
+/// Has another thread look again at what it is waiting for.
+pub(crate) fn wake(thread: &Mutator) {
+    thread.extension::<Current>().0.get().into_iter().for_each(|record| record.parker.unpark());
+}
+
 /// Called when `Main` has returned. From then on, the main thread counts as stopped.
 pub(crate) fn wait_for_foreground_threads(thread: &mut Mutator) {
     let foreground = thread.runtime().extension::<ForegroundThreads>();
@@ -137,7 +149,7 @@ impl ThreadRecord {
         let builder = std::thread::Builder::new().stack_size(size);
         self.update(|status| (status.life, status.is_own) = (Life::Running, true));
         let record = self.clone();
-        let spawned = cilica_vm::spawn_detached(builder, move || {
+        let spawned = self.runtime.spawn(builder, move || {
             if let Some(name) = name {
                 name_current_thread(&name);
             }
@@ -149,6 +161,7 @@ impl ThreadRecord {
                 eprintln!("Fatal error. Cannot set up a new thread: {error}");
                 std::process::abort();
             }
+            drop(record);
         });
         spawned.inspect_err(|_| self.update(|status| status.life = Life::Unstarted))
     }

@@ -1,6 +1,7 @@
 //! Calls from Rust into managed code.
 
 use cilica_abi::convention::{ArgumentLocation, Classifier, Convention, INTEGER_ARGUMENTS};
+use cilica_abi::thread::Trap;
 use cilica_abi::value::Scalar;
 use cilica_types::{Method, Type};
 use smallvec::SmallVec;
@@ -77,14 +78,40 @@ impl Mutator {
         Ok(unsafe { self.root_address(result.word()) })
     }
 
+    /// Calls a virtual method that takes only `this`.
+    pub fn call_virtual(&mut self, method: Method, receiver: Handle) -> Result<Returned, Thrown> {
+        if receiver.is_null() {
+            return Err(self.throw_trap(Trap::NullReference));
+        }
+        let cell = self.virtual_cell(receiver, method)?;
+        self.call_cell(cell, &[receiver.into()])
+    }
+
+    /// The same, for one that returns a reference.
+    pub fn call_virtual_for_object(&mut self, method: Method, receiver: Handle) -> Result<Handle, Thrown> {
+        let result = self.call_virtual(method, receiver)?;
+        // SAFETY: the method has just returned it.
+        Ok(unsafe { self.root_address(result.word()) })
+    }
+
     pub fn call_cell(&mut self, cell: usize, arguments: &[Value]) -> Result<Returned, Thrown> {
         self.call_as(cell, arguments, false)
     }
 
-    /// Calls the method at the bottom of a thread. An exception that nothing catches is reported as
-    /// unhandled, and ends the process.
-    pub fn call_thread_root(&mut self, method: Method, arguments: &[Value]) -> Returned {
-        self.call_as(self.runtime().cell(method), arguments, true).unwrap_or_else(|_| std::process::abort())
+    /// The same, for a caller whose arguments are known when it is compiled.
+    #[inline(always)]
+    pub fn call_cell_in_line(&mut self, cell: usize, arguments: &[Value]) -> Result<Returned, Thrown> {
+        self.call_as(cell, arguments, false)
+    }
+
+    /// Calls the method at the bottom of a thread. An exception that nothing catches is reported as unhandled, and ends
+    /// the runtime. So this fails only in a domain that has ended.
+    pub fn call_thread_root(&mut self, method: Method, arguments: &[Value]) -> Result<Returned, Thrown> {
+        self.call_root_cell(self.runtime().cell(method), arguments)
+    }
+
+    pub(super) fn call_root_cell(&mut self, cell: usize, arguments: &[Value]) -> Result<Returned, Thrown> {
+        self.call_as(cell, arguments, true).map_err(|_| self.crash())
     }
 
     /// Allocates a CoreLib class and runs the constructor whose parameter types have these simple names.
@@ -102,12 +129,8 @@ impl Mutator {
         Ok(object)
     }
 
-    pub(super) fn call_as(
-        &mut self,
-        cell: usize,
-        arguments: &[Value],
-        is_thread_root: bool,
-    ) -> Result<Returned, Thrown> {
+    #[inline(always)]
+    fn call_as(&mut self, cell: usize, arguments: &[Value], is_thread_root: bool) -> Result<Returned, Thrown> {
         let mut call = ManagedCall { cell, is_thread_root, ..ManagedCall::default() };
         let mut stack = SmallVec::<[usize; 8]>::new();
         let mut classifier = Classifier::new(Convention::Managed);
@@ -132,7 +155,11 @@ impl Mutator {
         self.enter(&mut call)
     }
 
+    #[inline(always)]
     pub(crate) fn enter(&mut self, call: &mut ManagedCall) -> Result<Returned, Thrown> {
+        if self.must_leave() {
+            return Err(self.throw_end());
+        }
         // SAFETY: this thread is in managed mode, and the call names a cell and holds its arguments.
         match unsafe { transitions::enter(std::ptr::from_mut(self).cast(), call) } {
             0 => Ok(Returned {

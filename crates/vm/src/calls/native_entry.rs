@@ -107,28 +107,6 @@ impl Runtime {
     }
 }
 
-impl Runtime {
-    /// Runs `work` in managed mode, for a function that native code has called on any thread.
-    pub fn enter_from_native<R: Send>(&'static self, work: impl FnOnce(&mut Mutator) -> R) -> R {
-        let run = |thread: &mut Mutator| {
-            thread.enter_managed_mode();
-            let result = thread.scope(work);
-            thread.context.mode.store(MODE_NATIVE, Ordering::Release);
-            result
-        };
-        // SAFETY: the current thread's mutator is alive, and idle while its thread is in native code.
-        let current = Mutator::current().map(|mut thread| unsafe { thread.as_mut() });
-        match current.filter(|thread| std::ptr::eq(thread.runtime(), self)) {
-            Some(thread) => run(thread),
-            None => self.adopt_thread(run).unwrap_or_else(cannot_attach),
-        }
-    }
-}
-
-fn cannot_attach<R>(error: std::io::Error) -> R {
-    fatal(format_args!("cannot attach a native thread: {error}"))
-}
-
 impl Mutator {
     /// The C function pointer of an `UnmanagedCallersOnly` method.
     pub fn native_entry(&mut self, method: Method) -> Result<usize, Thrown> {
@@ -152,29 +130,27 @@ pub(crate) struct Admission {
 }
 
 pub(crate) extern "C" fn on_native_entry(entry: &NativeEntry, incoming: *mut IncomingCall) -> Admission {
-    // SAFETY: the current thread's mutator is alive, and idle while its thread is in native code.
-    let current = Mutator::current().map(|mut thread| unsafe { thread.as_mut() });
-    match current.filter(|thread| std::ptr::eq(thread.runtime(), entry.runtime)) {
-        Some(thread) if thread.context.mode.load(Ordering::Relaxed) == MODE_NATIVE => {
-            Admission { delegate: entry.admit(thread), thread }
-        }
-        Some(_) => {
+    // SAFETY: the current thread's mutator is alive, and unused while its thread is in native code.
+    match entry.runtime.current_thread().map(|mut thread| unsafe { thread.as_mut() }) {
+        Some(thread) if thread.context.mode.load(Ordering::Relaxed) != MODE_NATIVE => {
             fatal(format_args!("Invalid Program: attempted to call a UnmanagedCallersOnly method from managed code."))
         }
-        None => call_on_foreign_thread(entry, incoming),
+        Some(thread) if !thread.must_leave() => Admission { delegate: entry.admit(thread), thread },
+        _ => call_as_guest(entry, incoming),
     }
 }
 
+/// In a domain that has ended, the call returns zeros.
 #[cold]
 #[inline(never)]
-fn call_on_foreign_thread(entry: &NativeEntry, incoming: *mut IncomingCall) -> Admission {
-    let adopted = entry.runtime.adopt_thread(|thread| {
+fn call_as_guest(entry: &NativeEntry, incoming: *mut IncomingCall) -> Admission {
+    entry.runtime.as_guest(|thread| {
         let arguments = [incoming as usize, entry.admit(thread)].map(Value::Word);
-        if thread.call_as(entry.cell.load(Ordering::Acquire), &arguments, true).is_err() {
-            std::process::abort();
+        if thread.call_root_cell(entry.cell.load(Ordering::Acquire), &arguments).is_err() {
+            // SAFETY: the transition has made the record, and waits for it.
+            unsafe { incoming.write_bytes(0, 1) };
         }
         thread.context.mode.store(MODE_NATIVE, Ordering::Release);
     });
-    adopted.unwrap_or_else(cannot_attach);
     Admission { thread: std::ptr::null_mut(), delegate: 0 }
 }

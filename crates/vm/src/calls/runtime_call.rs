@@ -54,6 +54,8 @@ pub type RuntimeCall = (&'static str, Implementation);
 pub struct Bindings {
     /// Also holds `Helper::ConstructDelegate`, under that name.
     pub calls: &'static [&'static [RuntimeCall]],
+    /// Ends any wait of another thread, which then finds that its domain has ended.
+    pub wake: fn(&Mutator),
     /// Called after a collection that left objects to finalize.
     pub start_finalizers: fn(&mut Mutator),
     /// Given a full collection to run, while the world is stopped.

@@ -138,9 +138,16 @@ handlers! {
     }
 }
 
-pub(crate) extern "C" fn on_native_return(thread: *mut Mutator) {
+pub(crate) extern "C" fn on_native_return(thread: *mut Mutator) -> Next {
     // SAFETY: as for the other handlers.
-    unsafe { &mut *thread }.poll();
+    let thread = unsafe { &mut *thread };
+    thread.poll();
+    if !thread.must_leave() {
+        return Next::Continue;
+    }
+    // An evicted thread comes here still in native mode.
+    thread.enter_managed_mode();
+    thread.leave_managed_code()
 }
 
 pub(crate) extern "C" fn on_log_full(thread: *const Mutator) {

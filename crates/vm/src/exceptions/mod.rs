@@ -69,8 +69,11 @@ impl Mutator {
         make: impl FnOnce(&mut Self) -> Result<Handle, Thrown>,
     ) -> Thrown {
         use std::sync::atomic::Ordering::Relaxed;
+        if self.must_leave() {
+            return self.throw_end();
+        }
         if self.extension::<Making>().0.fetch_add(1, Relaxed) > 8 {
-            self.fail_fast(format_args!("Fatal error. Making an exception keeps throwing another: {what}"));
+            return self.crash_with(format_args!("Fatal error. Making an exception keeps throwing another: {what}"));
         }
         let made = make(self);
         self.extension::<Making>().0.fetch_sub(1, Relaxed);
@@ -103,10 +106,10 @@ impl Mutator {
         })
     }
 
-    /// Ends the process, naming something that cilica cannot do yet. An exception could be caught,
+    /// Ends the runtime, naming something that cilica cannot do yet. An exception could be caught,
     /// and the program would then go on to a wrong result.
     pub fn throw_unsupported(&mut self, feature: &str) -> Thrown {
-        self.fail_fast(format_args!("Fatal error. cilica does not support {feature} yet."))
+        self.crash_with(format_args!("Fatal error. cilica does not support {feature} yet."))
     }
 
     pub fn throw_trap(&mut self, trap: Trap) -> Thrown {

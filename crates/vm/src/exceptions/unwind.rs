@@ -5,7 +5,6 @@
 //! order whichever tier their frames are in by then, so that number is all the state it needs; while
 //! a `finally` runs, its frame holds it. An exception that escapes the `finally` simply drops it.
 
-use std::io::Write;
 use std::sync::OnceLock;
 
 use cilica_abi::thread::Trap;
@@ -127,6 +126,9 @@ impl Mutator {
     }
 
     fn dispatch(&mut self, exception: Handle, trace: Trace) -> Next {
+        if self.must_leave() {
+            return self.leave_managed_code();
+        }
         self.runtime().throws.fetch_add(1, std::sync::atomic::Ordering::Relaxed);
         self.trace_exception(exception, trace == Trace::ExtendFromCaller);
         let declined = self.search(exception, trace);
@@ -160,7 +162,7 @@ impl Mutator {
         for frame in self.frames() {
             if frame.code.is_none() {
                 flush(self, &mut passed);
-                if frame.is_thread_root() {
+                if frame.is_thread_root() && !self.must_leave() {
                     self.report_unhandled(exception);
                 }
                 break;
@@ -213,11 +215,15 @@ impl Mutator {
 
     /// The second pass, as far as the next handler.
     fn unwind(&mut self, exception: Handle, mut declined: usize) -> Next {
+        if self.must_leave() {
+            return self.leave_managed_code();
+        }
         for frame in self.frames() {
             if frame.code.is_none() {
                 // It has been reported as unhandled, and there is no Rust frame to hand it to.
                 if frame.pc == transitions::native_entry_returned() {
-                    std::process::abort();
+                    let _ended = self.crash();
+                    return self.leave_managed_code();
                 }
                 let _pending = self.throw_object(exception);
                 self.resume_at(frame.resumption(transitions::enter_thrown()));
@@ -235,7 +241,12 @@ impl Mutator {
                     };
                     let exception =
                         if progress.is_some() { exception } else { self.as_seen_by(activation.method, exception) };
-                    self.land(&frame, activation.depth, baseline, region, exception, progress);
+                    if self.land(&frame, activation.depth, baseline, region, exception, progress).is_err() {
+                        let _ended = self.crash_with(format_args!(
+                            "Fatal error. Out of memory while entering an exception handler."
+                        ));
+                        return self.leave_managed_code();
+                    }
                     return Next::Resume;
                 }
             }
@@ -251,7 +262,7 @@ impl Mutator {
         region: Region,
         exception: Handle,
         progress: Option<(Slot, usize)>,
-    ) {
+    ) -> Result<(), Thrown> {
         let draft = if frame.baseline().is_some() {
             let draft = FrameDraft { baseline, frame_pointer: frame.frame_pointer, drawn_at: frame.frame_pointer };
             self.resume_at(frame.resumption(draft.pc_of(region.handler)));
@@ -259,14 +270,13 @@ impl Mutator {
         } else {
             let sites = &site_chain(frame)[..=depth];
             self.runtime().tell(crate::ids::method(sites[0].method), crate::watch::Event::ExceptionLanded(sites));
-            self.deoptimize(frame, sites, region.handler).unwrap_or_else(|_| {
-                self.fail_fast(format_args!("Fatal error. Out of memory while entering an exception handler."))
-            })
+            self.deoptimize(frame, sites, region.handler)?
         };
         draft.set_word(region.exception, exception.bits());
         if let Some((slot, declined)) = progress {
             draft.set_word(slot, declined);
         }
+        Ok(())
     }
 
     fn has_first_chance_handlers(&mut self) -> bool {
@@ -291,16 +301,20 @@ impl Mutator {
         self.call(invoke, &[handlers.into(), domain.into(), event.into()]).map(drop)
     }
 
-    /// Tells the program and its user of an exception that will end the process.
+    /// Tells the program and its user of an exception that will end the runtime.
     pub fn report_unhandled(&mut self, exception: Handle) {
         let raise = self.runtime().core_method("System.AppContext", "OnUnhandledException", 1);
         if let Err(thrown) = self.call(raise, &[exception.into()]) {
             self.catch(thrown);
         }
+        // A handler may have called `Environment.Exit`.
+        if self.must_leave() {
+            return;
+        }
         let text = self.describe_exception(exception);
-        let _ = writeln!(std::io::stderr(), "Unhandled exception. {text}");
+        self.runtime().report(&format!("Unhandled exception. {text}\n"));
         if let Some(expression) = self.null_behind(exception) {
-            let _ = writeln!(std::io::stderr(), "{expression} was null.");
+            self.runtime().report(&format!("{expression} was null.\n"));
         }
         self.finish_traces();
     }
@@ -321,10 +335,11 @@ impl Mutator {
     /// What `ToString` says or, if that fails too, the exception's type and frames.
     pub fn describe_exception(&mut self, exception: Handle) -> String {
         let to_string = self.runtime().core_method("System.Object", "ToString", 0);
-        let text = self.virtual_cell(exception, to_string).and_then(|cell| self.call_cell(cell, &[exception.into()]));
-        // SAFETY: `ToString` has just returned it.
-        let text =
-            text.ok().and_then(|text| unsafe { crate::Obj::from_address(self, text.word()) }).map(crate::Obj::text);
+        let text = self
+            .call_virtual_for_object(to_string, exception)
+            .ok()
+            .and_then(|text| text.get(self))
+            .map(crate::Obj::text);
         text.unwrap_or_else(|| {
             let frames: String =
                 self.trace_of(exception).iter().map(|entry| format!("\n   at {}", entry.method.frame_name())).collect();

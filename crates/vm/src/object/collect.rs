@@ -6,9 +6,6 @@ use crate::runtime::Runtime;
 use crate::threads::mutator::Mutator;
 use crate::tracing::CollectionEvents;
 
-/// The collector's thread runs no managed code, so it takes no id from the program's threads.
-const BACKGROUND_ID: u32 = i32::MAX as u32;
-
 impl Mutator {
     pub fn collect(&mut self, kind: CollectionKind) {
         self.collect_if(true, |_| Some(kind));
@@ -48,6 +45,13 @@ impl Mutator {
         });
         drop(events);
         let Some(outcome) = outcome else { return };
+        if let Some((listener, record)) =
+            runtime.log.listener.get().and_then(|it| Some((it, runtime.heap.statistics().history.last?)))
+        {
+            let (pause, after) = (record.pause, record.after);
+            let heap_bytes = after.eden + after.survivors + after.old + after.large + after.pinned;
+            let _ = listener.send(crate::Event::Collection { is_full: outcome.has_judged_old, pause, heap_bytes });
+        }
         if outcome.has_judged_old {
             runtime.after_full_collection();
         }
@@ -56,8 +60,8 @@ impl Mutator {
         }
         if outcome.wants_background_thread {
             // Without the thread, the pauses do its work.
-            let _ =
-                std::thread::Builder::new().name("cilica collector".into()).spawn(|| runtime.collect_in_background());
+            let _ = runtime
+                .spawn(std::thread::Builder::new().name("cilica collector".into()), || runtime.collect_in_background());
         }
     }
 }
@@ -65,11 +69,10 @@ impl Mutator {
 impl Runtime {
     /// The thread is attached only for its own pauses, so that the others need not stop it.
     fn collect_in_background(&'static self) {
-        loop {
-            let kind = self.heap.work_in_background();
+        while let Some(kind) = self.heap.work_in_background() {
             let is_allowed = || !self.heap.are_collections_postponed();
             let pause = |thread: &mut Mutator| thread.collect_if(false, |_| is_allowed().then_some(kind));
-            if !is_allowed() || self.attach(BACKGROUND_ID, pause).is_err() {
+            if !is_allowed() || self.attach(crate::threads::UNMANAGED_ID, pause).is_err() {
                 std::thread::sleep(std::time::Duration::from_millis(10));
             }
         }

@@ -57,12 +57,16 @@ impl Runtime {
         let log = std::env::var_os("CILICA_CACHE_LOG").and_then(|path| std::path::absolute(path).ok());
         let hashed = own.opened().map_or(0, |space| space.pack.bytes_hashed() / BYTES_WORTH_A_METHOD);
         let has_baseline_news = (news.weight() + hashed as usize) * SMALLEST_SHARE > hits;
-        let saver = Saver { runtime: self, stored, folder, own, framework: None, news, has_baseline_news, hot, budget, log };
+        let saver =
+            Saver { runtime: self, stored, folder, own, framework: None, news, has_baseline_news, hot, budget, log };
 
         let compiled = saver.news.baseline.iter().filter(|new| new.code.is_some()).count();
-        let (name, seeded, newly_hot) = (stored.application.display(), saver.news.baseline.len() - compiled, saver.hot.len());
+        let (name, seeded, newly_hot) =
+            (stored.application.display(), saver.news.baseline.len() - compiled, saver.hot.len());
         let baseline = format_args!("{hits} cached, {seeded} precompiled or shared, {compiled} compiled");
-        saver.report(format_args!("{name}: baseline code: {baseline}; hot methods: {hot_before} cached, {newly_hot} new"));
+        saver.report(format_args!(
+            "{name}: baseline code: {baseline}; hot methods: {hot_before} cached, {newly_hot} new"
+        ));
         for source in stored.sources().filter(|source| source.is_in_folder && source.opened().is_some()) {
             Folder::note_use(&source.path);
         }

@@ -28,7 +28,11 @@ pub enum AbortPoint {
 impl Mutator {
     /// Does nothing if no running thread has this id.
     pub fn request_abort(&mut self, managed_id: u32) {
-        self.with_thread(managed_id, |thread| _ = thread.context.poll.fetch_or(ABORT, Ordering::SeqCst));
+        self.with_each_thread(|thread| {
+            if thread.managed_id() == managed_id {
+                thread.context.poll.fetch_or(ABORT, Ordering::SeqCst);
+            }
+        });
     }
 
     pub fn reset_abort(&self) {
@@ -47,6 +51,9 @@ impl Mutator {
 
     pub(crate) fn poll_or_abort(&mut self) -> Result<(), Thrown> {
         self.poll();
+        if self.must_leave() {
+            return Err(self.throw_end());
+        }
         if self.is_abort_due(AbortPoint::Poll) { Err(self.throw_abort()) } else { Ok(()) }
     }
 

@@ -4,13 +4,13 @@ use std::any::Any;
 use std::cell::{Cell, RefCell};
 use std::mem::offset_of;
 use std::ptr::NonNull;
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicUsize, Ordering};
 
 use cilica_abi::thread::{MODE_NATIVE, ThreadContext};
 use cilica_gc::{RootKind, Roots};
 
-use super::signals::SignalStack;
-use super::stack_bounds;
+use super::registry::END;
+use super::{signals, stack_bounds};
 use crate::extensions::Extensions;
 use crate::object::handle::HandleStack;
 use crate::runtime::Runtime;
@@ -37,9 +37,15 @@ pub struct Mutator {
     /// Words of stack memory that managed code has asked to have reported: (start, count, kind).
     registered: RefCell<Vec<(usize, usize, RootKind)>>,
     image: RefCell<Vec<u128>>,
-    runtime: &'static Runtime,
+    /// Null once it is detached.
+    runtime: AtomicPtr<Runtime>,
     extensions: Extensions,
-    _signal_stack: SignalStack,
+    /// The runtime did not start this thread.
+    pub(super) is_guest: bool,
+    /// How many calls from Rust it is inside.
+    pub(super) entries: AtomicU32,
+    /// The exit record of a native call that a signal may end.
+    pub(super) evictable_call: AtomicUsize,
 }
 
 pub(crate) const THREAD_STATICS: usize = offset_of!(Mutator, statics.table);
@@ -47,8 +53,7 @@ pub(crate) const THREAD_STATIC_COUNT: usize = offset_of!(Mutator, statics.count)
 
 thread_local! {
     /// For code that is not handed the thread: signal handlers, callbacks from C, the loader's hooks.
-    static CURRENT: Cell<Option<NonNull<Mutator>>> = const { Cell::new(None) };
-    static ADOPTED: Cell<Option<Attachment>> = const { Cell::new(None) };
+    pub(super) static CURRENT: Cell<Option<NonNull<Mutator>>> = const { Cell::new(None) };
 }
 
 impl Runtime {
@@ -57,29 +62,9 @@ impl Runtime {
         self.threads.new_managed_id()
     }
 
-    /// Lets the current thread run managed code during `work`.
-    pub fn attach<R>(&'static self, managed_id: u32, work: impl FnOnce(&mut Mutator) -> R) -> std::io::Result<R> {
-        let mut attachment = self.new_attachment(managed_id)?;
-        // SAFETY: the mutator lives until the attachment is dropped.
-        let thread = unsafe { attachment.thread.as_mut() };
-        thread.enter_managed_mode();
-        Ok(work(thread))
-    }
-
-    /// Attaches a thread that native code started, for the rest of its life: it keeps one `Thread` object and one set
-    /// of thread statics from call to call. `work` starts and ends in native mode.
-    pub(crate) fn adopt_thread<R>(&'static self, work: impl FnOnce(&mut Mutator) -> R) -> std::io::Result<R> {
-        let mut attachment = self.new_attachment(self.new_managed_id())?;
-        // SAFETY: the mutator lives until the attachment is dropped.
-        let result = work(unsafe { attachment.thread.as_mut() });
-        // A thread that another runtime has, or that is already ending, is let go at once.
-        if attachment.outer.is_none() {
-            let _ = ADOPTED.try_with(|adopted| adopted.set(Some(attachment)));
-        }
-        Ok(result)
-    }
-
-    fn new_attachment(&'static self, managed_id: u32) -> std::io::Result<Attachment> {
+    /// Attaches the current thread, in native mode. The result is a leaked box.
+    pub(super) fn new_mutator(&'static self, managed_id: u32, is_guest: bool) -> std::io::Result<NonNull<Mutator>> {
+        signals::prepare_thread()?;
         let thread = Mutator {
             context: ThreadContext {
                 mode: MODE_NATIVE.into(),
@@ -97,38 +82,20 @@ impl Runtime {
             os_thread_id: crate::tracing::os_thread_id(),
             registered: RefCell::default(),
             image: RefCell::default(),
-            runtime: self,
+            runtime: std::ptr::from_ref(self).cast_mut().into(),
             extensions: Extensions::default(),
-            _signal_stack: SignalStack::install()?,
+            is_guest,
+            entries: 0.into(),
+            evictable_call: 0.into(),
         };
         let mut threads = self.threads.lock();
         let thread = Box::leak(Box::new(thread));
+        thread.context.poll.store(if self.is_closing() { END } else { 0 }, Ordering::Relaxed);
         // SAFETY: the mutator stays where it is until it has been detached.
         unsafe { self.heap.attach(&thread.context.heap) };
         let thread = NonNull::from(thread);
         threads.push(thread.as_ptr() as usize);
-        Ok(Attachment { thread, outer: CURRENT.replace(Some(thread)) })
-    }
-}
-
-/// Owns the current thread's mutator, and detaches it when dropped.
-struct Attachment {
-    thread: NonNull<Mutator>,
-    outer: Option<NonNull<Mutator>>,
-}
-
-impl Drop for Attachment {
-    fn drop(&mut self) {
-        // SAFETY: nothing on this thread uses the mutator any more.
-        let thread = unsafe { self.thread.as_ref() };
-        thread.context.mode.store(MODE_NATIVE, Ordering::Release);
-        CURRENT.set(self.outer);
-        let mut threads = thread.runtime.threads.lock();
-        threads.retain(|&other| other != self.thread.as_ptr() as usize);
-        thread.runtime.heap.detach(&thread.context.heap);
-        // SAFETY: it came from a box, and no other thread can find it now. The lock keeps collections away while its
-        // extensions free their handles.
-        drop(unsafe { Box::from_raw(self.thread.as_ptr()) });
+        Ok(thread)
     }
 }
 
@@ -136,12 +103,38 @@ impl Mutator {
     /// The current thread's mutator, for code that runs inside one of its calls but is not given it.
     #[inline]
     pub fn current() -> Option<NonNull<Self>> {
-        CURRENT.get()
+        // SAFETY: the current mutator's memory is this thread's own.
+        CURRENT.get().filter(|thread| unsafe { thread.as_ref() }.is_attached())
+    }
+
+    /// `threads` are its runtime's, whose lock keeps collections away while its extensions free their handles.
+    ///
+    /// # Safety
+    /// It is attached and idle, and stays idle.
+    pub(super) unsafe fn detach(thread: NonNull<Self>, threads: &mut Vec<usize>) {
+        threads.retain(|&other| other != thread.as_ptr() as usize);
+        // SAFETY: the caller's promise, and no other thread can find it now.
+        unsafe {
+            thread.as_ref().runtime().heap.detach(&thread.as_ref().context.heap);
+            Extensions::clear(&raw mut (*thread.as_ptr()).extensions);
+            thread.as_ref().runtime.store(std::ptr::null_mut(), Ordering::Release);
+        }
+    }
+
+    #[inline]
+    pub(super) fn is_attached(&self) -> bool {
+        !self.runtime.load(Ordering::Acquire).is_null()
+    }
+
+    #[inline]
+    pub(super) fn belongs_to(&self, runtime: &Runtime) -> bool {
+        std::ptr::eq(self.runtime.load(Ordering::Relaxed), runtime)
     }
 
     #[inline]
     pub fn runtime(&self) -> &'static Runtime {
-        self.runtime
+        // SAFETY: a mutator is handed out only while it is attached, which keeps its runtime from being freed.
+        unsafe { &*self.runtime.load(Ordering::Relaxed) }
     }
 
     #[inline]
@@ -198,7 +191,7 @@ impl Mutator {
     /// # Safety
     /// This thread must be stopped, and stay so until the collection ends.
     pub(crate) unsafe fn report_roots(&self, roots: &mut Roots) {
-        if self.runtime.has_collectibles() {
+        if self.runtime().has_collectibles() {
             // Inlined methods belong to lifetimes that their frame's own method needs.
             let running = self.frames().filter_map(|frame| Collectible::of(frame.method()?.lifetime()));
             running.for_each(|collectible| roots.pin(collectible.keeper()));

@@ -17,6 +17,8 @@ use crate::tracing::sampler::Whereabouts;
 const PAUSE: u32 = 1;
 pub(super) const ABORT: u32 = 2;
 const SAMPLE: u32 = 4;
+/// The thread's domain has ended.
+pub(crate) const END: u32 = 8;
 
 pub(crate) struct Registry {
     /// Addresses of `Mutator`s. Held for the whole of a pause.
@@ -135,16 +137,12 @@ impl Mutator {
         });
     }
 
-    /// Runs `work` on the thread with this id, if there is one. That thread keeps running.
-    pub(super) fn with_thread(&mut self, managed_id: u32, work: impl FnOnce(&Mutator)) {
+    /// Runs `work` on each thread, this one included. They keep running.
+    pub(crate) fn with_each_thread(&mut self, work: impl FnMut(&Mutator)) {
         let registry = &self.runtime().threads;
+        // SAFETY: a thread removes itself, under this lock, before its `Mutator` is freed.
         self.blocking(|| {
-            let addresses = registry.lock();
-            // SAFETY: a thread removes itself, under this lock, before its `Mutator` is freed.
-            let mut threads = addresses.iter().map(|&address| unsafe { &*(address as *const Mutator) });
-            if let Some(thread) = threads.find(|thread| thread.managed_id() == managed_id) {
-                work(thread);
-            }
+            registry.lock().iter().map(|&address| unsafe { &*(address as *const Mutator) }).for_each(work)
         });
     }
 

@@ -1,5 +1,6 @@
 //! Turns faults in managed code into `NullReferenceException`, and reports the fatal ones.
 
+use std::cell::OnceCell;
 use std::ffi::CStr;
 use std::io::Write;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -21,29 +22,35 @@ const GUARD_AREA: usize = 128 * 1024;
 static HAS_REPORTED: AtomicBool = AtomicBool::new(false);
 static PREVIOUS: OnceLock<libc::sigaction> = OnceLock::new();
 
-/// The stack that the handler runs on, since the thread's own may be full.
-pub(crate) struct SignalStack {
-    _memory: Mapping,
-    previous: libc::stack_t,
+thread_local! {
+    static SIGNAL_STACK: OnceCell<SignalStack> = const { OnceCell::new() };
 }
 
-impl SignalStack {
-    pub fn install() -> std::io::Result<Self> {
-        static HANDLER: Once = Once::new();
-        HANDLER.call_once(install_handler);
-        let memory = Mapping::anonymous(128 * 1024)?;
-        let stack = libc::stack_t { ss_sp: memory.start as *mut _, ss_flags: 0, ss_size: memory.len };
-        let mut previous = stack;
-        // SAFETY: the memory stays mapped until `drop` has put the previous stack back.
-        unsafe { libc::sigaltstack(&stack, &mut previous) };
-        Ok(Self { _memory: memory, previous })
-    }
+/// The stack that the handlers run on, since the thread's own may be full.
+struct SignalStack(Mapping);
+
+pub(super) fn prepare_thread() -> std::io::Result<()> {
+    static HANDLER: Once = Once::new();
+    HANDLER.call_once(install_handler);
+    let install = |own: &OnceCell<SignalStack>| {
+        if own.get().is_none() {
+            let memory = Mapping::anonymous(128 * 1024)?;
+            let stack = libc::stack_t { ss_sp: memory.start as *mut _, ss_flags: 0, ss_size: memory.len };
+            // SAFETY: the memory stays mapped until `drop` has withdrawn it.
+            unsafe { libc::sigaltstack(&stack, std::ptr::null_mut()) };
+            own.get_or_init(|| SignalStack(memory));
+        }
+        Ok(())
+    };
+    // A thread that is already ending does without.
+    SIGNAL_STACK.try_with(install).unwrap_or(Ok(()))
 }
 
 impl Drop for SignalStack {
     fn drop(&mut self) {
-        // SAFETY: this restores what the thread had before.
-        unsafe { libc::sigaltstack(&self.previous, std::ptr::null_mut()) };
+        let none = libc::stack_t { ss_sp: std::ptr::null_mut(), ss_flags: libc::SS_DISABLE, ss_size: self.0.len };
+        // SAFETY: the record is valid.
+        unsafe { libc::sigaltstack(&none, std::ptr::null_mut()) };
     }
 }
 
@@ -71,8 +78,7 @@ const CRASHES: [(libc::c_int, &str); 4] =
 /// Says which managed code had called the native code that crashed, and lets the signal end the process.
 unsafe extern "C" fn on_crash(signal: libc::c_int, _: *mut libc::siginfo_t, context: *mut libc::ucontext_t) {
     cilica_events::socket::remove();
-    // SAFETY: the current thread's mutator is alive, and is only read here.
-    let thread = Mutator::current().map(|thread| unsafe { thread.as_ref() });
+    let thread = busy_thread();
     let is_news = |thread: &&Mutator| {
         thread.context.mode.load(Ordering::Relaxed) == MODE_NATIVE && !HAS_REPORTED.load(Ordering::Relaxed)
     };
@@ -104,18 +110,35 @@ fn native_place(pc: usize) -> String {
     format!("{pc:#x}{}", names.collect::<String>())
 }
 
+/// `None` while the thread runs its host's code, with no managed frame beneath.
+fn busy_thread() -> Option<&'static Mutator> {
+    // SAFETY: the current thread's mutator outlives a signal's handler, which only reads it.
+    Mutator::current().map(|thread| unsafe { thread.as_ref() }).filter(|thread| !thread.is_idle())
+}
+
+/// Gives a fault to whoever handled them before. Hosts such as virtual machines recover from their own.
+///
+/// # Safety
+/// The arguments are those of a handler.
+unsafe fn pass_on(signal: libc::c_int, info: *mut libc::siginfo_t, context: *mut libc::ucontext_t) {
+    type Handler = unsafe extern "C" fn(libc::c_int, *mut libc::siginfo_t, *mut libc::ucontext_t);
+    let Some(previous) = PREVIOUS.get() else { return };
+    // SAFETY: a handler that takes only the number ignores the rest. Without one, the instruction faults again on return.
+    unsafe {
+        match previous.sa_sigaction {
+            libc::SIG_DFL | libc::SIG_IGN => _ = libc::signal(signal, libc::SIG_DFL),
+            handler => std::mem::transmute::<usize, Handler>(handler)(signal, info, context),
+        }
+    }
+}
+
 unsafe extern "C" fn on_fault(signal: libc::c_int, info: *mut libc::siginfo_t, context: *mut libc::ucontext_t) {
     // SAFETY: the kernel passes valid records, which only this handler uses.
     let (info, registers) = unsafe { (&*info, &mut (*context).uc_mcontext.gregs) };
-    let Some(thread) = Mutator::current() else {
-        if let Some(previous) = PREVIOUS.get() {
-            // SAFETY: the instruction faults again on return, and meets whoever came before us.
-            unsafe { libc::sigaction(signal, previous, std::ptr::null_mut()) };
-        }
-        return;
+    // SAFETY: the arguments are the kernel's.
+    let Some(thread) = busy_thread() else {
+        return unsafe { pass_on(signal, std::ptr::from_ref(info).cast_mut(), context) };
     };
-    // SAFETY: the current thread's mutator is alive, and is only read here.
-    let thread = unsafe { thread.as_ref() };
     // SAFETY: `SIGSEGV` sets this field.
     let address = unsafe { info.si_addr() } as usize;
     let [pc, sp, fp] = [libc::REG_RIP, libc::REG_RSP, libc::REG_RBP].map(|index| registers[index as usize] as usize);

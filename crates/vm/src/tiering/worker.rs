@@ -12,9 +12,15 @@ const WORK_BEFORE_TRIM: Duration = Duration::from_millis(4);
 const WAIT_BEFORE_TRIM: Duration = Duration::from_millis(2);
 
 impl Tiering {
-    fn wait_for_work(&self) {
+    /// Has it look whether its domain has ended.
+    pub(crate) fn wake_worker(&self) {
+        let _state = self.lock();
+        self.work_arrived.notify_all();
+    }
+
+    fn wait_for_work(&self, runtime: &Runtime) {
         let mut state = self.lock();
-        while state.queue.is_empty() {
+        while state.queue.is_empty() && !runtime.is_closing() {
             state = match state.improvable.time_to_next() {
                 None => self.work_arrived.wait(state).expect("poisoned"),
                 Some(pause) if pause.is_zero() => return,
@@ -33,15 +39,18 @@ impl Runtime {
     pub(super) fn ensure_worker(&'static self, state: &mut State) -> bool {
         if !state.has_worker {
             let worker = std::thread::Builder::new().name("cilica optimizer".to_owned()).stack_size(16 << 20);
-            state.has_worker = worker.spawn(|| self.work()).is_ok();
+            state.has_worker = self.spawn(worker, || self.work()).is_ok();
         }
         state.has_worker
     }
 
-    fn work(&'static self) -> ! {
+    fn work(&'static self) {
         let mut untrimmed = Duration::ZERO;
         loop {
-            self.tiering.wait_for_work();
+            self.tiering.wait_for_work(self);
+            if self.is_closing() {
+                return;
+            }
             untrimmed += self.run_next_job();
             self.unload_if_due();
             if untrimmed > WORK_BEFORE_TRIM && self.tiering.stays_idle() {

@@ -43,7 +43,7 @@ impl Runtime {
         sampler.sessions.push(session);
         if !sampler.has_thread {
             let builder = std::thread::Builder::new().name("cilica sampler".into());
-            sampler.has_thread = crate::spawn_detached(builder, || self.keep_sampling()).is_ok();
+            sampler.has_thread = self.spawn(builder, || self.keep_sampling()).is_ok();
         }
     }
 
@@ -54,7 +54,7 @@ impl Runtime {
     fn keep_sampling(&self) {
         let (interval, mut due) = (self.sampling_interval(), Instant::now());
         let goes_on = |mut sampler: MutexGuard<'_, State>| {
-            sampler.has_thread = !sampler.sessions.is_empty();
+            sampler.has_thread = !sampler.sessions.is_empty() && !self.is_closing();
             sampler.has_thread
         };
         while goes_on(self.sampler()) {

@@ -86,7 +86,7 @@ impl Runtime {
         {
             let player = std::thread::Builder::new().name("cilica ahead".to_owned()).stack_size(16 << 20);
             // Without the thread, methods are compiled at their first calls as usual.
-            let _ = crate::spawn_detached(player, move || self.play(&text));
+            let _ = self.spawn(player, move || self.play(&text));
         }
     }
 
@@ -98,7 +98,7 @@ impl Runtime {
         let Some(mut profile) = Profile::read(text, self.types) else { return };
         let loaded = || self.types.default_context().bound_count();
         let mut given_up_at = None;
-        for index in 0..profile.len() {
+        for index in (0..profile.len()).take_while(|_| !self.is_closing()) {
             loop {
                 let count = loaded();
                 let lacks_assembly = match profile.method(index) {

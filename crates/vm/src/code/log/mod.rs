@@ -35,6 +35,7 @@ pub(crate) struct CompileLog {
     tells_debugger: bool,
     recording: OnceLock<Mutex<Writer<File>>>,
     pub watcher: OnceLock<&'static dyn Watcher>,
+    pub listener: OnceLock<std::sync::mpsc::Sender<crate::Event>>,
 }
 
 struct Text {
@@ -69,17 +70,18 @@ impl CompileLog {
             tells_debugger: debugger::is_wanted(),
             recording: OnceLock::new(),
             watcher: OnceLock::new(),
+            listener: OnceLock::new(),
         })
     }
 
     /// The code takes `size` bytes, where it now is.
     pub fn installed(&self, code: &Code, size: usize) {
-        self.announce("JIT compiled", code, size);
+        self.announce(code, size, false);
     }
 
     /// The same, for code from a pack.
     pub fn loaded(&self, code: &Code, size: usize) {
-        self.announce("Loaded", code, size);
+        self.announce(code, size, true);
     }
 
     pub fn freed(&self, code: &Code) {
@@ -98,7 +100,10 @@ impl CompileLog {
         self.perf.is_some()
     }
 
-    fn announce(&self, event: &str, code: &Code, size: usize) {
+    fn announce(&self, code: &Code, size: usize, is_stored: bool) {
+        if let Some(listener) = self.listener.get() {
+            crate::Event::of_code(code, size, is_stored).into_iter().for_each(|event| _ = listener.send(event));
+        }
         if !self.summary && self.perf.is_none() && !self.tells_debugger {
             return;
         }
@@ -111,6 +116,7 @@ impl CompileLog {
             debugger::register(&format!("{name} [{tier}]"), code.start, size);
         }
         if !matches!(code.kind, CodeKind::Thunk) {
+            let event = if is_stored { "Loaded" } else { "JIT compiled" };
             self.summarize(|| format!("{event} {name} [{tier}, IL size={}, code size={size}]", il_size(code.method)));
         }
     }

@@ -1,6 +1,6 @@
 //! `cilica jit record` and `cilica jit replay`: the compilers' test rig.
 
-use crate::Failure;
+use crate::cli::Failure;
 use cilica_jit_api::recording::{self, Compilation, Divergence, Player, Request, Writer};
 use lexopt::prelude::*;
 use std::fs::File;
@@ -12,9 +12,9 @@ pub fn command(mut parser: lexopt::Parser) -> Result<ExitCode, Failure> {
     match parser.next()? {
         Some(Value(name)) if name == "record" => record(parser),
         Some(Value(name)) if name == "replay" => replay(parser),
-        Some(Value(name)) if name == "diff" => crate::jit_diff::diff(parser),
-        Some(Value(name)) if name == "outcomes" => crate::jit_diff::write_outcomes(parser),
-        Some(Short('h') | Long("help")) => crate::print(crate::HELP),
+        Some(Value(name)) if name == "diff" => crate::cli::jit_diff::diff(parser),
+        Some(Value(name)) if name == "outcomes" => crate::cli::jit_diff::write_outcomes(parser),
+        Some(Short('h') | Long("help")) => crate::cli::print(crate::cli::HELP),
         _ => Err(Failure::usage("`cilica jit` must be followed by `record`, `replay` or `diff`")),
     }
 }
@@ -24,7 +24,7 @@ fn record(mut parser: lexopt::Parser) -> Result<ExitCode, Failure> {
     let program = loop {
         match parser.next()? {
             Some(Short('o') | Long("output")) => output = Some(PathBuf::from(parser.value()?)),
-            Some(Short('h') | Long("help")) => return crate::print(crate::HELP),
+            Some(Short('h') | Long("help")) => return crate::cli::print(crate::cli::HELP),
             Some(Value(program)) => break Some(PathBuf::from(program)),
             Some(option) => return Err(option.unexpected().into()),
             None => break None,
@@ -34,13 +34,10 @@ fn record(mut parser: lexopt::Parser) -> Result<ExitCode, Failure> {
         return Err(Failure::usage("name a file and a program, as in `cilica jit record -o app.recording app.dll`"));
     };
     // A mistyped program must not cost the user an earlier recording.
-    let app = crate::run::resolve(&program, &Default::default())?;
+    let app = crate::cli::run::resolve(&program, &Default::default())?;
     let writer = File::create(&output).and_then(Writer::new).map_err(|error| Failure::in_file(&output, error))?;
-    crate::run::run(
-        app,
-        parser.raw_args()?.collect(),
-        crate::run::Extras { recording: Some(writer), ..Default::default() },
-    )
+    let inspection = cilica_corelib::Inspection { recording: Some(writer), ..Default::default() };
+    crate::cli::run::run(cilica::Builder::from(app).arguments(parser.raw_args()?), inspection)
 }
 
 #[derive(Default)]
@@ -70,7 +67,7 @@ fn replay(mut parser: lexopt::Parser) -> Result<ExitCode, Failure> {
     let mut path = None;
     while let Some(argument) = parser.next()? {
         match argument {
-            Short('h') | Long("help") => return crate::print(crate::HELP),
+            Short('h') | Long("help") => return crate::cli::print(crate::cli::HELP),
             Value(value) if path.is_none() => path = Some(PathBuf::from(value)),
             _ => return Err(argument.unexpected().into()),
         }
@@ -99,7 +96,7 @@ fn replay(mut parser: lexopt::Parser) -> Result<ExitCode, Failure> {
         return Err(Failure::in_file(&path, format!("{differing} of {total} compilations differ")));
     }
     let (baseline, optimized) = (baseline.line("baseline"), optimized.line("optimized"));
-    crate::print(&format!("{baseline}\n{optimized}\nAll {total} compilations gave identical bytes."))
+    crate::cli::print(&format!("{baseline}\n{optimized}\nAll {total} compilations gave identical bytes."))
 }
 
 /// Returns the size of the code and the time that it took.

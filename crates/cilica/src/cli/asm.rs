@@ -1,6 +1,6 @@
 //! `cilica asm FILE.il [-o FILE.dll] [--debug]`: assembles ILAsm text.
 
-use crate::Failure;
+use crate::cli::Failure;
 use cilica_ilasm::{Assembled, Source, assemble, decode_text};
 use lexopt::prelude::*;
 use std::fs;
@@ -13,7 +13,7 @@ pub fn command(mut parser: lexopt::Parser) -> Result<ExitCode, Failure> {
         match argument {
             Short('o') | Long("output") => output = Some(PathBuf::from(parser.value()?)),
             Long("debug") => wants_pdb = true,
-            Short('h') | Long("help") => return crate::print(crate::HELP),
+            Short('h') | Long("help") => return crate::cli::print(crate::cli::HELP),
             Value(value) if source.is_none() => source = Some(PathBuf::from(value)),
             _ => return Err(argument.unexpected().into()),
         }

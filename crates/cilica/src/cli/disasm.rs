@@ -1,6 +1,6 @@
 //! `cilica disasm FILE [--method PATTERN] [--source | --no-pdb]`: lists an assembly's IL.
 
-use crate::Failure;
+use crate::cli::Failure;
 use cilica_ilasm::{MethodPattern, Options, disassemble};
 use cilica_metadata::Image;
 use lexopt::prelude::*;
@@ -15,7 +15,7 @@ pub fn command(mut parser: lexopt::Parser) -> Result<ExitCode, Failure> {
             Short('m') | Long("method") => pattern = Some(parser.value()?.string()?),
             Long("no-pdb") => reads_pdb = false,
             Long("source") => shows_source = true,
-            Short('h') | Long("help") => return crate::print(crate::HELP),
+            Short('h') | Long("help") => return crate::cli::print(crate::cli::HELP),
             Value(value) if path.is_none() => path = Some(PathBuf::from(value)),
             _ => return Err(argument.unexpected().into()),
         }
@@ -25,7 +25,7 @@ pub fn command(mut parser: lexopt::Parser) -> Result<ExitCode, Failure> {
     let image = Image::parse(&bytes).map_err(|error| Failure::in_file(&path, error))?;
 
     let mut output = BufWriter::new(std::io::stdout().lock());
-    let symbols = reads_pdb.then(|| crate::symbols::find(&image, &path)).flatten();
+    let symbols = reads_pdb.then(|| crate::cli::symbols::find(&image, &path)).flatten();
     if shows_source && symbols.is_none() {
         return Err(Failure::in_file(&path, "`--source` needs a portable PDB, embedded or beside the file"));
     }

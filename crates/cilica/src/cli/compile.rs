@@ -1,7 +1,7 @@
 //! `cilica compile`: precompiles an application into a file beside it, or the class library into the cache.
 
-use crate::Failure;
-use crate::cache::{WHY_OFF, lock_all, megabytes};
+use crate::cli::Failure;
+use crate::cli::cache::{WHY_OFF, lock_all, megabytes};
 use cilica_cache::{Flavor, Folder};
 use cilica_host::{App, Assembly, Framework, Options, Search};
 use cilica_metadata::Table;
@@ -21,7 +21,7 @@ pub fn command(mut parser: lexopt::Parser) -> Result<ExitCode, Failure> {
             Short('o') | Long("output") => output = Some(PathBuf::from(parser.value()?)),
             Long("profile") => profiles.push(PathBuf::from(parser.value()?)),
             Long("cpu") => level = level_named(&parser.value()?.string()?)?,
-            Short('h') | Long("help") => return crate::print(crate::HELP),
+            Short('h') | Long("help") => return crate::cli::print(crate::cli::HELP),
             Value(path) if program.is_none() => program = Some(PathBuf::from(path)),
             _ => return Err(argument.unexpected().into()),
         }
@@ -33,7 +33,10 @@ pub fn command(mut parser: lexopt::Parser) -> Result<ExitCode, Failure> {
     };
     let Precompiled { bytes, baseline, optimized } = result;
     let size = megabytes(bytes.len() as u64);
-    crate::print(&format!("Compiled {baseline} methods and optimized {optimized} into {} ({size}).", path.display()))
+    crate::cli::print(&format!(
+        "Compiled {baseline} methods and optimized {optimized} into {} ({size}).",
+        path.display()
+    ))
 }
 
 /// `None` is this processor's.
@@ -108,7 +111,7 @@ fn start(
 ) -> Result<(&'static Runtime, Flavor), Failure> {
     let paths = assemblies.into_iter().map(|assembly| assembly.path).collect();
     let types = TypeSystem::new(core_library, paths).map_err(Failure::new)?;
-    let runtime = Runtime::new(types, properties, None, cilica_corelib::BINDINGS).map_err(Failure::new)?;
+    let runtime = Runtime::new(types, properties, None, None, cilica_corelib::BINDINGS).map_err(Failure::new)?;
     level.into_iter().for_each(|level| runtime.use_level(level));
     let flavor = runtime.flavor().ok_or_else(|| Failure::new("this cilica was linked without a build id"))?;
     Ok((runtime, flavor))

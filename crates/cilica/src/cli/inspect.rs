@@ -1,7 +1,8 @@
 //! `cilica explain` and `cilica profile`: run a program with a watcher.
 
-use crate::Failure;
-use crate::run::{self, Extras};
+use crate::cli::Failure;
+use crate::cli::run;
+use cilica_corelib::Inspection;
 use cilica_host::App;
 use cilica_inspect::Output;
 use cilica_inspect::explain::Explainer;
@@ -19,7 +20,7 @@ pub fn explain(mut parser: lexopt::Parser) -> Result<ExitCode, Failure> {
             Short('m') | Long("method") => patterns.push(parser.value()?.string()?),
             Short('o') | Long("output") => text = Some(PathBuf::from(parser.value()?)),
             Long("html") => page = Some(PathBuf::from(parser.value()?)),
-            Short('h') | Long("help") => return crate::print(crate::HELP),
+            Short('h') | Long("help") => return crate::cli::print(crate::cli::HELP),
             Value(word) => words.push(word),
             _ => return Err(argument.unexpected().into()),
         }
@@ -29,7 +30,7 @@ pub fn explain(mut parser: lexopt::Parser) -> Result<ExitCode, Failure> {
     }
     let app = run::resolve(words.remove(0).as_ref(), &Default::default())?;
     let [text, page] = [text, page].map(|path| path.as_deref().map(create).transpose());
-    watch(app, words, Explainer::new(patterns.join(" "), text?, page?, crate::symbols::find))
+    watch(app, words, Explainer::new(patterns.join(" "), text?, page?, crate::cli::symbols::find))
 }
 
 pub fn profile(mut parser: lexopt::Parser) -> Result<ExitCode, Failure> {
@@ -42,7 +43,7 @@ pub fn profile(mut parser: lexopt::Parser) -> Result<ExitCode, Failure> {
             Long("allocations") => measure = Measure::Allocations,
             Long("calls") => measure = Measure::Calls,
             Short('o') | Long("output") => output = Some(PathBuf::from(parser.value()?)),
-            Short('h') | Long("help") => return crate::print(crate::HELP),
+            Short('h') | Long("help") => return crate::cli::print(crate::cli::HELP),
             Value(word) => words.push(word),
             _ => return Err(argument.unexpected().into()),
         }
@@ -62,5 +63,8 @@ fn create(path: &Path) -> Result<Output, Failure> {
 }
 
 fn watch(app: App, arguments: Vec<OsString>, watcher: impl Watcher + 'static) -> Result<ExitCode, Failure> {
-    run::run(app, arguments, Extras { watcher: Some(Box::leak(Box::new(watcher))), ..Default::default() })
+    run::run(
+        cilica::Builder::from(app).arguments(arguments),
+        Inspection { watcher: Some(Box::leak(Box::new(watcher))), ..Default::default() },
+    )
 }

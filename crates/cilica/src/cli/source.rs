@@ -1,7 +1,7 @@
 //! `cilica APP.cs`: compiles one file with the SDK's compiler, itself running on cilica, and keeps the result until
 //! the file changes. `cilica APP.il` does the same with the assembler.
 
-use crate::Failure;
+use crate::cli::Failure;
 use cilica_cache::Folder;
 use cilica_host::Sdk;
 use std::fs;
@@ -31,7 +31,7 @@ pub fn compiled(source: &Path) -> Result<PathBuf, Failure> {
     let assembled = source
         .extension()
         .is_some_and(|extension| extension == "il")
-        .then(|| crate::asm::assemble_file(&source, &source.with_extension("dll"), true));
+        .then(|| crate::cli::asm::assemble_file(&source, &source.with_extension("dll"), true));
     let assembled = assembled.transpose()?;
     let sdk = assembled.is_none().then(Sdk::find).transpose()?;
     text.extend(assembled.iter().flat_map(|assembled| &assembled.image));
@@ -50,7 +50,7 @@ pub fn compiled(source: &Path) -> Result<PathBuf, Failure> {
         fs::write(&usings, IMPLICIT_USINGS).map_err(in_cache)?;
         compile(sdk, &source, &usings, &output)?;
     } else if let Some(assembled) = assembled {
-        crate::asm::write_files(assembled, &output)?;
+        crate::cli::asm::write_files(assembled, &output)?;
     }
     match fs::rename(staging.path(), &current) {
         Err(error) if !current.is_dir() => return Err(in_cache(error)),

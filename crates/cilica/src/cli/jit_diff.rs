@@ -1,6 +1,6 @@
 //! `cilica jit diff`, and `cilica jit outcomes`, through which it has another build compile a recording.
 
-use crate::Failure;
+use crate::cli::Failure;
 use cilica_inspect::diff::Comparison;
 use cilica_inspect::diff::outcomes::{self, Outcome};
 use cilica_jit_api::recording::Compilation;
@@ -14,7 +14,7 @@ pub fn diff(mut parser: lexopt::Parser) -> Result<ExitCode, Failure> {
     while let Some(argument) = parser.next()? {
         match argument {
             Short('m') | Long("method") => pattern = Some(parser.value()?.string()?),
-            Short('h') | Long("help") => return crate::print(crate::HELP),
+            Short('h') | Long("help") => return crate::cli::print(crate::cli::HELP),
             Value(path) if paths.len() < 3 => paths.push(PathBuf::from(path)),
             _ => return Err(argument.unexpected().into()),
         }
@@ -22,7 +22,7 @@ pub fn diff(mut parser: lexopt::Parser) -> Result<ExitCode, Failure> {
     let Some((path, builds)) = paths.split_first() else {
         return Err(Failure::usage("name a recording, as in `cilica jit diff app.recording old/cilica`"));
     };
-    let compilations = crate::jit::read(path)?.leak();
+    let compilations = crate::cli::jit::read(path)?.leak();
     let base = match builds.first() {
         Some(build) => outcomes_of(build, path, compilations)?,
         None => outcomes::recorded(compilations).ok_or_else(|| Failure::in_file(path, "the recording is damaged"))?,
@@ -34,7 +34,7 @@ pub fn diff(mut parser: lexopt::Parser) -> Result<ExitCode, Failure> {
     let comparison = Comparison::new(compilations, &base, &new);
     let is_chosen =
         |name: &str| pattern.as_ref().is_some_and(|it| cilica_metadata::matches_wildcards(&format!("*{it}*"), name));
-    crate::print((comparison.summary() + &comparison.listings(is_chosen)).trim_end())
+    crate::cli::print((comparison.summary() + &comparison.listings(is_chosen)).trim_end())
 }
 
 fn outcomes_of(build: &Path, recording: &Path, compilations: &[Compilation]) -> Result<Vec<Outcome>, Failure> {
@@ -46,7 +46,7 @@ fn outcomes_of(build: &Path, recording: &Path, compilations: &[Compilation]) -> 
 }
 
 pub fn write_outcomes(mut parser: lexopt::Parser) -> Result<ExitCode, Failure> {
-    let compilations = crate::jit::read(parser.value()?.as_ref())?.leak();
+    let compilations = crate::cli::jit::read(parser.value()?.as_ref())?.leak();
     let bytes = outcomes::encode(&outcomes::compile(compilations).map_err(Failure::new)?);
     std::io::stdout().write_all(&bytes).map_or_else(Failure::from_output, |()| Ok(ExitCode::SUCCESS))
 }

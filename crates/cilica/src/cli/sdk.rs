@@ -1,6 +1,6 @@
 //! `cilica build` and the SDK's other commands, which `dotnet` hands to a program of the SDK.
 
-use crate::{Failure, run};
+use crate::cli::{Failure, run};
 use cilica_host::{Options, Sdk, Search};
 use std::path::Path;
 use std::process::ExitCode;
@@ -40,5 +40,6 @@ pub fn takes(argument: &str, is_standing_in: bool) -> bool {
 pub fn command(mut parser: lexopt::Parser) -> Result<ExitCode, Failure> {
     let folder = std::env::current_dir().unwrap_or_default();
     let program = Sdk::for_folder(&Search::from_environment(), &folder)?.directory.join("dotnet.dll");
-    run::run(run::resolve(&program, &Options::default())?, parser.raw_args()?.collect(), Default::default())
+    let builder = cilica::Builder::from(run::resolve(&program, &Options::default())?);
+    run::run(builder.arguments(parser.raw_args()?), Default::default())
 }

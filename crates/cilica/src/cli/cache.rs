@@ -1,6 +1,6 @@
 //! `cilica cache info` and `cilica cache clear`. Both first wait for any process that is still writing.
 
-use crate::Failure;
+use crate::cli::Failure;
 use cilica_cache::{Folder, Listed, Lock};
 use lexopt::prelude::*;
 use std::fmt::Write;
@@ -10,20 +10,20 @@ pub fn command(mut parser: lexopt::Parser) -> Result<ExitCode, Failure> {
     let action = match parser.next()? {
         Some(Value(name)) if name == "info" => info,
         Some(Value(name)) if name == "clear" => clear,
-        Some(Short('h') | Long("help")) => return crate::print(crate::HELP),
+        Some(Short('h') | Long("help")) => return crate::cli::print(crate::cli::HELP),
         _ => return Err(Failure::usage("`cilica cache` must be followed by `info` or `clear`")),
     };
     if let Some(extra) = parser.next()? {
         return Err(extra.unexpected().into());
     }
-    let Some(folder) = Folder::from_environment().map_err(Failure::new)? else { return crate::print(WHY_OFF) };
+    let Some(folder) = Folder::from_environment().map_err(Failure::new)? else { return crate::cli::print(WHY_OFF) };
     let _lock = match folder.check() {
-        Err(error) if error.kind() == std::io::ErrorKind::NotFound => return crate::print(&action(&folder, &[])?),
+        Err(error) if error.kind() == std::io::ErrorKind::NotFound => return crate::cli::print(&action(&folder, &[])?),
         Err(error) => return Err(unusable(&folder, error)),
         // A read-only cache has no writers to wait for.
         Ok(()) => lock_all(&folder).ok(),
     };
-    crate::print(&action(&folder, &folder.list().map_err(|error| unusable(&folder, error))?)?)
+    crate::cli::print(&action(&folder, &folder.list().map_err(|error| unusable(&folder, error))?)?)
 }
 
 pub const WHY_OFF: &str = "The cache is off: CILICA_CACHE is `off`, or neither HOME nor XDG_CACHE_HOME is set.";

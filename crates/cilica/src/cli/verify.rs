@@ -1,6 +1,6 @@
 //! `cilica verify FILE... [--json] [--invalid-only]`: checks assemblies for type safety.
 
-use crate::Failure;
+use crate::cli::Failure;
 use cilica_host::App;
 use cilica_types::TypeSystem;
 use cilica_verify::{Finding, Severity, verify_assembly};
@@ -18,7 +18,7 @@ pub fn command(mut parser: lexopt::Parser) -> Result<ExitCode, Failure> {
         match argument {
             Long("json") => as_json = true,
             Long("invalid-only") => least = Severity::Invalid,
-            Short('h') | Long("help") => return crate::print(crate::HELP),
+            Short('h') | Long("help") => return crate::cli::print(crate::cli::HELP),
             Value(value) => paths.push(PathBuf::from(value)),
             _ => return Err(argument.unexpected().into()),
         }
@@ -56,7 +56,7 @@ fn findings_in(path: &Path) -> Result<Vec<Finding>, Failure> {
     let module = types.load_from_path(&app.path).map_err(Failure::new)?;
     let mut findings = verify_assembly(module);
     if !findings.is_empty()
-        && let Some(symbols) = crate::symbols::find(module.image(), &app.path)
+        && let Some(symbols) = crate::cli::symbols::find(module.image(), &app.path)
     {
         for finding in &mut findings {
             let place = finding.il_offset.and_then(|offset| symbols.line_of(finding.token, offset));

@@ -1,6 +1,6 @@
 //! `cilica setup`: hands over to `cilica-setup`, a program of its own because of its many dependencies.
 
-use crate::Failure;
+use crate::cli::Failure;
 use std::ffi::OsString;
 use std::io::ErrorKind;
 use std::os::unix::process::CommandExt;

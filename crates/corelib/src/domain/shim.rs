@@ -1,0 +1,166 @@
+//! What stands between a domain and `libSystem.Native`, which takes the process for one program.
+
+use std::ffi::c_int;
+use std::os::fd::AsRawFd;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Mutex, MutexGuard, PoisonError, RwLock};
+
+use cilica_vm::{Mutator, Runtime};
+
+macro_rules! stand_ins {
+    ($($name:ident => $function:expr,)*) => {
+        #[derive(Clone, Copy, PartialEq, Eq)]
+        #[expect(non_camel_case_types, reason = "the names are the shim's")]
+        enum Function { $($name),* }
+
+        const COUNT: usize = [$(Function::$name),*].len();
+
+        /// What a domain calls in place of the shim's function at `original`.
+        pub(crate) fn stand_in(runtime: &Runtime, entry_point: &str, original: usize) -> Option<usize> {
+            let (function, address) = match entry_point.strip_prefix("SystemNative_").filter(|_| runtime.is_domain())? {
+                $(stringify!($name) => (Function::$name, $function as *const () as usize),)*
+                _ => return None,
+            };
+            runtime.extension::<Shim>().originals[function as usize].store(original, Relaxed);
+            Some(address)
+        }
+    };
+}
+
+stand_ins! {
+    Dup => duplicate,
+    IsATty => is_terminal,
+    RegisterForSigChld => register::<{ Function::RegisterForSigChld as usize }>,
+    SetPosixSignalHandler => register::<{ Function::SetPosixSignalHandler as usize }>,
+    SetTerminalInvalidationHandler => register::<{ Function::SetTerminalInvalidationHandler as usize }>,
+    SetDelayedSigChildConsoleConfigurationHandler =>
+        register::<{ Function::SetDelayedSigChildConsoleConfigurationHandler as usize }>,
+    DisablePosixSignalHandling => keep_handling,
+    CreateSocketEventPort => create_port,
+    CreateSocketEventBuffer => create_buffer,
+    LowLevelMonitor_Create => create_monitor,
+    LowLevelMonitor_Destroy => destroy_monitor,
+}
+
+#[derive(Default)]
+struct Shim {
+    originals: [AtomicUsize; COUNT],
+    /// What the class library has made and holds no `SafeHandle` for.
+    owned: Mutex<Owned>,
+}
+
+#[derive(Default)]
+struct Owned {
+    descriptors: Vec<c_int>,
+    /// From `malloc`.
+    memory: hashbrown::HashSet<usize>,
+}
+
+/// These functions are only ever called by a P/Invoke, on a thread of its runtime.
+fn caller() -> &'static Runtime {
+    // SAFETY: the current thread's mutator is alive.
+    unsafe { Mutator::current().expect("a managed thread").as_ref() }.runtime()
+}
+
+fn owned(runtime: &Runtime) -> MutexGuard<'_, Owned> {
+    runtime.extension::<Shim>().owned.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Each takes at most two integers, and returns at most one.
+type Native = unsafe extern "C" fn(usize, usize) -> usize;
+
+/// # Safety
+/// The arguments are those that the function takes.
+unsafe fn call_original(function: usize, first: usize, second: usize) -> usize {
+    let address = caller().extension::<Shim>().originals[function].load(Relaxed);
+    // SAFETY: `stand_in` stored the shim's function before anything could call its stand-in.
+    unsafe { std::mem::transmute::<usize, Native>(address)(first, second) }
+}
+
+/// The console opens its streams by duplicating the first three descriptors.
+fn own_stream(descriptor: usize) -> Option<usize> {
+    Some(caller().domain()?.streams.get(descriptor)?.as_ref()?.as_raw_fd() as usize)
+}
+
+extern "C" fn duplicate(descriptor: usize) -> usize {
+    // SAFETY: it takes any number.
+    unsafe { call_original(Function::Dup as usize, own_stream(descriptor).unwrap_or(descriptor), 0) }
+}
+
+/// The shim's terminal is the process's, so a domain's own streams always count as redirected.
+extern "C" fn is_terminal(descriptor: usize) -> usize {
+    // SAFETY: it takes any number.
+    own_stream(descriptor).map_or_else(|| unsafe { call_original(Function::IsATty as usize, descriptor, 0) }, |_| 0)
+}
+
+/// The shim has one callback of each kind, which calls those of all domains.
+static CALLBACKS: RwLock<Vec<Callback>> = RwLock::new(Vec::new());
+
+struct Callback {
+    runtime: usize,
+    kind: usize,
+    function: Native,
+}
+
+extern "C" fn register<const KIND: usize>(function: Native) {
+    /// Not zero if any has handled the signal.
+    extern "C" fn call_all<const KIND: usize>(first: usize, second: usize) -> c_int {
+        let callbacks = CALLBACKS.read().unwrap_or_else(PoisonError::into_inner);
+        // SAFETY: the function takes the shim's arguments, and its domain is not freed while it is listed.
+        let call = |callback: &Callback| unsafe { (callback.function)(first, second) } as c_int;
+        callbacks.iter().filter(|callback| callback.kind == KIND).map(call).fold(0, |all, one| all | one)
+    }
+    let callback = Callback { runtime: std::ptr::from_ref(caller()).addr(), kind: KIND, function };
+    CALLBACKS.write().unwrap_or_else(PoisonError::into_inner).push(callback);
+    // SAFETY: it takes such a function.
+    unsafe { call_original(KIND, call_all::<KIND> as *const () as usize, 0) };
+}
+
+/// Another domain may want the signal. If none does, the shim takes the default action.
+extern "C" fn keep_handling() {}
+
+pub(super) fn forget_callbacks(runtime: &Runtime) {
+    let mut callbacks = CALLBACKS.write().unwrap_or_else(PoisonError::into_inner);
+    callbacks.retain(|callback| callback.runtime != std::ptr::from_ref(runtime).addr());
+}
+
+unsafe extern "C" fn create_port(port: *mut usize) -> c_int {
+    // SAFETY: the class library passes where to put the descriptor.
+    unsafe {
+        let error = call_original(Function::CreateSocketEventPort as usize, port as usize, 0) as c_int;
+        owned(caller()).descriptors.extend((error == 0).then(|| port.read() as c_int));
+        error
+    }
+}
+
+unsafe extern "C" fn create_buffer(count: usize, buffer: *mut usize) -> c_int {
+    // SAFETY: the class library passes where to put the address.
+    unsafe {
+        let error = call_original(Function::CreateSocketEventBuffer as usize, count, buffer as usize) as c_int;
+        owned(caller()).memory.extend((error == 0).then(|| buffer.read()));
+        error
+    }
+}
+
+extern "C" fn create_monitor() -> usize {
+    // SAFETY: it takes nothing.
+    let monitor = unsafe { call_original(Function::LowLevelMonitor_Create as usize, 0, 0) };
+    owned(caller()).memory.insert(monitor);
+    monitor
+}
+
+unsafe extern "C" fn destroy_monitor(monitor: usize) {
+    owned(caller()).memory.remove(&monitor);
+    // SAFETY: the class library passes what it has created.
+    unsafe { call_original(Function::LowLevelMonitor_Destroy as usize, monitor, 0) };
+}
+
+/// Once no thread is left.
+pub(super) fn release_resources(runtime: &Runtime) {
+    let Owned { descriptors, memory } = std::mem::take(&mut *owned(runtime));
+    // SAFETY: the domain had them from the shim, has not given them back, and never runs again.
+    unsafe {
+        descriptors.into_iter().for_each(|descriptor| _ = libc::close(descriptor));
+        memory.into_iter().for_each(|address| libc::free(address as *mut _));
+    }
+}
