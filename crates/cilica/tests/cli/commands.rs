@@ -7,6 +7,8 @@ use std::fs;
 use std::os::unix::fs::symlink;
 
 crate::cases![
+    host_runs_programs_side_by_side,
+    overlay_names_a_missing_library_and_leaves_nothing,
     help_and_version,
     wrong_usage,
     arguments_reach_the_program_untouched,
@@ -92,5 +94,24 @@ fn damaged_recording_is_refused(sandbox: &Sandbox) -> Result<()> {
         sandbox.write("bad.recording", contents)?;
         sandbox.run(&["jit", "replay", "bad.recording"])?.fails_with(&["bad.recording"])?;
     }
+    Ok(())
+}
+
+fn host_runs_programs_side_by_side(sandbox: &Sandbox) -> Result<()> {
+    const START: &str = ".assembly extern System.Runtime {} .assembly extern System.Console {} .assembly it {}
+        .method static void Main() { .entrypoint ldstr \"first\\nsecond\" call void [System.Console]System.Console::Write(string)";
+    sandbox.write("calm.il", format!("{START} ret }}"))?;
+    sandbox.write("wild.il", format!("{START} ldnull throw }}"))?;
+    sandbox
+        .run(&["host", "wild.il", "calm.il", "--memory-limit", "16"])?
+        .exits(134)?
+        .prints(&["calm | first\n", "calm | second\n", "wild | second\n"])?
+        .says(&["wild | Unhandled exception. System.NullReferenceException", "cilica: wild has crashed"])?;
+    sandbox.run(&["host", "calm.il", "absent.dll"])?.fails_with(&["absent.dll"])
+}
+
+fn overlay_names_a_missing_library_and_leaves_nothing(sandbox: &Sandbox) -> Result<()> {
+    sandbox.run(&["overlay", "root", "--library", "absent.so"])?.fails_with(&["absent.so"])?;
+    anyhow::ensure!(sandbox.path("").read_dir()?.next().is_none(), "something is left");
     Ok(())
 }
