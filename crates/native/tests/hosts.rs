@@ -52,7 +52,8 @@ fn a_c_program_calls_and_is_called_back() {
 
 #[test]
 fn the_stock_hosts_run_on_an_overlay() {
-    let (folder, sdk, meter) = (tempfile::Builder::new().prefix("cilica é ").tempdir().unwrap(), Compiler::find().unwrap().sdk, meter());
+    let (folder, sdk, meter) =
+        (tempfile::Builder::new().prefix("cilica é ").tempdir().unwrap(), Compiler::find().unwrap().sdk, meter());
     let overlay = folder.path().join("dotnet");
     make_overlay(&sdk.root, &library(), &overlay).unwrap();
     assert!(make_overlay(&sdk.root, &library(), folder.path()).unwrap_err().to_string().contains("neither empty nor"));
@@ -60,7 +61,10 @@ fn the_stock_hosts_run_on_an_overlay() {
 
     for (root, is_stock) in [(&sdk.root, "True"), (&overlay, "False")] {
         let description = format!("stock compiler mapped: {is_stock}\n");
-        assert_eq!(output(runtime_command(&root.join("dotnet")).arg(&meter).args(["a", "b"]), 6), format!("a b\n{description}"));
+        assert_eq!(
+            output(runtime_command(&root.join("dotnet")).arg(&meter).args(["a", "b"]), 6),
+            format!("a b\n{description}")
+        );
         let fxr = cilica_harness::files_under(&root.join("host")).unwrap().pop().unwrap();
         let mut host = runtime_command(&compile_c("through_hostfxr", folder.path(), "-ldl"));
         assert_eq!(output(host.arg(fxr).arg(meter.with_extension("runtimeconfig.json")).arg(&meter), 0), description);

@@ -8,6 +8,7 @@ mod compare;
 mod compile_speed;
 mod damage;
 mod diagnostics;
+mod embedding;
 mod fuzz;
 mod il_speed;
 mod matrix;
@@ -41,6 +42,7 @@ Tasks:
   soak                Run the collector's programs for an hour, with the heap verified and marked constantly
   compare FOLDER      Run the built programs in a folder on dotnet and in every mode
   diagnostics         Watch a program with dotnet-counters, dotnet-trace, dotnet-stack, gdb and perf
+  embedding           Embed cilica in a Rust program, time its calls and domains, and run the SDK and Python on an overlay
   round-trip          Disassemble and reassemble the framework and the SDK's compilers
   bench               Time the benchmarks, basic operations (`micro`) and real applications (`apps`) beside dotnet
   startup             Compare hello world and compile speed with dotnet's
@@ -90,6 +92,7 @@ fn dispatch(mut arguments: impl Iterator<Item = OsString>) -> Result<()> {
         }
         "matrix" => matrix::run,
         "diagnostics" => diagnostics::run,
+        "embedding" => embedding::run,
         "soak" => soak::run,
         "bench" => bench::run,
         "startup" => startup::run,

@@ -12,7 +12,7 @@ use std::path::PathBuf;
 pub struct Options {
     names: Vec<String>,
     modes: Vec<Mode>,
-    binary: Option<PathBuf>,
+    pub binary: Option<PathBuf>,
     runs: Option<NonZeroUsize>,
     pub exit_code: Option<i32>,
     pub minutes: Option<u64>,

@@ -55,6 +55,11 @@ impl<T: Copy> Out<T> {
         unsafe { self.0.read_unaligned() }
     }
 
+    /// For a variable that CoreLib may leave out.
+    pub fn optional(self) -> Option<T> {
+        (!self.0.is_null()).then(|| self.get())
+    }
+
     pub fn set(self, value: T) {
         // SAFETY: the variable outlives the call.
         unsafe { self.0.write_unaligned(value) }
@@ -261,5 +266,5 @@ pub(crate) fn marked_method(thread: &Mutator, mark: Out<i32>) -> Option<Method> 
     };
     let methods = thread.activations().map(|activation| activation.method);
     let callers = methods.skip_while(|method| !method.requires_security_object());
-    callers.filter(|&method| !is_invoker(method) && !is_stub(method)).nth(mark.get() as usize)
+    callers.filter(|&method| !is_invoker(method) && !is_stub(method)).nth(mark.optional()? as usize)
 }

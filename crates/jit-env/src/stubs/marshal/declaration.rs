@@ -62,7 +62,7 @@ impl Declaration {
         }
     }
 
-    fn of_method(method: Method) -> Result<Self> {
+    pub fn of_method(method: Method) -> Result<Self> {
         Ok(Self { method: Some(method), ..Self::of_signature(*method.signature()?, method.module()) })
     }
 

@@ -26,6 +26,10 @@ const CALL: Variable = Variable::Argument(0);
 const DELEGATE: Variable = Variable::Argument(1);
 
 pub(super) fn write_for_method(il: Emitter, method: Method) -> Result<SyntheticBody> {
+    // A host may ask for any static method.
+    if !method.has_attribute("System.Runtime.InteropServices", "UnmanagedCallersOnlyAttribute") {
+        return write(il, &Declaration::of_method(method)?.plan(true)?, method);
+    }
     let declaration = Declaration::of_signature(*method.signature()?, method.module());
     if !declaration.needs_no_marshalling() {
         let message = "Non-blittable parameter types are invalid for UnmanagedCallersOnly methods.";
