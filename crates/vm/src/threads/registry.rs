@@ -140,10 +140,9 @@ impl Mutator {
     /// Runs `work` on each thread, this one included. They keep running.
     pub(crate) fn with_each_thread(&mut self, work: impl FnMut(&Mutator)) {
         let registry = &self.runtime().threads;
-        // SAFETY: a thread removes itself, under this lock, before its `Mutator` is freed.
-        self.blocking(|| {
-            registry.lock().iter().map(|&address| unsafe { &*(address as *const Mutator) }).for_each(work)
-        });
+        // SAFETY: a thread removes itself, under the lock, before its `Mutator` is freed.
+        let thread_at = |&address: &usize| unsafe { &*(address as *const Mutator) };
+        self.blocking(|| registry.lock().iter().map(thread_at).for_each(work));
     }
 
     /// Runs `work` on all threads, this one included, while none of them runs managed code.

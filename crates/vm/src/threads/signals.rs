@@ -135,8 +135,8 @@ unsafe fn pass_on(signal: libc::c_int, info: *mut libc::siginfo_t, context: *mut
 unsafe extern "C" fn on_fault(signal: libc::c_int, info: *mut libc::siginfo_t, context: *mut libc::ucontext_t) {
     // SAFETY: the kernel passes valid records, which only this handler uses.
     let (info, registers) = unsafe { (&*info, &mut (*context).uc_mcontext.gregs) };
-    // SAFETY: the arguments are the kernel's.
     let Some(thread) = busy_thread() else {
+        // SAFETY: the arguments are the kernel's.
         return unsafe { pass_on(signal, std::ptr::from_ref(info).cast_mut(), context) };
     };
     // SAFETY: `SIGSEGV` sets this field.
