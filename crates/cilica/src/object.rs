@@ -109,14 +109,14 @@ impl<'r> Object<'r> {
                 ["MoveNext", "get_Current"].map(|name| method("System.Collections.IEnumerator", name));
             let cursor =
                 thread.call_virtual_for_object(method("System.Collections.IEnumerable", "GetEnumerator"), sequence)?;
-            let mut step = |thread: &mut Mutator| {
+            let step = |thread: &mut Mutator| {
                 if !thread.call_virtual(next, cursor)?.bool() {
                     return Ok::<_, Thrown>(None);
                 }
                 let item = thread.call_virtual_for_object(current, cursor)?;
                 Ok(Some(Value::of(self.runtime, item.get(thread))))
             };
-            let items = std::iter::from_fn(|| thread.scope(&mut step).transpose()).collect::<Result<_, _>>();
+            let items = std::iter::from_fn(|| thread.scope(step).transpose()).collect::<Result<_, _>>();
             let items = items.map_err(|thrown| Failed::from(thrown).into_error(thread));
             if thread.is_instance(cursor, runtime.core_type("System.IDisposable"))? {
                 thread.call_virtual(method("System.IDisposable", "Dispose"), cursor)?;

@@ -3,8 +3,6 @@
 //! `include/cilica.h` declares its own interface. It also has the exports of `libcoreclr.so`, whose place it takes
 //! under `cilica overlay`. Every function here is `unsafe` for one reason: its pointers must be what its header says.
 
-#![expect(clippy::missing_safety_doc, reason = "the headers are the contract")]
-
 mod coreclr;
 mod interface;
 mod values;
