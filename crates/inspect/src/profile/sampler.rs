@@ -6,6 +6,7 @@ use std::os::fd::IntoRawFd;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicI32, Ordering};
 use std::thread::JoinHandle;
+use std::time::Duration;
 
 use cilica_vm::Runtime;
 use cilica_vm::watch::Interrupted;
@@ -15,6 +16,9 @@ use super::tree::{Frame, Kind, Tree};
 
 /// The kernel's tick may be slower, and then sets the rate.
 const MICROSECONDS: i64 = 1000;
+/// Waking the naming thread costs more than a sample does, so samples wait for it in the pipe.
+const PAUSE: Duration = Duration::from_millis(20);
+const PIPE_BYTES: c_int = 1 << 20;
 /// A write of this many words to a pipe is made whole or not at all.
 const MESSAGE_WORDS: usize = libc::PIPE_BUF / 8;
 /// A message starts with its length in words, which is zero for the last, and the interrupted address. Then comes
@@ -36,6 +40,7 @@ impl Sampler {
         // SAFETY: all zeros is a valid `sigaction`, and the handler has the `SA_SIGINFO` signature.
         unsafe {
             libc::fcntl(PIPE.load(Ordering::Acquire), libc::F_SETFL, libc::O_NONBLOCK);
+            libc::fcntl(PIPE.load(Ordering::Acquire), libc::F_SETPIPE_SZ, PIPE_BYTES);
             let mut action: libc::sigaction = std::mem::zeroed();
             action.sa_sigaction = on_tick as *const () as usize;
             action.sa_flags = libc::SA_SIGINFO | libc::SA_RESTART | libc::SA_ONSTACK;
@@ -97,8 +102,11 @@ struct Namer {
 
 impl Namer {
     fn read(mut self, pipe: PipeReader, tree: &Mutex<Tree>) {
-        let mut pipe = BufReader::new(pipe);
+        let mut pipe = BufReader::with_capacity(PIPE_BYTES as usize, pipe);
         let mut next = || {
+            if pipe.buffer().is_empty() {
+                std::thread::sleep(PAUSE);
+            }
             let mut word = [0; 8];
             pipe.read_exact(&mut word).ok().map(|()| usize::from_ne_bytes(word))
         };

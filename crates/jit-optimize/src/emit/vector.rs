@@ -128,7 +128,7 @@ fn lane(bits: &VectorBits, size: usize, index: usize) -> u64 {
     u64::from_le_bytes(bytes)
 }
 
-/// Only what the class library builds its constants with.
+/// Only what the class library and the vectorizer build their constants with.
 fn evaluate(op: VectorOp, operands: &[VectorBits]) -> Option<VectorBits> {
     let (left, right) = (&operands[0], &operands[operands.len() - 1]);
     let (length, immediate) = (op.length.bytes() as usize, usize::from(op.immediate));
@@ -157,6 +157,8 @@ fn evaluate(op: VectorOp, operands: &[VectorBits]) -> Option<VectorBits> {
         Pextrd => extract(4, immediate),
         Pextrq => extract(8, immediate),
         Pshufd => lanes(4, &|at| lane(left, 4, at & !3 | immediate >> (at % 4 * 2) & 3)),
+        Pshufb => lanes(1, &|at| if right[at] < 0x80 { left[at & !15 | usize::from(right[at] & 15)].into() } else { 0 }),
+        Permd => lanes(4, &|at| lane(right, 4, lane(left, 4, at) as usize % (length / 4))),
         Pbroadcastb => broadcast(1),
         Pbroadcastw => broadcast(2),
         Pbroadcastd => broadcast(4),
