@@ -55,6 +55,7 @@ impl Sampler {
         while !send(&[0]) && !self.0.is_finished() {
             std::thread::yield_now();
         }
+        self.0.thread().unpark();
         let _ = self.0.join();
     }
 }
@@ -105,7 +106,7 @@ impl Namer {
         let mut pipe = BufReader::with_capacity(PIPE_BYTES as usize, pipe);
         let mut next = || {
             if pipe.buffer().is_empty() {
-                std::thread::sleep(PAUSE);
+                std::thread::park_timeout(PAUSE);
             }
             let mut word = [0; 8];
             pipe.read_exact(&mut word).ok().map(|()| usize::from_ne_bytes(word))

@@ -157,7 +157,9 @@ fn evaluate(op: VectorOp, operands: &[VectorBits]) -> Option<VectorBits> {
         Pextrd => extract(4, immediate),
         Pextrq => extract(8, immediate),
         Pshufd => lanes(4, &|at| lane(left, 4, at & !3 | immediate >> (at % 4 * 2) & 3)),
-        Pshufb => lanes(1, &|at| if right[at] < 0x80 { left[at & !15 | usize::from(right[at] & 15)].into() } else { 0 }),
+        Pshufb => {
+            lanes(1, &|at| if right[at] < 0x80 { left[at & !15 | usize::from(right[at] & 15)].into() } else { 0 })
+        }
         Permd => lanes(4, &|at| lane(right, 4, lane(left, 4, at) as usize % (length / 4))),
         Pbroadcastb => broadcast(1),
         Pbroadcastw => broadcast(2),
