@@ -12,6 +12,7 @@ use std::process::{Command, Stdio};
 cases![
     a_later_run_compiles_nothing,
     a_changed_dependency_misses_despite_its_size_time_and_id,
+    a_type_that_a_dependency_has_broken_is_checked_again,
     a_missing_dependency_is_still_reported,
     a_dependency_replaced_while_running_is_seen_whole,
     plug_ins_of_one_name_keep_their_own_code,
@@ -128,6 +129,29 @@ fn a_changed_dependency_misses_despite_its_size_time_and_id(sandbox: &Sandbox) -
         run(sandbox)?.prints(&[patch.2, "Loaded Program:Offset"])?;
     }
     Ok(())
+}
+
+fn a_type_that_a_dependency_has_broken_is_checked_again(sandbox: &Sandbox) -> Result<()> {
+    let assemble = |name: &str, text: &str| {
+        sandbox.write("source.il", format!(".assembly extern System.Runtime {{}} .assembly {name} {{}} {text}"))?;
+        sandbox.run(&["asm", "source.il", "-o", &format!("{name}.dll")])?.exits(0).map(drop)
+    };
+    let contract = |members| assemble("contract", &format!(".class public interface abstract IShape {{ {members} }}"));
+    contract("")?;
+    assemble(
+        "app",
+        ".assembly extern contract {}
+        .class Square extends [System.Runtime]System.Object implements [contract]IShape {
+            .method public specialname rtspecialname instance void .ctor() { ret }
+        }
+        .class Program extends [System.Runtime]System.Object {
+            .method static int32 Main() { .entrypoint newobj instance void Square::.ctor() pop ldc.i4.7 ret }
+        }",
+    )?;
+    run_with(sandbox, &["app.dll"], &[])?.exits(7)?;
+    run_with(sandbox, &["app.dll"], &[])?.exits(7)?.prints(&["Loaded Program:Main"])?;
+    contract(".method public abstract virtual instance void Draw() {}")?;
+    run_with(sandbox, &["app.dll"], &[])?.fails_with(&["TypeLoadException", "'Draw'"])
 }
 
 fn a_missing_dependency_is_still_reported(sandbox: &Sandbox) -> Result<()> {
