@@ -112,6 +112,7 @@ impl Classifier {
         Self { convention, integers: 0, floats: 0, stack: 0 }
     }
 
+    #[inline]
     pub fn scalar(&mut self, scalar: Scalar) -> ArgumentLocation {
         if scalar.is_float() && self.floats < FLOAT_ARGUMENT_COUNT {
             self.floats += 1;
@@ -151,6 +152,7 @@ impl Classifier {
             && usize::from(self.integers) + integers <= INTEGER_ARGUMENTS.len()
     }
 
+    #[inline]
     fn reserve(&mut self, size: u32, align: u32) -> u32 {
         let offset = self.stack.next_multiple_of(align);
         self.stack = offset + size.next_multiple_of(8);

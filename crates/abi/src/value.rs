@@ -26,6 +26,7 @@ pub enum Scalar {
 }
 
 impl Scalar {
+    #[inline]
     pub const fn size(self) -> u32 {
         match self {
             Self::I8 | Self::U8 => 1,
@@ -39,6 +40,7 @@ impl Scalar {
     }
 
     /// Whether it goes in a floating-point register, as vectors do too.
+    #[inline]
     pub const fn is_float(self) -> bool {
         matches!(self, Self::F32 | Self::F64) || self.is_vector()
     }

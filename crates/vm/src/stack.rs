@@ -13,7 +13,7 @@ use crate::code::{Code, CodeKind};
 use crate::memory::read;
 use crate::runtime::Runtime;
 use crate::threads::mutator::Mutator;
-use crate::transitions::{self, ManagedCall, Resumption, SavedRegisters};
+use crate::transitions::{self, Resumption, SavedRegisters};
 
 /// One physical frame. Valid while its thread stays inside the call that it was stopped in.
 #[derive(Clone, Copy)]
@@ -260,9 +260,9 @@ impl Frame {
         if self.pc == transitions::native_entry_returned() {
             return true;
         }
-        let call = self.frame_pointer.wrapping_add_signed(transitions::ENTRY_CALL);
-        // SAFETY: `enter` keeps the address of its live `ManagedCall` there.
-        self.code.is_none() && unsafe { (*read::<*const ManagedCall>(call)).is_thread_root }
+        let flag = self.frame_pointer.wrapping_add_signed(transitions::ENTRY_WORD);
+        // SAFETY: a frame without code is `enter`'s, which has that word.
+        self.code.is_none() && unsafe { read::<usize>(flag) } != 0
     }
 
     fn is_awaiting_call(&self) -> bool {

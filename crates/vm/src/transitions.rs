@@ -10,6 +10,7 @@ use cilica_abi::convention::{IncomingCall, Register};
 use cilica_abi::thread::{self as context, ExitRecord, Stub, ThreadContext};
 use cilica_abi::{cell, method_table, object};
 
+use crate::Returned;
 use crate::calls::{native_entry, stubs};
 use crate::threads::mutator::{self, Mutator};
 
@@ -55,8 +56,7 @@ pub struct CallFrame {
     pub(crate) exit: ExitRecord,
 }
 
-/// A call from Rust to managed code. The results come back in place of the register arguments.
-#[repr(C)]
+/// A call from Rust to managed code.
 #[derive(Default)]
 pub(crate) struct ManagedCall {
     pub integers: [usize; 6],
@@ -69,9 +69,10 @@ pub(crate) struct ManagedCall {
     pub is_thread_root: bool,
 }
 
-/// Where `enter`'s frame keeps the previous exit record and its [`ManagedCall`].
+/// Where `enter`'s frame keeps the previous exit record and whether it is a thread's root. `native_entry` has its
+/// `NativeEntry` in the second place.
 pub(crate) const ENTRY_EXIT: isize = -48;
-pub(crate) const ENTRY_CALL: isize = -56;
+pub(crate) const ENTRY_WORD: isize = -56;
 /// The part of `enter`'s frame that is not stack arguments.
 pub(crate) const ENTRY_FIXED_BYTES: usize = 64;
 
@@ -132,10 +133,50 @@ addresses! {
     adaptor_returned,
 }
 
-unsafe extern "C" {
-    /// Returns zero, or one if an exception is pending.
-    #[link_name = "cilica_enter"]
-    pub(crate) fn enter(thread: *mut ThreadContext, call: *mut ManagedCall) -> u32;
+impl ManagedCall {
+    /// `None` if an exception is pending. Arguments and results stay in registers, since storing them would cost more
+    /// than a short call does.
+    ///
+    /// # Safety
+    /// The thread is the current one, in managed mode, and this names a cell and holds its arguments.
+    #[inline(always)]
+    pub(crate) unsafe fn make(&self, thread: *mut ThreadContext) -> Option<Returned> {
+        unsafe extern "C" {
+            fn cilica_enter();
+        }
+        let (mut integers, mut floats) = ([0; 4], [0; 4]);
+        let has_thrown: usize;
+        // SAFETY: the caller's promise. `enter` keeps `rbx`, `rbp` and `r15`, and the rest is declared lost.
+        unsafe {
+            std::arch::asm!(
+                "call {enter}",
+                enter = sym cilica_enter,
+                inlateout("rdi") self.integers[0] => has_thrown,
+                inlateout("rsi") self.integers[1] => integers[3],
+                inlateout("rdx") self.integers[2] => integers[1],
+                inlateout("rcx") self.integers[3] => integers[2],
+                in("r8") self.integers[4],
+                in("r9") self.integers[5],
+                inlateout("xmm0") self.floats[0] => floats[0],
+                inlateout("xmm1") self.floats[1] => floats[1],
+                inlateout("xmm2") self.floats[2] => floats[2],
+                inlateout("xmm3") self.floats[3] => floats[3],
+                in("xmm4") self.floats[4],
+                in("xmm5") self.floats[5],
+                in("xmm6") self.floats[6],
+                in("xmm7") self.floats[7],
+                in("r10") self.cell,
+                inlateout("rax") self.stack => integers[0],
+                in("r11") self.stack_words,
+                inlateout("r12") usize::from(self.is_thread_root) => _,
+                lateout("r13") _,
+                lateout("r14") _,
+                in("r15") thread,
+                clobber_abi("C"),
+            );
+        }
+        (has_thrown == 0).then_some(Returned { integers, floats })
+    }
 }
 
 pub(crate) fn stub_table() -> [usize; Stub::COUNT] {
@@ -188,10 +229,6 @@ std::arch::global_asm!(
     saved_awaiting_call = const offset_of!(SavedRegisters, awaiting_call),
     call_size = const size_of::<CallFrame>(),
     call_exit = const offset_of!(CallFrame, exit),
-    managed_floats = const offset_of!(ManagedCall, floats),
-    managed_cell = const offset_of!(ManagedCall, cell),
-    managed_stack = const offset_of!(ManagedCall, stack),
-    managed_stack_words = const offset_of!(ManagedCall, stack_words),
     incoming_size = const size_of::<IncomingCall>(),
     incoming_floats = const offset_of!(IncomingCall, floats),
     incoming_stack = const offset_of!(IncomingCall, stack),
@@ -202,7 +239,7 @@ std::arch::global_asm!(
     mode_native = const context::MODE_NATIVE,
     entry_fixed_bytes = const ENTRY_FIXED_BYTES,
     entry_exit = const ENTRY_EXIT,
-    entry_call = const ENTRY_CALL,
+    entry_word = const ENTRY_WORD,
     resume_stack_pointer = const offset_of!(Resumption, stack_pointer),
     resume_frame_pointer = const offset_of!(Resumption, frame_pointer),
     resume_pc = const offset_of!(Resumption, pc),

@@ -209,58 +209,30 @@ function enter
     .cfi_offset rbp, -16
     mov rbp, rsp
     .cfi_def_cfa_register rbp
-    push rbx
-    push r12
-    push r13
-    push r14
-    push r15
-    push [rdi + {exit}]
-    push rsi
-    push rsi
-    mov r15, rdi
-    mov rax, rsi
-    mov rcx, [rax + {managed_stack_words}]
-    mov rdx, [rax + {managed_stack}]
-    test rcx, rcx
+    sub rsp, {entry_fixed_bytes}
+    mov [rbp - 8], rbx
+    mov rbx, [r15 + {exit}]
+    mov [rbp + {entry_exit}], rbx
+    mov [rbp + {entry_word}], r12
+    test r11, r11
     jz 2f
-1:  push [rdx + 8 * rcx - 8]
-    dec rcx
+1:  push [rax + 8 * r11 - 8]
+    dec r11
     jnz 1b
-2:
-.irp n, 0, 1, 2, 3, 4, 5, 6, 7
-    vmovsd xmm\n, [rax + {managed_floats} + 8 * \n]
-.endr
-    mov rdi, [rax]
-    mov rsi, [rax + 8]
-    mov rdx, [rax + 16]
-    mov rcx, [rax + 24]
-    mov r8, [rax + 32]
-    mov r9, [rax + 40]
-    mov r10, [rax + {managed_cell}]
-    call [r10]
+2:  call [r10]
 label enter_returned
-    mov rdi, [rbp + {entry_call}]
-    mov [rdi], rax
-    mov [rdi + 8], rdx
-    mov [rdi + 16], rcx
-    mov [rdi + 24], rsi
-.irp n, 0, 1, 2, 3
-    vmovsd [rdi + {managed_floats} + 8 * \n], xmm\n
-.endr
-    xor eax, eax
-    jmp 3f
-label enter_thrown
-    mov eax, 1
-3:  lea rsp, [rbp + {entry_exit}]
-    pop [r15 + {exit}]
-    pop r15
-    pop r14
-    pop r13
-    pop r12
-    pop rbx
-    pop rbp
+    xor edi, edi
+3:  mov rbx, [rbp + {entry_exit}]
+    mov [r15 + {exit}], rbx
+    mov rbx, [rbp - 8]
+    .cfi_remember_state
+    leave
     .cfi_def_cfa rsp, 8
     ret
+    .cfi_restore_state
+label enter_thrown
+    mov edi, 1
+    jmp 3b
     .cfi_endproc
 
 // (frame size, builder, builder's argument): the builder fills the frame and says where to start.
@@ -327,7 +299,7 @@ function native_entry
     push r15
     .cfi_offset r15, -24
     sub rsp, {entry_fixed_bytes} - 8 + {incoming_size}
-    mov [rbp + {entry_call}], r10
+    mov [rbp + {entry_word}], r10
     mov [rsp], rdi
     mov [rsp + 8], rsi
     mov [rsp + 16], rdx
@@ -352,7 +324,7 @@ function native_entry
     mov r15, rax
     mov rax, [r15 + {exit}]
     mov [rbp + {entry_exit}], rax
-    mov r10, [rbp + {entry_call}]
+    mov r10, [rbp + {entry_word}]
     mov r10, [r10 + {native_entry_cell}]
     mov rdi, rsp
     mov rsi, rdx

@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 use crate::exceptions::Thrown;
 use crate::object::{Handle, Immovable, Null};
 use crate::threads::mutator::Mutator;
-use crate::transitions::{self, ManagedCall};
+use crate::transitions::ManagedCall;
 
 /// One scalar argument. A small struct is passed as its pieces.
 #[derive(Clone, Copy)]
@@ -25,6 +25,7 @@ pub enum Value {
 macro_rules! values {
     ($($type:ty: |$value:pat_param| $into:expr;)*) => {$(
         impl From<$type> for Value {
+            #[inline]
             fn from($value: $type) -> Self {
                 $into
             }
@@ -52,14 +53,17 @@ pub struct Returned {
 }
 
 impl Returned {
+    #[inline]
     pub fn word(self) -> usize {
         self.integers[0]
     }
 
+    #[inline]
     pub fn i32(self) -> i32 {
         self.word() as i32
     }
 
+    #[inline]
     pub fn bool(self) -> bool {
         self.word() as u8 != 0
     }
@@ -132,7 +136,7 @@ impl Mutator {
     #[inline(always)]
     fn call_as(&mut self, cell: usize, arguments: &[Value], is_thread_root: bool) -> Result<Returned, Thrown> {
         let mut call = ManagedCall { cell, is_thread_root, ..ManagedCall::default() };
-        let mut stack = SmallVec::<[usize; 8]>::new();
+        let mut stack = Vec::new();
         let mut classifier = Classifier::new(Convention::Managed);
         for argument in arguments {
             let (scalar, bits) = match *argument {
@@ -150,24 +154,20 @@ impl Mutator {
                 }
             }
         }
-        stack.resize(stack.len().next_multiple_of(2), 0);
-        (call.stack, call.stack_words) = (stack.as_ptr() as usize, stack.len());
-        self.enter(&mut call)
+        if !stack.is_empty() {
+            stack.resize(stack.len().next_multiple_of(2), 0);
+            (call.stack, call.stack_words) = (stack.as_ptr() as usize, stack.len());
+        }
+        self.enter(&call)
     }
 
     #[inline(always)]
-    pub(crate) fn enter(&mut self, call: &mut ManagedCall) -> Result<Returned, Thrown> {
+    pub(crate) fn enter(&mut self, call: &ManagedCall) -> Result<Returned, Thrown> {
         if self.must_leave() {
             return Err(self.throw_end());
         }
         // SAFETY: this thread is in managed mode, and the call names a cell and holds its arguments.
-        match unsafe { transitions::enter(std::ptr::from_mut(self).cast(), call) } {
-            0 => Ok(Returned {
-                integers: std::array::from_fn(|index| call.integers[index]),
-                floats: std::array::from_fn(|index| call.floats[index]),
-            }),
-            _ => Err(Thrown::already_pending()),
-        }
+        unsafe { call.make(std::ptr::from_mut(self).cast()) }.ok_or_else(Thrown::already_pending)
     }
 }
 

@@ -126,6 +126,7 @@ impl Mutator {
     }
 
     /// Frees the handles that `work` makes, so that a long loop does not pile them up.
+    #[inline]
     pub fn scope<R: Send>(&mut self, work: impl FnOnce(&mut Self) -> R) -> R {
         let mark = self.handles.len.get();
         let result = work(self);
