@@ -12,7 +12,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 #[non_exhaustive]
 pub enum Error {
     /// Managed code has thrown this. The runtime goes on.
-    Exception(Exception),
+    Exception(Box<Exception>),
     /// The runtime has ended, and runs no more code.
     Ended(Fate),
     /// No suitable .NET was found, or the application's files are wrong.
@@ -88,11 +88,11 @@ impl Failed {
             thread.catch(thrown);
             thread.root(cilica_vm::Null)
         });
-        Error::Exception(Exception {
+        Error::Exception(Box::new(Exception {
             type_name: exception.obj(thread).ty().to_string(),
             message: message.get(thread).map(Obj::text).unwrap_or_default(),
             result_code: exception.obj(thread).get(thread.runtime().core_field_offset("System.Exception", "_HResult")),
             details: thread.describe_exception(exception),
-        })
+        }))
     }
 }

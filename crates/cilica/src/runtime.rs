@@ -28,7 +28,9 @@ impl Runtime {
     /// Runs `work` in managed mode.
     #[inline]
     pub(crate) fn enter<R: Send>(&self, work: impl FnOnce(&mut Mutator) -> Result<R, Failed>) -> Result<R> {
-        self.inner.enter_from_native(|thread| work(thread).map_err(|failed| failed.into_error(thread)))
+        // The box keeps a small result in registers.
+        let boxed = |thread: &mut Mutator| work(thread).map_err(|failed| Box::new(failed.into_error(thread)));
+        self.inner.enter_from_native(boxed).map_err(|error| *error)
     }
 
     /// Runs the application's `Main` on this thread, then waits for its foreground threads and raises `ProcessExit`.

@@ -29,7 +29,7 @@ extern "C" fn double(number: i32) -> i32 {
 
 fn exception_of<T: std::fmt::Debug>(result: cilica::Result<T>) -> Result<cilica::Exception> {
     match result {
-        Err(Error::Exception(exception)) => Ok(exception),
+        Err(Error::Exception(exception)) => Ok(*exception),
         other => bail!("expected an exception, not {other:?}"),
     }
 }

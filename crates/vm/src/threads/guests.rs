@@ -110,8 +110,9 @@ impl Runtime {
         CURRENT.get().filter(|thread| unsafe { thread.as_ref() }.belongs_to(self))
     }
 
+    /// The box keeps the result in registers, for the sake of callers that do not come here.
     #[cold]
-    fn switch_to_guest(&'static self) -> (NonNull<Mutator>, Option<Outer>) {
+    fn switch_to_guest(&'static self) -> (NonNull<Mutator>, Option<Box<Outer>>) {
         // SAFETY: the current mutator's memory is this thread's own.
         let is_in_use = |outer: &NonNull<Mutator>| unsafe { !outer.as_ref().is_guest || !outer.as_ref().is_idle() };
         let busy = Mutator::current().filter(is_in_use);
@@ -131,7 +132,7 @@ impl Runtime {
         let brief = lasting.is_err().then(visit);
         let thread = lasting.ok().or(brief.as_ref().map(|visit| visit.0)).expect("one or the other");
         CURRENT.set(Some(thread));
-        (thread, (busy.is_some() || brief.is_some()).then(|| Outer { thread: busy, _brief: brief }))
+        (thread, (busy.is_some() || brief.is_some()).then(|| Box::new(Outer { thread: busy, _brief: brief })))
     }
 
     /// Detaches the guests that are outside a domain that has ended. Returns whether no thread is left.
