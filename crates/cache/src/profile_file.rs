@@ -14,6 +14,8 @@ const FORMAT: &str = "cilica profile";
 const VERSION: u32 = 1;
 /// Larger counts are read as this, so that no sum of them overflows.
 const LARGEST_COUNT: u64 = 1 << 48;
+/// Deeper types have no name. A level takes two of the 128 that the JSON reader allows.
+const DEEPEST_TYPE: u32 = 32;
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
@@ -34,22 +36,27 @@ pub enum TypeName {
 
 impl TypeName {
     pub fn of(ty: Type) -> Option<Self> {
-        let array = |element, rank| Some(Self::Array { element: Box::new(Self::of(element)?), rank });
+        Self::within(ty, DEEPEST_TYPE)
+    }
+
+    fn within(ty: Type, levels: u32) -> Option<Self> {
+        let levels = levels.checked_sub(1)?;
+        let array = |element, rank| Some(Self::Array { element: Box::new(Self::within(element, levels)?), rank });
         match ty.kind() {
             _ if ty.lifetime().is_collectible() => None,
             TypeKind::Vector(element) => array(element, 0),
             TypeKind::Array(element, rank) => array(element, rank),
             TypeKind::Named if ty.module().file().is_some() => {
                 let name = format!("{}!{}", ty.module().name(), nested_name(ty)?);
-                let arguments = Self::list(ty.type_arguments())?;
+                let arguments = Self::list(ty.type_arguments(), levels)?;
                 Some(if arguments.is_empty() { Self::Plain(name) } else { Self::Generic(name, arguments) })
             }
             _ => None,
         }
     }
 
-    fn list(types: &[Type]) -> Option<Vec<Self>> {
-        types.iter().map(|&ty| Self::of(ty)).collect()
+    fn list(types: &[Type], levels: u32) -> Option<Vec<Self>> {
+        types.iter().map(|&ty| Self::within(ty, levels)).collect()
     }
 
     /// In the default context.
@@ -97,7 +104,8 @@ pub struct MethodName {
 impl MethodName {
     pub fn of(method: Method) -> Option<Self> {
         let overload = method.owner().methods_named(method.name()).position(|other| other.token() == method.token())?;
-        let (owner, arguments) = (TypeName::of(method.owner())?, TypeName::list(method.type_arguments())?);
+        let (owner, arguments) =
+            (TypeName::of(method.owner())?, TypeName::list(method.type_arguments(), DEEPEST_TYPE)?);
         Some(Self { owner, name: method.name().to_owned(), arguments, overload })
     }
 

@@ -25,6 +25,7 @@ cases![
     precompiled_code_survives_a_move,
     hot_methods_start_optimized,
     a_profile_outlasts_rebuilding,
+    a_profile_of_deep_generics_can_be_read,
     bad_profiles_are_named_or_harmless,
 ];
 
@@ -347,6 +348,12 @@ fn a_profile_outlasts_rebuilding(sandbox: &Sandbox) -> Result<()> {
     let run = run(sandbox)?.prints(&[CHANGES[1].2, &format!("Loaded {MIXED}")])?;
     let holds = !run.stdout.contains("Loaded Rules:Mix(long) [optimized");
     run.require(holds, "no profile for the method that changed").map(drop)
+}
+
+fn a_profile_of_deep_generics_can_be_read(sandbox: &Sandbox) -> Result<()> {
+    sandbox.add_program("deep")?;
+    sandbox.run(&["--write-profile", "profile", "deep.dll"])?.exits(100)?;
+    sandbox.run(&["--profile", "profile", "deep.dll"])?.exits(100).map(drop)
 }
 
 fn bad_profiles_are_named_or_harmless(sandbox: &Sandbox) -> Result<()> {
