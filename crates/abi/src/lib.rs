@@ -7,5 +7,6 @@ pub mod cell;
 pub mod convention;
 pub mod method_table;
 pub mod object;
+pub mod stops;
 pub mod thread;
 pub mod value;

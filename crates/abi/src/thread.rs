@@ -1,9 +1,11 @@
 //! The thread context: all that generated code reaches through the thread register.
 
 use std::mem::offset_of;
-use std::sync::atomic::{AtomicU32, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
 
 use serde::{Deserialize, Serialize};
+
+use crate::stops::STOP_FLAGS;
 
 /// The collector's part of a thread's context. Only that thread touches it, except during a pause.
 ///
@@ -167,10 +169,12 @@ pub enum Helper {
     RemainderF32,
     /// `(f64, f64) -> f64`.
     RemainderF64,
+    /// `()`: the flag of a stop point was set.
+    StopPoint,
 }
 
 impl Helper {
-    pub const COUNT: usize = Self::RemainderF64 as usize + 1;
+    pub const COUNT: usize = Self::StopPoint as usize + 1;
     pub const ALL: [Self; Self::COUNT] = [
         Self::NewObject,
         Self::NewFinalizable,
@@ -191,6 +195,7 @@ impl Helper {
         Self::CopyReferences,
         Self::RemainderF32,
         Self::RemainderF64,
+        Self::StopPoint,
     ];
 
     pub const fn offset(self) -> u32 {
@@ -250,6 +255,17 @@ pub struct ThreadContext {
     pub sample_countdown: std::sync::atomic::AtomicI32,
     /// The objects that hold the first thread-static fields, by number; zero until `Helper::ThreadStatic` made one.
     pub thread_statics: [[AtomicUsize; 32]; NEAR_THREAD_STATICS / 32],
+    pub stops: StopFlags,
+}
+
+/// See [`crate::stops`].
+#[repr(transparent)]
+pub struct StopFlags(pub [AtomicBool; STOP_FLAGS]);
+
+impl Default for StopFlags {
+    fn default() -> Self {
+        Self([const { AtomicBool::new(false) }; STOP_FLAGS])
+    }
 }
 
 pub const NEAR_THREAD_STATICS: usize = 256;
@@ -261,6 +277,7 @@ pub const THREAD_STATIC_NUMBER: u32 = 0;
 pub const THREAD_STATIC_OFFSET: u32 = 8;
 
 pub const POLL: u32 = offset_of!(ThreadContext, poll) as u32;
+pub const STOPS: u32 = offset_of!(ThreadContext, stops) as u32;
 pub const MODE: u32 = offset_of!(ThreadContext, mode) as u32;
 pub const EXIT: u32 = offset_of!(ThreadContext, exit) as u32;
 pub const MANAGED_ID: u32 = offset_of!(ThreadContext, managed_id) as u32;

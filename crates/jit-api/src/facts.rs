@@ -84,6 +84,8 @@ pub struct Definition {
     /// Nothing that it loads ever changes.
     pub reads_only_immutables: bool,
     pub initializes: Initializers,
+    /// Of debug code: its row in its module, from which the flags of its stop points follow.
+    pub debugged_row: Option<u32>,
 }
 
 /// The types whose static constructors must have started first, in order: a module's, then a class's.

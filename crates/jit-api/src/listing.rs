@@ -131,6 +131,7 @@ impl Body {
             Op::TailCall { callee, arguments } => format!("tail_call {}", call(callee, arguments)),
             Op::LoopHead { replaceable } => format!("loop{}", flag(!replaceable, " fixed")),
             Op::Poll => "poll".into(),
+            Op::StopPoint { flag } => format!("stop_point {flag}"),
             Op::Jump { target } => format!("jump {target}"),
             Op::Branch { test, target } => format!("jump {target} if {test}"),
             Op::Switch { value, targets } => {

@@ -506,6 +506,10 @@ pub enum Op {
     },
     /// A safepoint.
     Poll,
+    /// Calls `Helper::StopPoint` if this one of the thread's stop flags is set. Only in debug code, which is never optimized.
+    StopPoint {
+        flag: u16,
+    },
     Jump {
         target: OpIndex,
     },

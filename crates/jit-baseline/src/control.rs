@@ -2,10 +2,10 @@
 
 use cilica_abi::cell::link_table;
 use cilica_abi::convention::{CELL, Register, SCRATCH};
-use cilica_abi::thread::{Stub, Trap};
+use cilica_abi::thread::{Helper, STOPS, Stub, Trap};
 use cilica_abi::value::Scalar;
 use cilica_jit_api::slot_ir::{Comparison, List, OpIndex, Operand, Slot};
-use cilica_jit_x64::Width::W32;
+use cilica_jit_x64::Width::{W8, W32, W64};
 use cilica_jit_x64::{Alu, Flag, Mem, Unary};
 
 use crate::emitter::Emitter;
@@ -82,6 +82,14 @@ impl Emitter<'_> {
         self.asm.land(hot);
         self.asm.call_stub(stub);
         self.asm.land(done);
+    }
+
+    pub(crate) fn stop_point(&mut self, flag: u16) {
+        self.asm.alu_immediate(Alu::Compare, W8, Mem::thread(STOPS + u32::from(flag)), 0);
+        let clear = self.asm.skip_if(Flag::Equal);
+        self.asm.mov(W64, CELL, Mem::thread(Helper::StopPoint.offset()));
+        self.asm.call_cell();
+        self.asm.land(clear);
     }
 
     pub(crate) fn poll(&mut self, stub: Stub) {

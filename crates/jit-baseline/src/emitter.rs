@@ -191,6 +191,7 @@ impl<'a> Emitter<'a> {
 
             Op::LoopHead { .. } => self.loop_head(),
             Op::Poll => self.poll(Stub::Poll),
+            Op::StopPoint { flag } => self.stop_point(flag),
             Op::Jump { target } => self.jump(target),
             Op::Branch { test, target } => self.branch(test, target),
             Op::Switch { value, targets } => self.switch(value, targets),

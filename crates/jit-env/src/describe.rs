@@ -48,6 +48,11 @@ pub(crate) fn is_overridable(method: Method) -> bool {
     method.is_virtual() && !method.is_final() && !method.owner().is_sealed()
 }
 
+/// Such a method runs only in baseline code, in a frame of its own.
+pub fn has_stop_points(method: Method) -> bool {
+    method.module().is_debug() && !method.is_synthetic() && method.has_body()
+}
+
 pub(crate) fn method_facts(environment: &crate::Environment, method: Method) -> Result<MethodFacts> {
     let owner = method.owner();
     let intrinsic = match intrinsics::recognize(method)? {

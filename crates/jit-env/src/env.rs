@@ -82,6 +82,7 @@ impl<'a> Env<'a> {
             synchronized: method.is_synchronized(),
             reads_only_immutables: crate::intrinsics::reads_only_immutables(method),
             initializes: describe::entry_initializers(method)?,
+            debugged_row: describe::has_stop_points(method).then(|| method.token().row()),
             method: facts,
         };
         if definition.method.intrinsic.is_some_and(|intrinsic| intrinsic.always_expands()) {

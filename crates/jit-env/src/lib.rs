@@ -13,6 +13,7 @@ mod trivial;
 mod vectors;
 mod x86;
 
+pub use describe::has_stop_points;
 pub use env::Env;
 pub use environment::{Environment, Implementation, ThunkOrigin, implementation, thunk_origin};
 pub use ids::{Literal, field_id, field_of, literal, method_id, method_of, new_literal, type_id, type_of};

@@ -6,7 +6,7 @@ use cilica_jit_api::intrinsic::Intrinsic;
 use cilica_metadata::{Opcode, Token};
 use cilica_types::{Field, Known, Method, Type};
 
-use crate::describe::{entry_initializers, instance_offset, is_overridable, storage};
+use crate::describe::{entry_initializers, has_stop_points, instance_offset, is_overridable, storage};
 
 const LDARG_0: u8 = Opcode::Ldarg0.code() as u8;
 const LDARG_1: u8 = Opcode::Ldarg1.code() as u8;
@@ -21,7 +21,7 @@ const RET: u8 = Opcode::Ret.code() as u8;
 
 /// Whatever fails to load here is left for the method's own compilation to report.
 pub(crate) fn recognize(method: Method) -> Option<Intrinsic> {
-    if is_overridable(method) || method.is_no_inlining() || method.is_synchronized() {
+    if is_overridable(method) || method.is_no_inlining() || method.is_synchronized() || has_stop_points(method) {
         return None;
     }
     let (body, signature) = (method.executed_body().ok()??, method.signature().ok()?);

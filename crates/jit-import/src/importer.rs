@@ -171,6 +171,9 @@ impl<'a> Importer<'a> {
         }
         self.scan()?;
         self.declare_parameters()?;
+        if self.definition.debugged_row.is_some() {
+            self.lay_out_for_debugger()?;
+        }
         self.enter_method()?;
         self.reach(0);
         while let Some(block) = self.take_waiting_block() {
@@ -207,6 +210,7 @@ impl<'a> Importer<'a> {
         self.load_entry_stack();
 
         self.next = start;
+        let mut previous = None;
         while !self.block_ended {
             if self.next == end {
                 self.fall_into_next_block()?;
@@ -216,6 +220,9 @@ impl<'a> Importer<'a> {
             let instruction = self.decode(self.next)?;
             self.next = instruction.next;
             self.clock += 1;
+            if let Some(row) = self.definition.debugged_row {
+                self.mark_stop_point(row, previous.replace(instruction.opcode), instruction.opcode);
+            }
             self.import_instruction(&instruction)?;
             if self.stack.len() > self.definition.max_stack as usize {
                 return self.invalid("the stack is deeper than the method's maxstack");

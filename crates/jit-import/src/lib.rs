@@ -28,6 +28,7 @@ mod machine;
 mod memory;
 mod scan;
 mod stack;
+mod stop_points;
 mod variables;
 mod vectors;
 mod x86;

@@ -65,6 +65,10 @@ impl Importer<'_> {
         Ok(())
     }
 
+    pub fn declare_locals(&mut self) -> Result<()> {
+        (0..self.definition.local_count).try_for_each(|index| self.variable(Name::Local(index), false).map(drop))
+    }
+
     pub fn push_parameters(&mut self) {
         for index in 0..self.argument_count() {
             self.push_slot(Slot(index as u32));

@@ -7,6 +7,7 @@
 
 mod calls;
 mod code;
+mod debugging;
 mod domain;
 mod exceptions;
 mod extensions;
@@ -37,6 +38,7 @@ pub use calls::runtime_call::{
 };
 pub use cilica_jit_api::recording::Writer as RecordingWriter;
 pub use code::compile::CompileTotals;
+pub use debugging::Debugger;
 pub use domain::{Domain, Fate};
 pub use exceptions::trace::{TraceEntry, is_shown_in_traces, trace_entries};
 pub use exceptions::{OrThrow, Thrown};

@@ -236,6 +236,7 @@ impl Runtime {
         self.statics.forget_dead();
         self.forget_dead_in_traces();
         self.retention.forget_dead();
+        self.debugging.forget_dead();
         self.environment.forget(is_dead);
         (self.bindings.forget_dead)(self);
         self.scrub_profiles(&ended);

@@ -222,6 +222,7 @@ impl LoadHook for ManagedHook {
     fn assembly_loaded(&self, assembly: Module) {
         on_this_thread(|thread| {
             thread.runtime().trace_assembly_load(assembly);
+            thread.tell_debugger_of_module(assembly);
             thread.scope(|thread| {
                 // As on the stock runtime, a handler's exception does not fail the load.
                 if let Err(thrown) = raise_load_event(thread, assembly) {

@@ -113,7 +113,7 @@ impl Builder<'_, '_> {
                 self.keep_alive(object, &mut Vec::new());
             }
             Call { to, callee, arguments } => return self.call(to, callee, arguments),
-            LoopHead { .. } => {}
+            LoopHead { .. } | StopPoint { .. } => {}
             Poll => self.poll(),
             Trap { trap } => self.trap_if(Verdict::Known(true), trap),
             TailCall { callee, arguments } => self.tail_call(callee, arguments),

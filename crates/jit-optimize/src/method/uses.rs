@@ -83,6 +83,7 @@ pub(super) fn read_slots(body: &Body, op: &Op, mut read: impl FnMut(Slot)) {
         | ElementAddress { array: base, index: value, .. } => operands(&[named(base), value]),
         CheckArrayStore { array, value, .. } => operands(&[array, value].map(named)),
         Const { .. } | Zero { .. } | Link { .. } | InitializeClass { .. } | ThreadContext { .. } | Fence { .. } => {}
+        StopPoint { .. } => {}
         NewObject { .. } | LoopHead { .. } | Poll | Jump { .. } | Return { value: None } | Trap { .. } => {}
     }
 }

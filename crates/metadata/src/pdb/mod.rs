@@ -1,8 +1,11 @@
 //! Portable PDBs: the source positions and local names of an assembly's methods.
 
 mod find;
+mod naming;
 mod read;
 mod write;
+
+pub use naming::{Imports, Naming, Scope, StateMachine};
 
 use crate::Token;
 
@@ -13,6 +16,8 @@ const SCOPES: usize = 0x32;
 const VARIABLES: usize = 0x33;
 const CONSTANTS: usize = 0x34;
 const IMPORT_SCOPES: usize = 0x35;
+const STATE_MACHINES: usize = 0x36;
+const CUSTOM_INFORMATION: usize = 0x37;
 
 /// A GUID and a stamp, which the assembly's debug directory repeats.
 pub type PdbId = [u8; 20];
@@ -24,6 +29,8 @@ pub struct Symbols {
     pub documents: Vec<String>,
     /// In the order of the MethodDef table.
     pub methods: Vec<MethodSymbols>,
+    /// Read, but not written.
+    pub naming: Naming,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

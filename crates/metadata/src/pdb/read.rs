@@ -1,13 +1,15 @@
-//! Reads the first four tables of a portable PDB.
+//! Reads a portable PDB.
 
-use super::{
-    CONSTANTS, DOCUMENTS, IMPORT_SCOPES, METHODS, MethodSymbols, SCOPES, SequencePoint, Span, Symbols, VARIABLES,
-};
+use super::naming::{HOISTED_SCOPES, read_imports, read_ranges};
+use super::*;
 use crate::metadata::Root;
-use crate::{Blob, Error, Metadata, Result, Table};
+use crate::{Blob, CodedIndex, Error, Metadata, Result, Table};
 
 /// Rows may share heap entries, so a small file could describe far more than its size.
 const MOST_EXPANSION: usize = 256;
+const HIDDEN_VARIABLE: u32 = 1;
+/// The tag of a method is zero.
+const PARENT_TAG_BITS: u32 = 5;
 
 struct Reader<'a> {
     heaps: Metadata<'a>,
@@ -18,7 +20,7 @@ impl Symbols {
     pub fn read(bytes: &[u8]) -> Result<Self> {
         let root = Root::parse(bytes)?;
         let (mut header, mut stream) = (Blob::new(root.pdb), Blob::new(root.tables));
-        let (id, _entry_point, referenced) = (header.array()?, header.u32()?, header.u64()?);
+        let (id, entry_point, referenced) = (header.array()?, header.u32()?, header.u64()?);
         let mut counts = [0; 64];
         read_counts(&mut header, referenced, &mut counts)?;
         let [.., heap_sizes, _] = stream.array::<8>()?;
@@ -36,24 +38,57 @@ impl Symbols {
             [index(Table::MethodDef as usize), index(IMPORT_SCOPES), index(VARIABLES), index(CONSTANTS), true, true];
         let scopes = read_rows(&mut stream, counts[SCOPES], columns)?;
         let variables = read_rows(&mut stream, counts[VARIABLES], [false, false, string])?;
+        let constants = read_rows(&mut stream, counts[CONSTANTS], [string, blob])?;
+        let imports = read_rows(&mut stream, counts[IMPORT_SCOPES], [index(IMPORT_SCOPES), blob])?;
+        let machines = read_rows(&mut stream, counts[STATE_MACHINES], [index(Table::MethodDef as usize); 2])?;
+        let custom = read_rows(&mut stream, counts[CUSTOM_INFORMATION], [has_wide_parents(&counts), guid, blob])?;
 
         let mut reader =
             Reader { heaps: Metadata::from_parts(root.heaps, |_| &[]), allowance: bytes.len() * MOST_EXPANSION };
         let documents = documents.iter().map(|row| reader.document_name(row[0])).collect::<Result<Vec<_>>>()?;
         let mut methods = methods.iter().map(|row| reader.method(*row, documents.len())).collect::<Result<Vec<_>>>()?;
-        for (number, &[method, _, first, _, start, length]) in scopes.iter().enumerate() {
-            let end = scopes.get(number + 1).map_or(variables.len(), |next| (next[2] as usize).wrapping_sub(1));
-            let owned = variables.get((first as usize).wrapping_sub(1)..end).ok_or(Error::Invalid("PDB scope"))?;
-            let method = methods.get_mut((method as usize).wrapping_sub(1)).ok_or(Error::Invalid("PDB scope"))?;
-            method.code_size = method.code_size.max(start.saturating_add(length));
-            for &[_, slot, name] in owned {
-                let name = reader.heaps.string(name);
-                reader.spend(name.len())?;
-                method.locals.push((slot as u16, name.to_owned()));
+        let mut naming = Naming { entry_point: Token(entry_point).row(), ..Naming::default() };
+        for (number, &[row, imports, .., start, length]) in scopes.iter().enumerate() {
+            let method = methods.get_mut((row as usize).wrapping_sub(1)).ok_or(Error::Invalid("PDB scope"))?;
+            let offsets = start..start.saturating_add(length);
+            method.code_size = method.code_size.max(offsets.end);
+            let mut scope = Scope { method: row, offsets, variables: Vec::new(), constants: Vec::new(), imports };
+            for &[attributes, slot, name] in owned(&variables, &scopes[number..], 2)? {
+                let variable = (slot as u16, reader.string(name)?);
+                scope.variables.extend((attributes & HIDDEN_VARIABLE == 0).then(|| variable.clone()));
+                method.locals.push(variable);
+            }
+            for &[name, signature] in owned(&constants, &scopes[number..], 3)? {
+                scope.constants.push((reader.string(name)?, reader.blob(signature)?.rest().to_owned()));
+            }
+            naming.scopes.push(scope);
+        }
+        for [parent, list] in imports {
+            let list = reader.blob(list)?;
+            let mut text = |index| Ok(String::from_utf8_lossy(reader.blob(index)?.rest()).into_owned());
+            naming.imports.push(read_imports(parent, list, &mut text)?);
+        }
+        naming.state_machines.extend(machines.iter().map(|&[move_next, kickoff]| StateMachine { kickoff, move_next }));
+        for [parent, kind, value] in custom {
+            if parent.trailing_zeros() >= PARENT_TAG_BITS && reader.heaps.guid(kind) == HOISTED_SCOPES {
+                naming.hoisted_scopes.push((parent >> PARENT_TAG_BITS, read_ranges(reader.blob(value)?)?));
             }
         }
-        Ok(Self { id, documents, methods })
+        Ok(Self { id, documents, methods, naming })
     }
+}
+
+/// The run of `rows` that starts at a column of the first of the scopes, and ends where the next one's starts.
+fn owned<'a, Row>(rows: &'a [Row], scopes: &[[u32; 6]], column: usize) -> Result<&'a [Row]> {
+    let start = |scope: &[u32; 6]| (scope[column] as usize).wrapping_sub(1);
+    rows.get(start(&scopes[0])..scopes.get(1).map_or(rows.len(), start)).ok_or(Error::Invalid("PDB scope"))
+}
+
+/// Custom information can belong to whatever an attribute can, and to the PDB's own rows.
+fn has_wide_parents(counts: &[u32; 64]) -> bool {
+    let of_assembly = CodedIndex::HasCustomAttribute.tables().iter().flatten().map(|&table| table as usize);
+    let mut tables = of_assembly.chain([DOCUMENTS, SCOPES, VARIABLES, CONSTANTS, IMPORT_SCOPES]);
+    tables.any(|table| counts[table] >= 1 << (16 - PARENT_TAG_BITS))
 }
 
 fn read_counts(data: &mut Blob, tables: u64, counts: &mut [u32; 64]) -> Result<()> {
@@ -81,6 +116,11 @@ impl<'a> Reader<'a> {
     fn blob(&mut self, index: u32) -> Result<Blob<'a>> {
         let bytes = self.heaps.blob(index);
         self.spend(bytes.len()).map(|()| Blob::new(bytes))
+    }
+
+    fn string(&mut self, index: u32) -> Result<String> {
+        let text = self.heaps.string(index);
+        self.spend(text.len()).map(|()| text.to_owned())
     }
 
     fn document_name(&mut self, index: u32) -> Result<String> {

@@ -47,6 +47,7 @@ pub(crate) fn cells(permanent: Lifetime, bindings: &Bindings) -> [usize; Helper:
             Helper::CopyReferences => with(slow, shim!(copy_references)),
             Helper::RemainderF32 => (fmodf as *const () as usize, 0),
             Helper::RemainderF64 => (fmod as *const () as usize, 0),
+            Helper::StopPoint => with(slow, shim!(stop_point)),
         };
         address_of(permanent.keep(new_cell(code, data, 0)))
     })
@@ -138,4 +139,8 @@ fn thread_static(thread: &mut Mutator, field: *const ThreadStatic) -> Result<usi
 fn copy_references(thread: &Mutator, to: usize, from: usize, bytes: usize) {
     // SAFETY: generated code passes two values of one struct type.
     unsafe { thread.copy_references(to, from, bytes) }
+}
+
+fn stop_point(thread: &mut Mutator) {
+    thread.tell_debugger(|debugger, thread| debugger.at_stop_point(thread));
 }

@@ -143,6 +143,7 @@ pub(crate) extern "C" fn on_native_return(thread: *mut Mutator) -> Next {
     let thread = unsafe { &mut *thread };
     thread.poll();
     if !thread.must_leave() {
+        thread.obey_hold();
         return Next::Continue;
     }
     // An evicted thread comes here still in native mode.

@@ -131,7 +131,10 @@ impl Mutator {
         }
         self.runtime().throws.fetch_add(1, std::sync::atomic::Ordering::Relaxed);
         self.trace_exception(exception, trace == Trace::ExtendFromCaller);
-        let declined = self.search(exception, trace);
+        let (declined, catcher) = self.search(exception, trace);
+        if catcher.is_some() {
+            self.tell_debugger(|debugger, thread| debugger.on_exception(thread, exception, catcher));
+        }
         self.unwind(exception, declined)
     }
 
@@ -152,8 +155,8 @@ impl Mutator {
         }))
     }
 
-    /// The first pass. Returns how many clauses declined.
-    fn search(&mut self, exception: Handle, trace: Trace) -> usize {
+    /// The first pass. Returns how many clauses declined and, unless the exception is unhandled, the frame that takes it.
+    fn search(&mut self, exception: Handle, trace: Trace) -> (usize, Option<usize>) {
         let mut passed = Passed::new();
         let (mut declined, mut is_first, mut after_break) = (0, true, trace == Trace::ExtendAfterBreak);
         let mut flush = |thread: &mut Self, passed: &mut Passed| {
@@ -164,8 +167,9 @@ impl Mutator {
                 flush(self, &mut passed);
                 if frame.is_thread_root() && !self.must_leave() {
                     self.report_unhandled(exception);
+                    break;
                 }
-                break;
+                return (declined, Some(frame.frame_pointer));
             }
             for activation in frame.activations() {
                 if !(is_first && trace == Trace::ExtendFromCaller) {
@@ -204,13 +208,13 @@ impl Mutator {
                     // An exception that escapes a filter only makes it decline.
                     if accepts.unwrap_or_else(|thrown| self.catch(thrown).is_null()) {
                         flush(self, &mut passed);
-                        return declined;
+                        return (declined, Some(frame.frame_pointer));
                     }
                     declined += 1;
                 }
             }
         }
-        declined
+        (declined, None)
     }
 
     /// The second pass, as far as the next handler.
@@ -303,6 +307,7 @@ impl Mutator {
 
     /// Tells the program and its user of an exception that will end the runtime.
     pub fn report_unhandled(&mut self, exception: Handle) {
+        self.tell_debugger(|debugger, thread| debugger.on_exception(thread, exception, None));
         let raise = self.runtime().core_method("System.AppContext", "OnUnhandledException", 1);
         if let Err(thrown) = self.call(raise, &[exception.into()]) {
             self.catch(thrown);

@@ -25,6 +25,7 @@ impl Mutator {
                     runtime.before_full_collection();
                 }
                 threads.iter().for_each(|thread| thread.report_roots(roots));
+                runtime.debugging.report_roots(roots);
             };
             let mut outcome = None;
             // SAFETY: as above.

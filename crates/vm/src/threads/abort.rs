@@ -1,4 +1,4 @@
-//! Aborting a thread that is inside `ControlledExecution.Run`.
+//! Aborting a thread that is inside `ControlledExecution.Run`, or a debugger's evaluation.
 //!
 //! A request stays in the thread's poll word until `Run` withdraws it, and is thrown at each poll and
 //! wait where that is safe. Leaving a `catch` polls, so catching the exception does not end the abort.
@@ -51,6 +51,7 @@ impl Mutator {
 
     pub(crate) fn poll_or_abort(&mut self) -> Result<(), Thrown> {
         self.poll();
+        self.obey_hold();
         if self.must_leave() {
             return Err(self.throw_end());
         }
@@ -60,7 +61,8 @@ impl Mutator {
     #[cold]
     fn is_abortable(&self, point: AbortPoint) -> bool {
         let mut was_called_by_runtime = false;
-        for frame in self.frames() {
+        let floor = self.floor_of_late_evaluation();
+        for frame in self.frames().take_while(|frame| floor.is_none_or(|floor| frame.frame_pointer < floor)) {
             was_called_by_runtime |= frame.code.is_none();
             let lacks_state = frame.safepoint().is_some_and(|safepoint| safepoint.state.is_none());
             for activation in frame.activations() {
@@ -78,7 +80,7 @@ impl Mutator {
                 }
             }
         }
-        false
+        floor.is_some()
     }
 
     /// Whether a `catch` or a filter is running anywhere on this thread's stack.

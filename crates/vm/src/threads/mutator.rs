@@ -91,6 +91,7 @@ impl Runtime {
         let mut threads = self.threads.lock();
         let thread = Box::leak(Box::new(thread));
         thread.context.poll.store(if self.is_closing() { END } else { 0 }, Ordering::Relaxed);
+        self.debugging.arm_new_thread(thread);
         // SAFETY: the mutator stays where it is until it has been detached.
         unsafe { self.heap.attach(&thread.context.heap) };
         let thread = NonNull::from(thread);

@@ -15,10 +15,12 @@ use crate::tracing::sampler::Whereabouts;
 
 /// The bits of a thread's poll word.
 const PAUSE: u32 = 1;
-pub(super) const ABORT: u32 = 2;
+pub(crate) const ABORT: u32 = 2;
 const SAMPLE: u32 = 4;
 /// The thread's domain has ended.
 pub(crate) const END: u32 = 8;
+/// A debugger has stopped the program.
+pub(crate) const HOLD: u32 = 16;
 
 pub(crate) struct Registry {
     /// Addresses of `Mutator`s. Held for the whole of a pause.
