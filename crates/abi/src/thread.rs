@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
 
 use serde::{Deserialize, Serialize};
 
+use crate::convention::{Target, host};
 use crate::stops::STOP_FLAGS;
 
 /// The collector's part of a thread's context. Only that thread touches it, except during a pause.
@@ -38,38 +39,38 @@ pub struct HeapContext {
 
 pub const LOGGED_OLD_VALUE: usize = 2;
 
-/// Transitions that keep every register but the cell and scratch registers and the flags. Called as
-/// `call [thread + stub.offset()]` with the stack aligned as for any call. `r10` and `r11` below are
-/// those two registers. All but `WriteBarrier` and `RecordValue` are safepoints, and may throw.
+/// Transitions that keep every register but the `cell` and `scratch` registers, the flags and the
+/// assembler's own. Called through `[thread + stub.offset()]`, with the stack aligned as for any call.
+/// All but `WriteBarrier` and `RecordValue` are safepoints, and may throw.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Stub {
     // The commonest come first, where a one-byte displacement reaches them.
     /// Baseline prologue: the call countdown went negative, or the poll word was not zero.
     CallTick,
-    /// Binds symbol number `r10` of the baseline frame's link table; returns its value in `r10`.
+    /// Binds symbol number `cell` of the baseline frame's link table; returns its value in `cell`.
     BindSlot,
-    /// A watched reference was stored at address `r11`, which may be anywhere.
+    /// A watched reference was stored at address `scratch`, which may be anywhere.
     WriteBarrier,
     /// The poll word was not zero.
     Poll,
     /// Baseline loop head: as `CallTick`, for the loop countdown. May continue in optimized code.
     LoopTick,
-    /// Binds the lazy word at address `r10`; returns its value in `r10`.
+    /// Binds the lazy word at address `cell`; returns its value in `cell`.
     BindWord,
-    /// Counts the value `r10` in the value profile at address `r11`.
+    /// Counts the value `cell` in the value profile at address `scratch`.
     RecordValue,
-    /// Allocates an object of type `r10`, with `r11` elements if it has any (a signed native
-    /// integer, not yet checked), and returns it in `r10`. The object may be old.
+    /// Allocates an object of type `cell`, with `scratch` elements if it has any (a signed native
+    /// integer, not yet checked), and returns it in `cell`. The object may be old.
     Allocate,
-    /// Throws the [`Trap`] numbered `r10`.
+    /// Throws the [`Trap`] numbered `cell`.
     Trap,
     /// A guard failed: continues in baseline code, from the safepoint's frame state.
     Deoptimize,
     /// Back from native code, the poll word was not zero. The thread's exit record is still set.
     NativeReturn,
-    /// Jumped to, not called: replaces the frame by a call of the cell in `r10`. The frame is still
-    /// there, its saved registers are restored and the register arguments loaded; `r11` bytes of
-    /// stack arguments lie at `rsp`, and the method's own took `rax` bytes (both multiples of 16).
+    /// Jumped to, not called: replaces the frame by a call of the cell in `cell`. The frame is still
+    /// there, its saved registers are restored and the register arguments loaded; `scratch` bytes of
+    /// stack arguments lie at the stack pointer, and the method's own took `spare` bytes (both multiples of 16).
     /// Required in baseline and replacement code, whose frame may stand on a host frame.
     TailCall,
 }
@@ -221,15 +222,22 @@ impl Helper {
 /// [`MODE_MANAGED`], calls [`Stub::NativeReturn`] if the poll word is not zero, and reloads the
 /// callee-saved registers from the record, since a collection may have changed them.
 #[repr(C)]
-pub struct ExitRecord {
-    /// In the order of `CALLEE_SAVED`.
-    pub callee_saved: [usize; 4],
+pub struct ExitRecord<const SAVED: usize = { host::CALLEE_SAVED.len() }> {
+    /// In the order of `Abi::callee_saved`.
+    pub callee_saved: [usize; SAVED],
     /// The address of every register's saved value, by number, if they were all saved; or zero.
     pub all_registers: usize,
     pub stack_pointer: usize,
     pub frame_pointer: usize,
     /// The return address of the call.
     pub pc: usize,
+}
+
+impl Target {
+    /// The room for an [`ExitRecord`] among a frame's outgoing arguments.
+    pub const fn exit_record_bytes(self) -> u32 {
+        (size_of::<ExitRecord<0>>() + 8 * self.abi().callee_saved.len()).next_multiple_of(16) as u32
+    }
 }
 
 /// The thread may touch the heap, so a collection must wait for it.

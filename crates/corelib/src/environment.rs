@@ -112,6 +112,13 @@ fn processor_count(_: &Mutator) -> usize {
     configured.filter(|count| (1..=0xFFFF).contains(count)).unwrap_or_else(available)
 }
 
+/// Only `X86Base` asks, and only where it is supported.
+#[cfg(not(target_arch = "x86_64"))]
+fn cpu_id(_: &Mutator, _: *mut [u32; 4], _: u32, _: u32) {
+    unreachable!("this processor has no `cpuid`")
+}
+
+#[cfg(target_arch = "x86_64")]
 fn cpu_id(_: &Mutator, registers: *mut [u32; 4], leaf: u32, subleaf: u32) {
     let result = std::arch::x86_64::__cpuid_count(leaf, subleaf);
     // SAFETY: CoreLib passes room for four integers.

@@ -7,6 +7,7 @@
 
 use std::borrow::Cow;
 
+use cilica_abi::convention::Target;
 use cilica_abi::value::{Scalar, Shape};
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
@@ -30,7 +31,7 @@ questions! {
         fn handle_token(&self, scope: MethodId, token: u32) -> Option<Handle>;
 
         fn shape(&self, ty: TypeId) -> Option<Shape>;
-        /// The shape whose pieces are the System V eightbytes.
+        /// The shape whose pieces are what C has in each register.
         fn native_shape(&self, ty: TypeId) -> Option<Shape>;
         fn vector_of(&self, element: TypeId) -> Option<TypeId>;
         /// Of an enum or a `Nullable<T>`.
@@ -71,6 +72,8 @@ pub struct Signature {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Definition {
+    #[serde(skip)]
+    pub target: Target,
     pub method: MethodFacts,
     /// Empty if the method is an intrinsic that always expands.
     pub il: Cow<'static, [u8]>,

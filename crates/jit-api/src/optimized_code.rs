@@ -4,7 +4,7 @@
 //! a guard fails, the runtime builds baseline frames from a [`FrameState`] and runs those. The
 //! optimized frame stays beneath them as their host, so addresses of its memory stay good.
 
-use cilica_abi::convention::Register;
+use cilica_abi::convention::{Register, Target};
 use cilica_abi::value::{RootKind, Scalar};
 use serde::{Deserialize, Serialize};
 
@@ -29,6 +29,8 @@ pub struct OptimizeRequest {
 /// entry point and is placed at a multiple of 64.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct OptimizedCode {
+    #[serde(skip)]
+    pub target: Target,
     pub code: Vec<u8>,
     /// Constants and jump tables follow the instructions.
     pub instruction_bytes: u32,

@@ -9,6 +9,7 @@
 //! - An operation reads all its operands before it writes, and writes nothing if it throws.
 //! - Only exceptions enter handlers. A `leave` is plain control flow through its `finally` bodies.
 
+use cilica_abi::convention::Target;
 use cilica_abi::thread::{Helper, Trap};
 use cilica_abi::value::{Scalar, Shape};
 use serde::{Deserialize, Serialize};
@@ -42,6 +43,9 @@ indices! {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Body {
+    /// Vector operations, and the structs of native calls, are one processor's.
+    #[serde(skip)]
+    pub target: Target,
     /// The parameters come first: `this`, the declared ones, then any result pointer.
     pub slots: Vec<SlotInfo>,
     pub parameter_count: u32,
@@ -212,7 +216,7 @@ pub struct Comparison {
     pub right: Operand,
 }
 
-/// Operand and result have the same type. The target is x86-64-v3 (SSE4.2, AVX2, BMI, FMA).
+/// Operand and result have the same type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum UnaryOp {
     Negate,
@@ -309,7 +313,8 @@ pub enum Callee {
     Indirect(Slot),
     Helper(Helper),
     /// A C function. With `transition`, collections may run during the call: see `ExitRecord`.
-    /// `result` replaces a struct destination's shape by its native one.
+    /// `result` replaces a struct destination's shape by its native one. If that has no pieces, the first
+    /// argument goes in `Abi::result_pointer`.
     Native {
         address: Slot,
         transition: bool,
@@ -421,7 +426,7 @@ pub enum Op {
         address: Slot,
         value: Operand,
     },
-    /// Keeps memory accesses on their sides; with `full`, in the processor too.
+    /// Keeps memory accesses on their sides. Without `full`, the processor may still make a load ahead of a store.
     Fence {
         full: bool,
     },

@@ -1,19 +1,16 @@
 //! Branches with their counters, traps, and the places where a thread can be stopped.
 
 use cilica_abi::cell::link_table;
-use cilica_abi::convention::{CELL, Register, SCRATCH};
 use cilica_abi::thread::{Helper, STOPS, Stub, Trap};
 use cilica_abi::value::Scalar;
-use cilica_jit_api::slot_ir::{Comparison, List, OpIndex, Operand, Slot};
-use cilica_jit_x64::Width::{W8, W32, W64};
-use cilica_jit_x64::{Alu, Flag, Mem, Unary};
+use cilica_jit_api::slot_ir::{Comparison, Condition, List, OpIndex, Operand, Slot};
+use cilica_jit_machine::Width::W32;
+use cilica_jit_machine::{Mem, Verdict};
 
+use crate::backend::Backend;
 use crate::emitter::Emitter;
 
-const RAX: Register = Register::RAX;
-const RCX: Register = Register::RCX;
-
-impl Emitter<'_> {
+impl<A: Backend> Emitter<'_, A> {
     pub(crate) fn jump(&mut self, target: OpIndex) {
         if target.0 != self.current.0 + 1 {
             self.asm.jump(self.label(target));
@@ -21,43 +18,43 @@ impl Emitter<'_> {
     }
 
     pub(crate) fn branch(&mut self, test: Comparison, target: OpIndex) {
-        let holds = self.compare(test);
+        let holds = A::test(self, test);
         if !self.options.instrument {
             return self.asm.jump_if(holds, self.label(target));
         }
-        let taken = Mem::at(RAX, self.profile_offset(self.site));
-        self.load_link_table(RAX);
+        let taken = Mem::at(A::SPARE, self.profile_offset(self.site));
+        self.load_link_table(A::SPARE);
         let fails = self.asm.skip_if(holds.negated());
-        self.count(taken);
+        self.asm.count(taken);
         self.asm.jump(self.label(target));
         self.asm.land(fails);
-        self.count(taken.offset(link_table::PROFILE_WORD_BYTES as i32));
+        self.asm.count(taken.offset(link_table::PROFILE_WORD_BYTES as i32));
     }
 
     pub(crate) fn switch(&mut self, value: Slot, targets: List) {
-        self.read(RAX, Operand::Slot(value), Scalar::I32);
-        self.asm.mov_immediate(RCX, targets.len.into());
+        self.read(A::SPARE, Operand::Slot(value), Scalar::I32);
+        self.asm.mov_immediate(A::INDEX, targets.len.into());
         if self.options.instrument {
             // Every value past the targets becomes the number of the default's counter.
-            self.asm.alu(Alu::Compare, W32, RAX, RCX);
-            self.asm.move_if(Flag::Above, W32, RAX, RCX);
-            self.load_link_table(SCRATCH);
-            self.count(Mem::indexed(
-                SCRATCH,
-                RAX,
+            let is_past = self.asm.compare(Condition::Above, W32, A::SPARE, A::INDEX);
+            self.asm.replace_if(is_past, W32, A::SPARE, A::INDEX);
+            self.load_link_table(A::SCRATCH);
+            self.asm.count(Mem::indexed(
+                A::SCRATCH,
+                A::SPARE,
                 link_table::PROFILE_WORD_BYTES as u8,
                 self.profile_offset(self.site),
             ));
         }
-        self.asm.alu(Alu::Compare, W32, RAX, RCX);
-        let default = self.asm.skip_if(Flag::AboveOrEqual);
+        let is_default = self.asm.compare(Condition::AboveOrEqual, W32, A::SPARE, A::INDEX);
+        let default = self.asm.skip_if(is_default);
         let table = self.asm.label();
         self.jump_tables.push((table, targets));
-        self.asm.jump_through_table(table, RAX);
+        self.asm.jump_through_table(table, A::SPARE);
         self.asm.land(default);
     }
 
-    pub(crate) fn trap_if(&mut self, flag: Flag, trap: Trap) {
+    pub(crate) fn trap_if(&mut self, flag: A::Flag, trap: Trap) {
         let fine = self.asm.skip_if(flag.negated());
         self.asm.trap(trap);
         self.asm.land(fine);
@@ -65,9 +62,9 @@ impl Emitter<'_> {
 
     pub(crate) fn loop_head(&mut self) {
         if self.options.count {
-            self.load_link_table(CELL);
+            self.load_link_table(A::CELL);
         }
-        self.tick(Mem::at(CELL, link_table::LOOP_COUNTDOWN as i32), Stub::LoopTick);
+        self.tick(Mem::at(A::CELL, link_table::LOOP_COUNTDOWN as i32), Stub::LoopTick);
     }
 
     /// Calls the stub when the countdown runs out or the thread must stop.
@@ -75,8 +72,8 @@ impl Emitter<'_> {
         if !self.options.count {
             return self.poll(stub);
         }
-        self.asm.unary(Unary::Decrement, W32, countdown);
-        let hot = self.asm.skip_if(Flag::Sign);
+        let is_hot = self.asm.count_down(countdown);
+        let hot = self.asm.skip_if(is_hot);
         let stop = self.asm.test_poll();
         let done = self.asm.skip_if(stop.negated());
         self.asm.land(hot);
@@ -85,10 +82,10 @@ impl Emitter<'_> {
     }
 
     pub(crate) fn stop_point(&mut self, flag: u16) {
-        self.asm.alu_immediate(Alu::Compare, W8, Mem::thread(STOPS + u32::from(flag)), 0);
-        let clear = self.asm.skip_if(Flag::Equal);
-        self.asm.mov(W64, CELL, Mem::thread(Helper::StopPoint.offset()));
-        self.asm.call_cell();
+        self.asm.load_scalar(Scalar::U8, A::SPARE, A::thread(STOPS + u32::from(flag)));
+        let is_clear = self.asm.test_null(A::SPARE);
+        let clear = self.asm.skip_if(is_clear);
+        self.asm.call_helper(Helper::StopPoint);
         self.asm.land(clear);
     }
 

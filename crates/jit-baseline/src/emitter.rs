@@ -1,25 +1,25 @@
 //! The pass over the operations, and the link table that their code shares.
 
 use cilica_abi::cell::{FRAME_LINK_TABLE, link_table};
-use cilica_abi::convention::{CELL, Register, SCRATCH, THREAD};
+use cilica_abi::convention::Register;
 use cilica_abi::thread::Stub;
 use cilica_abi::value::Scalar;
+use cilica_jit_api::Symbol;
 use cilica_jit_api::baseline_code::{BaselineCode, BaselineOptions};
 use cilica_jit_api::profile::{FIRST_SITE_WORD, site_words};
 use cilica_jit_api::slot_ir::{Body, Callee, List, Op, OpIndex, RegionIndex, SymbolIndex};
-use cilica_jit_x64::Width::{W32, W64};
-use cilica_jit_x64::{Assembler, Flag, Label, Mem, Test, Unary};
+use cilica_jit_machine::Width::W64;
+use cilica_jit_machine::{Label, Mem, Verdict};
 
+use crate::backend::Backend;
 use crate::frame::Frame;
 
-const RAX: Register = Register::RAX;
-
-pub(crate) struct Emitter<'a> {
+pub(crate) struct Emitter<'a, A> {
     pub body: &'a Body,
     pub options: BaselineOptions,
-    /// Where the prologue counts, with the link table in `r10`.
+    /// Where the prologue counts, with the link table in the cell register.
     pub call_countdown: Mem,
-    pub asm: Assembler,
+    pub asm: A,
     pub frame: Frame,
     /// The space that the method's own stack arguments take.
     pub incoming_bytes: u32,
@@ -46,10 +46,10 @@ fn region_changes(body: &Body) -> Vec<(OpIndex, Option<RegionIndex>)> {
     regions.filter(|&(_, region)| std::mem::replace(&mut current, region) != region).collect()
 }
 
-impl<'a> Emitter<'a> {
-    pub fn new(body: &'a Body, options: BaselineOptions) -> Self {
+impl<'a, A: Backend> Emitter<'a, A> {
+    pub fn new(body: &'a Body, options: BaselineOptions, reach: u32) -> Self {
         // Generous, so that the buffer rarely grows.
-        let mut asm = Assembler::direct(128 + 32 * body.ops.len());
+        let mut asm = A::for_baseline(128 + 32 * body.ops.len(), reach);
         let mut labels = vec![None; body.ops.len()];
         let (mut calls, mut profile_words) = (0, FIRST_SITE_WORD);
         let (mut called, mut tested) = (0, 0);
@@ -73,7 +73,7 @@ impl<'a> Emitter<'a> {
         Self {
             body,
             options,
-            call_countdown: Mem::at(CELL, link_table::CALL_COUNTDOWN as i32),
+            call_countdown: Mem::at(A::CELL, link_table::CALL_COUNTDOWN as i32),
             asm,
             frame: Frame::new(body),
             incoming_bytes: 0,
@@ -87,7 +87,8 @@ impl<'a> Emitter<'a> {
         }
     }
 
-    pub fn run(mut self) -> BaselineCode {
+    /// Fails as [`MacroAssembler::complete`](cilica_jit_machine::MacroAssembler::complete) does.
+    pub fn run(mut self) -> Result<BaselineCode, u32> {
         let body = self.body;
         self.prologue();
         let mut op_starts = Vec::with_capacity(body.ops.len());
@@ -108,9 +109,9 @@ impl<'a> Emitter<'a> {
                 self.asm.table_entry(table, self.label(target));
             }
         }
-        BaselineCode {
+        Ok(BaselineCode {
             callees: self.callees,
-            code: self.asm.finish().code,
+            code: self.asm.complete()?.code,
             frame_size: self.frame.size,
             outgoing_bytes: self.frame.outgoing_bytes,
             roots: self.frame.roots,
@@ -122,7 +123,7 @@ impl<'a> Emitter<'a> {
             regions: body.regions.clone(),
             symbols: body.symbols.clone(),
             profile_words: if self.options.instrument { self.site } else { 0 },
-        }
+        })
     }
 
     fn operation(&mut self, op: &Op) {
@@ -134,41 +135,42 @@ impl<'a> Emitter<'a> {
                 self.zero(place, self.size(to));
             }
             Op::AddressOf { to, slot, offset } => {
-                self.address_of(RAX, slot, offset);
-                self.write(to, RAX);
+                self.address_of(A::SPARE, slot, offset);
+                self.write(to, A::SPARE);
             }
             Op::Link { to, symbol } => {
                 self.bind(symbol);
-                self.write(to, CELL);
+                self.write(to, A::CELL);
             }
             Op::InitializeClass { symbol } => self.bind(symbol),
-            Op::ThreadContext { to } => self.write(to, THREAD),
+            Op::ThreadContext { to } => self.write(to, A::ABI.thread),
 
-            Op::Binary { op, ty, to, left, right } => self.binary(op, ty, to, left, right),
-            Op::Unary { op, ty, to, from } => self.unary(op, ty, to, from),
-            Op::FusedMultiplyAdd { to, left, right, addend } => self.fused_multiply_add(to, left, right, addend),
+            Op::Binary { op, ty, to, left, right } => A::binary(self, op, ty, to, left, right),
+            Op::Unary { op, ty, to, from } => A::unary(self, op, ty, to, from),
+            Op::FusedMultiplyAdd { to, left, right, addend } => A::fused_multiply_add(self, to, left, right, addend),
             Op::Vector { op, to, operands, count } => self.vector(op, to, &operands[..count.into()]),
             Op::Convert { conversion, to, from } => self.convert(conversion, to, from),
             Op::Compare { to, test } => {
-                let flag = self.compare(test);
-                self.asm.set_test(Test::Flag(flag), RAX);
-                self.write(to, RAX);
+                let flag = A::test(self, test);
+                self.asm.set(flag, A::SPARE);
+                self.write(to, A::SPARE);
             }
             Op::TrapIf { test, trap } => {
-                let flag = self.compare(test);
+                let flag = A::test(self, test);
                 self.trap_if(flag, trap);
             }
             Op::NullCheck { pointer } => {
-                self.read_pointer(RAX, pointer);
-                self.asm.touch(RAX);
+                self.read_pointer(A::SPARE, pointer);
+                self.asm.touch_at(Mem::at(A::SPARE, 0));
             }
 
-            Op::Load { ty, to, from, access: _ } => self.load(ty, to, from),
+            Op::Load { ty, to, from, access } => self.load(ty, to, from, access),
             Op::Store { ty, to, value, access } => self.store(ty, to, value, access),
             Op::Atomic { op, ty, to, address, value } => self.atomic(op, ty, to, address, value),
             Op::Fence { full: true } => self.asm.fence(),
-            // Nothing is reordered here, and every slot stays alive until the method returns.
-            Op::Fence { full: false } | Op::KeepAlive { .. } => {}
+            Op::Fence { full: false } => self.asm.release_fence(),
+            // Every slot stays alive until the method returns.
+            Op::KeepAlive { .. } => {}
             Op::TypeOf { to, object } => self.type_of(to, object),
             Op::Length { to, array } => self.length(to, array),
             Op::ElementAddress { to, array, index, first, stride } => {
@@ -181,9 +183,9 @@ impl<'a> Emitter<'a> {
             Op::Cast { to, object, ty, throws } => self.cast(to, object, ty, throws),
             Op::CheckUnbox { object, ty } => self.check_unbox(object, ty),
             Op::StackAllocate { to, size, zeroed } => {
-                self.read(RAX, size, Scalar::I64);
-                self.asm.stack_allocate(RAX, RAX, zeroed, self.frame.outgoing_bytes);
-                self.write(to, RAX);
+                self.read(A::SPARE, size, Scalar::I64);
+                self.asm.stack_allocate(A::SPARE, A::SPARE, zeroed, self.frame.outgoing_bytes);
+                self.write(to, A::SPARE);
             }
 
             Op::Call { to, callee, arguments } => self.call(to, callee, arguments),
@@ -206,24 +208,25 @@ impl<'a> Emitter<'a> {
     }
 
     pub fn load_link_table(&mut self, to: Register) {
-        self.asm.mov(W64, to, Mem::frame(FRAME_LINK_TABLE));
+        self.asm.load_word(to, A::frame(FRAME_LINK_TABLE));
     }
 
-    /// Puts the symbol's value in `r10`, or for a callee, a cell that leads to it. This is a safepoint.
+    /// Puts the symbol's value in the cell register, or for a callee, a cell that leads to it. This is a safepoint.
     pub fn bind(&mut self, symbol: SymbolIndex) {
-        self.load_link_table(CELL);
-        self.asm.mov(W64, CELL, Mem::at(CELL, link_table::symbol(symbol.0) as i32));
+        self.load_link_table(A::CELL);
+        let word = Mem::at(A::CELL, link_table::symbol(symbol.0) as i32);
+        // Whatever else a symbol stands for is reached through its value, and so read after it.
+        if matches!(self.body.symbols[symbol.index()], Symbol::ClassInitialized(_)) {
+            self.asm.load_acquire(Scalar::I64, A::CELL, word);
+        } else {
+            self.asm.load_word(A::CELL, word);
+        }
         if self.callees & bit(symbol) != 0 {
             return;
         }
-        self.asm.test(W64, CELL, CELL);
-        let bound = self.asm.skip_if(Flag::NotEqual);
-        // The register is zero, so one byte is enough for most numbers.
-        match u8::try_from(symbol.0) {
-            Ok(0) => {}
-            Ok(number) => self.asm.mov_low_byte(CELL, number),
-            Err(_) => self.asm.mov_immediate(CELL, symbol.0.into()),
-        }
+        let is_unbound = self.asm.test_null(A::CELL);
+        let bound = self.asm.skip_if(is_unbound.negated());
+        self.asm.raise_from_zero(A::CELL, symbol.0);
         self.asm.call_stub(Stub::BindSlot);
         self.asm.land(bound);
     }
@@ -233,15 +236,11 @@ impl<'a> Emitter<'a> {
         link_table::profile_word(self.profile_words, word)
     }
 
-    pub fn count(&mut self, counter: Mem) {
-        self.asm.unary(Unary::Increment, W32, counter);
-    }
-
-    /// Counts the word at `value` in the current operation's value profile. Changes `r10` and `r11`.
+    /// Counts the word at `value` in the current operation's value profile. Changes the cell register and the scratch register.
     pub fn record_value(&mut self, value: Mem) {
-        self.asm.mov(W64, CELL, value);
-        self.load_link_table(SCRATCH);
-        self.asm.lea(W64, SCRATCH, Mem::at(SCRATCH, self.profile_offset(self.site)));
+        self.asm.load_word(A::CELL, value);
+        self.load_link_table(A::SCRATCH);
+        self.asm.lea(W64, A::SCRATCH, Mem::at(A::SCRATCH, self.profile_offset(self.site)));
         self.asm.call_stub(Stub::RecordValue);
     }
 }

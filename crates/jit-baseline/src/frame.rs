@@ -4,15 +4,16 @@
 //! slots, and the stack arguments of calls.
 
 use cilica_abi::cell::{self, FRAME_LINK_TABLE};
-use cilica_abi::convention::{CELL, Classifier, Convention, Register};
+use cilica_abi::convention::{Classifier, Convention};
 use cilica_abi::thread::Stub;
 use cilica_abi::value::RootKind;
 use cilica_jit_api::baseline_code::FrameSlot;
 use cilica_jit_api::profile::CALL_COUNT_WORD;
 use cilica_jit_api::slot_ir::{Body, Op, Slot, SlotInfo, Ty};
-use cilica_jit_x64::Mem;
-use cilica_jit_x64::Width::W64;
+use cilica_jit_machine::Mem;
+use cilica_jit_machine::Width::W64;
 
+use crate::backend::Backend;
 use crate::calls::stack_bytes;
 use crate::emitter::Emitter;
 
@@ -34,6 +35,8 @@ pub(crate) struct Frame {
     pub roots: Vec<(i32, RootKind)>,
     pub size: u32,
     pub outgoing_bytes: u32,
+    /// `localloc` moves the stack pointer.
+    grows: bool,
     zeroed: std::ops::Range<i32>,
 }
 
@@ -79,14 +82,15 @@ impl Frame {
         };
         let slots = body.slots.iter().enumerate().map(place).collect();
 
-        let mut outgoing_bytes = 0;
+        let (mut outgoing_bytes, mut grows) = (0, false);
         for op in &body.ops {
+            grows |= matches!(op, Op::StackAllocate { .. });
             if let Op::Call { callee, arguments, .. } | Op::TailCall { callee, arguments } = *op {
                 outgoing_bytes = outgoing_bytes.max(stack_bytes(body, callee, arguments));
             }
         }
         let size = depth.next_multiple_of(16) + outgoing_bytes;
-        Self { slots, roots, size, outgoing_bytes, zeroed }
+        Self { slots, roots, size, outgoing_bytes, grows, zeroed }
     }
 }
 
@@ -106,26 +110,29 @@ fn storage(body: &Body, index: usize, info: &SlotInfo) -> (Group, u32) {
     }
 }
 
-impl Emitter<'_> {
+impl<A: Backend> Emitter<'_, A> {
     pub(crate) fn prologue(&mut self) {
         self.asm.enter_frame();
         self.asm.reserve_stack(self.frame.size);
-        self.asm.mov(W64, CELL, Mem::at(CELL, cell::DATA as i32));
-        self.asm.store(W64, Mem::frame(FRAME_LINK_TABLE), CELL);
-        self.zero(Mem::frame(self.frame.zeroed.start), self.frame.zeroed.len() as u32);
+        if !self.frame.grows {
+            self.asm.fix_frame_size(self.frame.size);
+        }
+        self.asm.load_word(A::CELL, Mem::at(A::CELL, cell::DATA as i32));
+        self.asm.store_word(A::frame(FRAME_LINK_TABLE), A::CELL);
+        self.zero(A::frame(self.frame.zeroed.start), self.frame.zeroed.len() as u32);
 
-        let mut classifier = Classifier::new(Convention::Managed);
+        let mut classifier = Classifier::new(A::ABI.target, Convention::Managed);
         for parameter in 0..self.body.parameter_count {
             self.receive_parameter(&mut classifier, Slot(parameter));
         }
         self.incoming_bytes = classifier.stack_bytes();
         for slot in self.frame.slots.iter().filter(|slot| slot.home != 0) {
-            self.asm.lea(W64, Register::RAX, Mem::frame(slot.offset));
-            self.asm.store(W64, Mem::frame(slot.home), Register::RAX);
+            self.asm.lea(W64, A::SPARE, A::frame(slot.offset));
+            self.asm.store_word(A::frame(slot.home), A::SPARE);
         }
 
         if self.options.instrument {
-            self.count(Mem::at(CELL, self.profile_offset(CALL_COUNT_WORD)));
+            self.asm.count(Mem::at(A::CELL, self.profile_offset(CALL_COUNT_WORD)));
         }
         self.tick(self.call_countdown, Stub::CallTick);
     }

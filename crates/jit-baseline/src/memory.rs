@@ -2,21 +2,15 @@
 //!
 //! Null checks are the accesses themselves, so a block is always worked on from its lowest address.
 
-use cilica_abi::convention::{Register, SCRATCH};
+use cilica_abi::convention::Register;
 use cilica_abi::thread::{Helper, Stub};
 use cilica_abi::value::{Scalar, Shape};
-use cilica_jit_api::slot_ir::{Access, AtomicOp, Operand, Place, Slot, Ty};
-use cilica_jit_x64::Width::{W32, W64};
-use cilica_jit_x64::{Alu, Flag, Mem, Width};
+use cilica_jit_api::slot_ir::{Access, AtomicOp, Condition, Operand, Place, Slot, Ty};
+use cilica_jit_machine::Width::{W32, W64};
+use cilica_jit_machine::{Mem, Verdict, Width};
 
+use crate::backend::Backend;
 use crate::emitter::Emitter;
-
-const RAX: Register = Register::RAX;
-const RCX: Register = Register::RCX;
-const RDX: Register = Register::RDX;
-const RSI: Register = Register::RSI;
-const RDI: Register = Register::RDI;
-const XMM15: Register = Register::xmm(15);
 
 const VECTOR_BYTES: u32 = 16;
 /// Larger blocks take a loop.
@@ -24,7 +18,7 @@ const MOST_UNROLLED_BYTES: u32 = 7 * VECTOR_BYTES;
 /// A struct with more references is stored by a helper.
 const MOST_INLINE_BARRIERS: usize = 2;
 
-impl Emitter<'_> {
+impl<A: Backend> Emitter<'_, A> {
     fn place(&mut self, pointer: Register, place: Place) -> Mem {
         match place {
             Place::Slot { slot, offset } => self.slot_through(pointer, slot).offset(offset as i32),
@@ -35,89 +29,101 @@ impl Emitter<'_> {
         }
     }
 
-    pub(crate) fn load(&mut self, ty: Ty, to: Slot, from: Place) {
-        let from = self.place(RSI, from);
+    pub(crate) fn load(&mut self, ty: Ty, to: Slot, from: Place, access: Access) {
+        let from = self.place(A::SECOND, from);
         match ty {
-            Ty::Scalar(scalar) => {
-                self.asm.load_scalar(scalar, RAX, from);
-                self.write(to, RAX);
-            }
+            Ty::Scalar(scalar) if access.volatile => self.asm.load_acquire(scalar, A::SPARE, from),
+            Ty::Scalar(scalar) => self.asm.load_scalar(scalar, A::SPARE, from),
             Ty::Struct(_) => {
                 let place = self.slot(to);
                 self.copy(place, from, self.size(to));
+                if access.volatile {
+                    self.asm.acquire_fence();
+                }
+                return;
             }
         }
+        self.write(to, A::SPARE);
     }
 
+    /// Storing a reference publishes its object, so that is a release, as a volatile store is.
     pub(crate) fn store(&mut self, ty: Ty, to: Place, value: Operand, access: Access) {
         let may_be_heap = !access.off_heap && matches!(to, Place::Memory { .. });
-        let place = self.place(RDI, to);
+        let place = self.place(A::FIRST, to);
         match (ty, value) {
-            (Ty::Scalar(scalar), Operand::Const(value)) => self.asm.store_immediate(Width::of(scalar), place, value),
-            (Ty::Scalar(scalar), Operand::Slot(_)) => {
-                self.read(RAX, value, scalar);
-                self.asm.store_scalar(scalar, place, RAX);
-                if may_be_heap && scalar == Scalar::Ref {
-                    self.write_barrier(place, RAX);
+            (Ty::Scalar(scalar), Operand::Const(value)) if !(access.volatile && A::ABI.target.is_weakly_ordered()) => {
+                self.asm.store_immediate(Width::of(scalar), place, value);
+            }
+            (Ty::Scalar(scalar), _) => {
+                let publishes = may_be_heap && scalar == Scalar::Ref && matches!(value, Operand::Slot(_));
+                self.read(A::SPARE, value, scalar);
+                if publishes || access.volatile {
+                    self.asm.store_release(scalar, place, A::SPARE);
+                } else {
+                    self.asm.store_scalar(scalar, place, A::SPARE);
+                }
+                if publishes {
+                    self.write_barrier(place, A::SPARE);
                 }
             }
-            (Ty::Struct(shape), Operand::Slot(slot)) if may_be_heap => {
-                self.store_with_barriers(self.body.shape(shape), place, slot);
+            (Ty::Struct(shape), _) => {
+                if access.volatile {
+                    self.asm.release_fence();
+                }
+                match value {
+                    Operand::Slot(slot) if may_be_heap => self.store_with_barriers(self.body.shape(shape), place, slot),
+                    _ => self.write_struct(place, value, self.body.shape(shape).size),
+                }
             }
-            (Ty::Struct(shape), _) => self.write_struct(place, value, self.body.shape(shape).size),
         }
     }
 
     fn store_with_barriers(&mut self, shape: &Shape, place: Mem, value: Slot) {
         let references = shape.roots.iter().filter(|root| root.scalar == Scalar::Ref);
         if references.clone().count() > MOST_INLINE_BARRIERS && shape.size.is_multiple_of(8) {
-            self.asm.lea(W64, RDI, place);
-            self.asm.touch(RDI);
-            self.address_of(RSI, value, 0);
-            self.asm.mov_immediate(RDX, shape.size.into());
+            self.asm.lea(W64, A::FIRST, place);
+            self.asm.touch_at(Mem::at(A::FIRST, 0));
+            self.address_of(A::SECOND, value, 0);
+            self.asm.mov_immediate(A::THIRD, shape.size.into());
             return self.asm.call_helper(Helper::CopyReferences);
+        }
+        if references.clone().next().is_some() {
+            self.asm.release_fence();
         }
         self.write_struct(place, Operand::Slot(value), shape.size);
         for reference in references {
             let field = place.offset(reference.offset as i32);
-            self.asm.mov(W64, RAX, field);
-            self.write_barrier(field, RAX);
+            self.asm.load_word(A::SPARE, field);
+            self.write_barrier(field, A::SPARE);
         }
     }
 
-    /// Leaves the test of the place to the stub, which is shorter than the assembler's full barrier.
+    /// Leaves the test of the place to the stub.
     fn write_barrier(&mut self, place: Mem, value: Register) {
         let watched = self.asm.test_watched(value);
         let done = self.asm.skip_if(watched.negated());
-        self.asm.lea(W64, SCRATCH, place);
+        self.asm.lea(W64, A::SCRATCH, place);
         self.asm.call_stub(Stub::WriteBarrier);
         self.asm.land(done);
     }
 
     pub(crate) fn atomic(&mut self, op: AtomicOp, ty: Scalar, to: Slot, address: Slot, value: Operand) {
-        let (place, width) = (Mem::at(RDI, 0), Width::of(ty));
-        self.read_pointer(RDI, address);
-        self.read(RCX, value, ty);
+        let place = Mem::at(A::FIRST, 0);
+        self.read_pointer(A::FIRST, address);
+        self.read(A::INDEX, value, ty);
         if let AtomicOp::CompareExchange { expected } = op {
-            self.read(RAX, expected, ty);
-            self.asm.compare_exchange(width, place, RCX);
-        } else {
-            self.asm.mov(W64, RAX, RCX);
-            if op == AtomicOp::Add {
-                self.asm.atomic_add(width, place, RAX);
-            } else {
-                self.asm.exchange(width, place, RAX);
-            }
+            self.read(A::SPARE, expected, ty);
         }
+        self.asm.atomic(op, Width::of(ty), place, A::INDEX);
         if ty == Scalar::Ref {
-            self.write_barrier(place, RCX);
+            self.write_barrier(place, A::INDEX);
         } else if ty.is_small() {
-            self.asm.load_scalar(ty, RAX, RAX);
+            self.asm.load_scalar(ty, A::SPARE, A::SPARE);
         }
-        self.write(to, RAX);
+        self.write(to, A::SPARE);
     }
 
-    /// A constant stands for zeros. `to` must not go through `rax` or `r11`.
+    /// A constant stands for zeros. `to` must not go through the spare register or the scratch register.
     pub(crate) fn write_struct(&mut self, to: Mem, value: Operand, bytes: u32) {
         match value {
             Operand::Const(_) => self.zero(to, bytes),
@@ -128,23 +134,23 @@ impl Emitter<'_> {
         }
     }
 
-    /// Changes `rax` and `xmm15`. An aligned word is never split, so references stay whole.
+    /// Changes the spare register and the floating-point scratch register. An aligned word is never split, so references stay whole.
     pub(crate) fn copy(&mut self, to: Mem, from: Mem, bytes: u32) {
         self.for_each_vector(bytes, |emitter, at| {
-            emitter.asm.load_vector(XMM15, at(from));
-            emitter.asm.store_vector(at(to), XMM15);
+            emitter.asm.load_scalar(Scalar::V128, A::FLOAT_SCRATCH, at(from));
+            emitter.asm.store_scalar(Scalar::V128, at(to), A::FLOAT_SCRATCH);
         });
         for (offset, width) in after_vectors(bytes) {
-            self.asm.mov(width, RAX, from.offset(offset));
-            self.asm.store(width, to.offset(offset), RAX);
+            self.asm.load_low(width, A::SPARE, from.offset(offset));
+            self.asm.store_scalar(width.unsigned(), to.offset(offset), A::SPARE);
         }
     }
 
     /// As [`Self::copy`].
     pub(crate) fn zero(&mut self, to: Mem, bytes: u32) {
         if bytes >= VECTOR_BYTES {
-            self.asm.zero(XMM15);
-            self.for_each_vector(bytes, |emitter, at| emitter.asm.store_vector(at(to), XMM15));
+            self.asm.zero(A::FLOAT_SCRATCH);
+            self.for_each_vector(bytes, |emitter, at| emitter.asm.store_scalar(Scalar::V128, at(to), A::FLOAT_SCRATCH));
         }
         for (offset, width) in after_vectors(bytes) {
             self.asm.store_immediate(width, to.offset(offset), 0);
@@ -160,12 +166,12 @@ impl Emitter<'_> {
             }
             return;
         }
-        self.asm.zero(RAX);
+        self.asm.zero(A::SPARE);
         let again = self.asm.mark();
-        step(self, &|start| start.with_index(RAX, 1));
-        self.asm.alu_immediate(Alu::Add, W32, RAX, VECTOR_BYTES as i32);
-        self.asm.alu_immediate(Alu::Compare, W32, RAX, whole);
-        self.asm.jump_if(Flag::Below, again);
+        step(self, &|start| start.with_index(A::SPARE, 1));
+        self.asm.add_immediate(W32, A::SPARE, VECTOR_BYTES as i32);
+        let has_more = self.asm.compare_immediate(Condition::Below, W32, A::SPARE, whole);
+        self.asm.jump_if(has_more, again);
     }
 }
 

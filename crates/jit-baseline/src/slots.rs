@@ -1,16 +1,15 @@
-//! Reading and writing slots. Reaching an exposed slot changes `r11`; nothing here keeps the flags.
+//! Reading and writing slots. Reaching an exposed slot changes the scratch register; nothing here keeps the flags.
 
-use cilica_abi::convention::{Register, SCRATCH};
+use cilica_abi::convention::Register;
 use cilica_abi::value::Scalar;
 use cilica_jit_api::slot_ir::{Operand, Slot, Ty};
-use cilica_jit_x64::Width::{W32, W64};
-use cilica_jit_x64::{Mem, Rm, Width};
+use cilica_jit_machine::Width::{W32, W64};
+use cilica_jit_machine::{Mem, Rm, Width};
 
+use crate::backend::Backend;
 use crate::emitter::Emitter;
 
-const RAX: Register = Register::RAX;
-
-impl Emitter<'_> {
+impl<A: Backend> Emitter<'_, A> {
     pub(crate) fn size(&self, slot: Slot) -> u32 {
         self.frame.slots[slot.index()].size
     }
@@ -23,19 +22,19 @@ impl Emitter<'_> {
         }
     }
 
-    /// The slot's storage, until `r11` next changes.
+    /// The slot's storage, until the scratch register next changes.
     #[inline]
     pub(crate) fn slot(&mut self, slot: Slot) -> Mem {
-        self.slot_through(SCRATCH, slot)
+        self.slot_through(A::SCRATCH, slot)
     }
 
     #[inline]
     pub(crate) fn slot_through(&mut self, pointer: Register, slot: Slot) -> Mem {
         let slot = self.frame.slots[slot.index()];
         if slot.home == 0 {
-            return Mem::frame(slot.offset);
+            return A::frame(slot.offset);
         }
-        self.asm.mov(W64, pointer, Mem::frame(slot.home));
+        self.asm.load_word(pointer, A::frame(slot.home));
         Mem::at(pointer, 0)
     }
 
@@ -59,7 +58,7 @@ impl Emitter<'_> {
                 }
                 self.asm.load_scalar(self.scalar(slot), to, place);
                 match Width::of(ty) {
-                    W64 => self.asm.sign_extend(W64, to, W32, to),
+                    W64 => self.asm.widen_signed(to, to),
                     W32 => {}
                     _ => self.asm.load_scalar(ty, to, to),
                 }
@@ -92,11 +91,11 @@ impl Emitter<'_> {
         match (self.body.slot_type(to), from) {
             (Ty::Scalar(_), Operand::Const(value)) => self.constant(to, value.into()),
             (Ty::Scalar(scalar), _) => {
-                self.read(RAX, from, scalar);
-                self.write(to, RAX);
+                self.read(A::SPARE, from, scalar);
+                self.write(to, A::SPARE);
             }
             (Ty::Struct(_), _) => {
-                let place = self.slot_through(Register::RDI, to);
+                let place = self.slot_through(A::FIRST, to);
                 self.write_struct(place, from, self.size(to));
             }
         }
@@ -108,8 +107,8 @@ impl Emitter<'_> {
             let place = self.slot(to);
             self.asm.store_immediate(width, place, bits as i32);
         } else {
-            self.asm.mov_immediate(RAX, bits);
-            self.write(to, RAX);
+            self.asm.mov_immediate(A::SPARE, bits);
+            self.write(to, A::SPARE);
         }
     }
 }

@@ -4,13 +4,14 @@
 //! outgoing arguments. The prologue is put off until a block needs it, so that an early return pays
 //! for none.
 
-use cilica_abi::convention::{CALLEE_SAVED, Register};
+use cilica_abi::convention::Register;
 use cilica_abi::value::RootKind;
 use cilica_jit_api::CompileError;
 use cilica_jit_ssa::{FrameSlotId, Function, Id};
 
 use crate::allocate::{Allocation, Place};
 use crate::machine::{Kind, Machine};
+use crate::operand::RegisterSet;
 
 const MAX_FRAME_BYTES: u64 = 1 << 30;
 
@@ -31,7 +32,8 @@ pub struct Frame {
 
 impl Frame {
     pub fn new(function: &Function, machine: &Machine, allocation: &Allocation) -> Result<Self, CompileError> {
-        let mut saved = [false; CALLEE_SAVED.len()];
+        let callee_saved = machine.target.abi().callee_saved;
+        let (kept_by_calls, mut saved) = (RegisterSet::of(callee_saved), RegisterSet::EMPTY);
         let mut framed = vec![false; machine.blocks.len()];
         let mut grows = false;
         for (block, framed) in machine.blocks.iter().zip(&mut framed) {
@@ -41,9 +43,12 @@ impl Frame {
                 *framed |= instruction.fault.or(instruction.safepoint).is_some() || needs_frame(&instruction.kind);
                 let moved = allocation.moves_before(index).iter().flat_map(|step| [step.to, step.from]);
                 for place in allocation.places(&instruction.operands).iter().copied().chain(moved) {
-                    let callee_saved = CALLEE_SAVED.iter().position(|&register| place == Place::Register(register));
-                    callee_saved.into_iter().for_each(|number| saved[number] = true);
-                    *framed |= callee_saved.is_some() || matches!(place, Place::Spill(_));
+                    match place {
+                        Place::Register(register) if !kept_by_calls.contains(register) => continue,
+                        Place::Register(register) => saved |= register,
+                        Place::Spill(_) => {}
+                    }
+                    *framed = true;
                 }
             }
         }
@@ -51,8 +56,8 @@ impl Frame {
         framed[0] |= machine.used_slots.contains(&true) || machine.incoming_bytes > 0 || machine.outgoing_bytes > 0;
         let prologue = place_prologue(machine, &mut framed);
 
-        let pushed = CALLEE_SAVED.into_iter().zip(saved).filter(|&(_, saved)| saved);
-        let saved_registers: Vec<_> = pushed.zip(1..).map(|((register, _), word)| (register, -8 * word)).collect();
+        let pushed = callee_saved.iter().copied().filter(|&register| saved.contains(register));
+        let saved_registers: Vec<_> = pushed.zip(1..).map(|(register, word)| (register, -8 * word)).collect();
         let saved_bytes = 8 * saved_registers.len() as u64;
         let mut depth = saved_bytes + 8 * u64::from(allocation.spill_slots);
         let mut slot_offsets = vec![0; function.frame_slots.len()];
@@ -72,6 +77,11 @@ impl Frame {
         roots.sort_by_key(|&(offset, _)| offset);
         let reserved_bytes = (depth.next_multiple_of(16) - saved_bytes) as u32 + machine.outgoing_bytes;
         Ok(Self { saved_registers, reserved_bytes, roots, grows, slot_offsets, prologue, framed })
+    }
+
+    /// From the frame pointer down to the stack pointer, before any `localloc`.
+    pub fn size(&self) -> u32 {
+        8 * self.saved_registers.len() as u32 + self.reserved_bytes
     }
 
     pub fn spill_offset(&self, slot: u32) -> i32 {

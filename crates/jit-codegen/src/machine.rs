@@ -1,23 +1,23 @@
-//! Machine IR: x86-64 instructions and short sequences over virtual registers, in SSA form.
+//! Machine IR: instructions and short sequences over virtual registers, in SSA form. Arithmetic is each
+//! target's own, and the rest is common.
 //!
-//! The flags, `r10`, `r11` and `xmm15` never carry anything from one instruction to the next, so a
+//! The flags and the scratch registers never carry anything from one instruction to the next, so a
 //! comparison is part of the instruction that reads it, and moves may go anywhere between two.
 
 use std::ops::Range;
 
 use crate::operand::{Operand, RegisterSet, VReg};
+use crate::x64::X64Kind;
 use cilica_abi::convention::Register;
 use cilica_abi::thread::Helper;
 use cilica_abi::value::{RootKind, Scalar};
-use cilica_jit_api::vector::VectorOp;
+use cilica_jit_machine::{Precision, Width};
 use cilica_jit_ssa::{Condition, Exit, FrameSlotId, LoopId, SiteId, StateId, TableId};
-use cilica_jit_x64::{Alu, BitCount, Bitwise, Flag, FloatOp, Precision, Rounding, Shift, Unary, Width};
 use smallvec::SmallVec;
-
-pub const FLOAT_SCRATCH: Register = Register::xmm(15);
 
 #[derive(Clone, Default)]
 pub struct Machine {
+    pub target: cilica_abi::convention::Target,
     /// In reverse postorder, with each loop contiguous.
     pub blocks: Vec<MachineBlock>,
     pub instructions: Vec<Instruction>,
@@ -117,14 +117,14 @@ pub enum Source {
 pub enum Test {
     Compare {
         width: Width,
-        flag: Flag,
+        condition: Condition,
         left: Source,
         right: Source,
     },
-    /// `test left, right`.
+    /// Compares the operands' common bits with zero.
     Mask {
         width: Width,
-        flag: Flag,
+        condition: Condition,
         left: Source,
         right: Source,
     },
@@ -136,11 +136,11 @@ pub enum Test {
     },
 }
 
-/// Where there is no `left`, the destination reuses that operand's register.
 #[derive(Clone, Copy, Debug)]
 pub enum Kind {
     /// Was folded into another instruction.
     Removed,
+    X64(X64Kind),
     /// Defines the register parameters.
     Entry,
     /// Of either kind of register. A small integer is extended to 32 bits.
@@ -157,115 +157,6 @@ pub enum Kind {
         width: Width,
         to: Arg,
         address: Address,
-    },
-    /// With a safepoint, throws `OverflowException` if `overflow` is set.
-    Alu {
-        op: Alu,
-        width: Width,
-        to: Arg,
-        right: Source,
-        overflow: Flag,
-    },
-    Unary {
-        op: Unary,
-        width: Width,
-        to: Arg,
-    },
-    /// With a safepoint, checked.
-    Multiply {
-        width: Width,
-        to: Arg,
-        right: Source,
-    },
-    MultiplyByConstant {
-        width: Width,
-        to: Arg,
-        left: Source,
-        right: i32,
-    },
-    /// Multiplies or divides `rax`. With a safepoint, checked.
-    Wide {
-        op: Unary,
-        width: Width,
-        right: Source,
-    },
-    AndNot {
-        width: Width,
-        to: Arg,
-        inverted: Arg,
-        other: Source,
-    },
-    ResetLowestBit {
-        width: Width,
-        to: Arg,
-        from: Source,
-    },
-    ShiftByConstant {
-        op: Shift,
-        width: Width,
-        to: Arg,
-        count: u8,
-    },
-    Shift {
-        op: Shift,
-        width: Width,
-        to: Arg,
-        left: Source,
-        count: Arg,
-    },
-    RotateByConstant {
-        width: Width,
-        to: Arg,
-        left: Source,
-        rightwards: u8,
-    },
-    /// By `cl`.
-    Rotate {
-        op: Shift,
-        width: Width,
-        to: Arg,
-    },
-    CountBits {
-        op: BitCount,
-        width: Width,
-        to: Arg,
-        from: Source,
-    },
-    ByteSwap {
-        width: Width,
-        to: Arg,
-    },
-
-    Float {
-        op: FloatOp,
-        precision: Precision,
-        to: Arg,
-        left: Arg,
-        right: Source,
-    },
-    /// The mask is for the lowest lane.
-    FloatMask {
-        op: Bitwise,
-        to: Arg,
-        left: Arg,
-        mask: i64,
-    },
-    SquareRoot {
-        precision: Precision,
-        to: Arg,
-        from: Arg,
-    },
-    Round {
-        rounding: Rounding,
-        precision: Precision,
-        to: Arg,
-        from: Arg,
-    },
-    FusedMultiplyAdd {
-        precision: Precision,
-        sum: Arg,
-        left: Arg,
-        right: Source,
     },
     FloatToFloat {
         from_precision: Precision,
@@ -286,13 +177,6 @@ pub enum Kind {
         to: Arg,
         from: Arg,
     },
-    /// As the assembler takes it.
-    Vector {
-        op: VectorOp,
-        to: Arg,
-        leading: [Option<Arg>; 2],
-        last: Source,
-    },
     /// Between the two kinds of register.
     Bits {
         width: Width,
@@ -304,24 +188,21 @@ pub enum Kind {
         test: Test,
         to: Arg,
     },
-    /// Replaces the destination if the test holds.
-    Select {
-        test: Test,
-        scalar: Scalar,
-        to: Arg,
-        chosen: Source,
-    },
-
     Store {
         scalar: Scalar,
         address: Address,
         value: Source,
     },
-    Modify {
-        op: Alu,
-        width: Width,
+    /// These two are only for a target that is weakly ordered.
+    LoadAcquire {
+        scalar: Scalar,
+        to: Arg,
         address: Address,
-        right: Source,
+    },
+    StoreRelease {
+        scalar: Scalar,
+        address: Address,
+        value: Source,
     },
     Barrier {
         address: Address,
@@ -337,23 +218,9 @@ pub enum Kind {
         to: Address,
         size: u32,
     },
-    Exchange {
-        width: Width,
-        address: Address,
-        value: Arg,
+    Fence {
+        full: bool,
     },
-    AtomicAdd {
-        width: Width,
-        address: Address,
-        value: Arg,
-    },
-    /// With the expected and the old value in `rax`.
-    CompareExchange {
-        width: Width,
-        address: Address,
-        value: Arg,
-    },
-    Fence,
     Touch {
         address: Address,
     },
@@ -411,21 +278,19 @@ impl Kind {
     /// Does nothing but define its results.
     pub const fn is_pure(&self) -> bool {
         use Kind::*;
-        if let Vector { op, .. } = self {
-            return !op.instruction.encoding().form.accesses_memory();
+        if let X64(kind) = self {
+            return kind.is_pure();
         }
         !matches!(
             self,
             Entry
                 | Store { .. }
-                | Modify { .. }
+                | LoadAcquire { .. }
+                | StoreRelease { .. }
                 | Barrier { .. }
                 | Copy { .. }
                 | Zero { .. }
-                | Exchange { .. }
-                | AtomicAdd { .. }
-                | CompareExchange { .. }
-                | Fence
+                | Fence { .. }
                 | Touch { .. }
                 | StackAllocate { .. }
                 | KeepAlive

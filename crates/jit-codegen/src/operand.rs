@@ -93,10 +93,12 @@ impl Operand {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct RegisterSet(u32);
+pub struct RegisterSet(u64);
 
 impl RegisterSet {
     pub const EMPTY: Self = Self(0);
+    pub const INTEGERS: Self = Self(0x0000_FFFF_0000_FFFF);
+    pub const FLOATS: Self = Self(!Self::INTEGERS.0);
 
     pub const fn of(registers: &[Register]) -> Self {
         match registers {
@@ -105,9 +107,9 @@ impl RegisterSet {
         }
     }
 
-    /// From `xmm0` up to just below this one.
+    /// The floating-point registers with lower numbers than this one.
     pub const fn floats_below(end: Register) -> Self {
-        Self((1 << end.0) - (1 << Register::xmm(0).0))
+        Self(Self::FLOATS.0 & ((1 << end.0) - 1))
     }
 
     pub const fn with(self, register: Register) -> Self {

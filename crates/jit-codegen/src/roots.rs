@@ -17,7 +17,7 @@ pub type Roots = Vec<(Place, RootKind)>;
 
 /// Two bits for each place.
 #[derive(Clone, PartialEq)]
-struct Live(SmallVec<[u64; 2]>);
+struct Live(SmallVec<[u64; 3]>);
 
 const REF: u64 = 1;
 const BYREF: u64 = 2;

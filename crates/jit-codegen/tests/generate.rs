@@ -1,6 +1,6 @@
 //! Hand-built functions through the whole back end, judged by their listings and their safepoints.
 
-use cilica_abi::convention::CALLEE_SAVED;
+use cilica_abi::convention::x64::CALLEE_SAVED;
 use cilica_abi::thread::Trap;
 use cilica_abi::value::RootKind;
 use cilica_jit_api::MethodId;
@@ -76,7 +76,9 @@ fn store(scalar: Scalar, offset: i32) -> Op {
 }
 
 fn listing(code: &OptimizedCode) -> Vec<String> {
-    cilica_jit_x64::decode(&code.code[..code.instruction_bytes as usize], 0).map(|line| line.text).collect()
+    cilica_jit_listing::decode(code.target, &code.code[..code.instruction_bytes as usize])
+        .map(|line| line.text)
+        .collect()
 }
 
 fn mnemonics(code: &OptimizedCode) -> String {

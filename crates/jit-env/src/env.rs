@@ -74,6 +74,7 @@ impl<'a> Env<'a> {
     fn define(&self, method: Method) -> Result<Definition> {
         let facts = method_facts(self.environment, method)?;
         let mut definition = Definition {
+            target: method.system().instruction_sets().target,
             il: Cow::Borrowed(&[]),
             max_stack: 0,
             local_count: 0,

@@ -122,6 +122,7 @@ impl<'a> Importer<'a> {
             code: &definition.il,
             widenings,
             body: Body {
+                target: definition.target,
                 slots: Vec::with_capacity(16),
                 ops: Vec::with_capacity(expected_ops),
                 origins: Vec::with_capacity(expected_ops),

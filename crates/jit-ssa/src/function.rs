@@ -14,6 +14,7 @@ use crate::{
 /// The tables may hold entries that no reachable block uses.
 #[derive(Clone, Debug, Default)]
 pub struct Function {
+    pub target: cilica_abi::convention::Target,
     pub values: Table<Value, Instruction>,
     pub blocks: Table<Block, BlockData>,
     /// One for each parameter of the entry block. A replacement has only its buffer's address.

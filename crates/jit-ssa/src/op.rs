@@ -119,7 +119,7 @@ pub enum Op {
     Branch(Condition),
     /// `[index]`, an unsigned `I32`. The table holds edge numbers; its last entry is the default.
     Switch(TableId),
-    /// `[results...]`: integers and words in `INTEGER_RESULTS`, floats from `xmm0`, each in order.
+    /// `[results...]`: integers and words and floats, as `Abi::result_registers` places them.
     Return,
     /// As `Call`, to a cell, through `Stub::TailCall` or its equivalent.
     TailCall(CallId),

@@ -4,14 +4,9 @@
 //! A relaxing one leaves branches and padding out of the buffer, and sizes them when it finishes:
 //! every branch starts short and grows until all reach, which ends because none ever shrinks.
 
+use cilica_jit_machine::{Assembled, Label, Skip};
+
 use crate::Flag;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Label(pub(crate) u32);
-
-/// A forward branch over at most 127 bytes, waiting for [`Assembler::land`].
-#[must_use]
-pub struct Skip(u32);
 
 /// A place in the buffer, after this many gaps.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -57,18 +52,6 @@ pub struct Assembler {
     fixups: Vec<Fixup>,
     gaps: Vec<Gap>,
     relaxing: bool,
-}
-
-pub struct Assembled {
-    pub code: Vec<u8>,
-    labels: Vec<Point>,
-}
-
-impl Assembled {
-    /// Where the label ended up.
-    pub fn offset(&self, label: Label) -> u32 {
-        self.labels[label.0 as usize].offset
-    }
 }
 
 impl Assembler {
@@ -189,7 +172,7 @@ impl Assembler {
             let distance = bound(&self.labels, fixup.target).offset.wrapping_sub(origin);
             self.code[field..field + 4].copy_from_slice(&distance.to_le_bytes());
         }
-        Assembled { code: self.code, labels: self.labels }
+        Assembled { code: self.code, labels: self.labels.into_iter().map(|point| point.offset).collect() }
     }
 
     /// Appends the low `count` bytes. Writing all eight and cutting back avoids a loop.

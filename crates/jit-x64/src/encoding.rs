@@ -1,8 +1,8 @@
 //! Prefixes, ModRM, SIB and displacements: the parts that all instructions share.
 
 use cilica_jit_api::vector::Length;
+use cilica_jit_machine::{LABEL_BASE, NO_REGISTER};
 
-use crate::operands::{LABEL_BASE, NO_REGISTER};
 use crate::{Assembler, Label, Mem, Register, Rm, Width};
 
 /// Up to eight bytes of an instruction, gathered in a machine register.

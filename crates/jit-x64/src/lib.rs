@@ -8,17 +8,17 @@
 
 mod assembler;
 mod encoding;
+mod flag;
 mod float;
 mod integer;
-mod listing;
-mod operands;
+mod macro_assembler;
 mod sequences;
 mod vector;
 
-pub use assembler::{Assembled, Assembler, Label, Skip};
+pub use assembler::Assembler;
 pub use cilica_abi::convention::Register;
+pub use cilica_jit_machine::{Label, MacroAssembler, Mem, Precision, Rm, Width};
+pub use flag::Flag;
 pub use float::{Bitwise, FloatOp, Rounding};
 pub use integer::{Alu, BitCount, Shift, Unary};
-pub use listing::{Line, decode, disassemble, number_text, register_name};
-pub use operands::{Flag, Mem, Precision, Rm, Width};
-pub use sequences::{PAGE_SIZE, Test};
+pub use sequences::Test;

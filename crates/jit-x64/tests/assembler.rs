@@ -1,7 +1,9 @@
 //! Checks what the assembler writes against an independent decoder.
 
+use cilica_abi::convention::Target;
 use cilica_abi::thread::Stub;
 use cilica_abi::value::Scalar;
+use cilica_jit_listing::*;
 use cilica_jit_x64::Precision::{Double, Single};
 use cilica_jit_x64::Width::{W8, W16, W32, W64};
 use cilica_jit_x64::*;
@@ -13,7 +15,7 @@ const RAX: Register = Register::RAX;
 fn lines(emit: impl FnOnce(&mut Assembler)) -> String {
     let mut asm = Assembler::direct(0);
     emit(&mut asm);
-    decode(&asm.finish().code, 0).map(|line| line.text).collect::<Vec<_>>().join("; ")
+    decode(Target::X64, &asm.finish().code).map(|line| line.text).collect::<Vec<_>>().join("; ")
 }
 
 /// `check!(method(arguments), "expected text")`.
@@ -220,7 +222,7 @@ fn each_size_of_no_op_is_one_instruction() {
         let mut asm = Assembler::direct(0);
         asm.nops(size);
         let code = asm.finish().code;
-        assert_eq!((code.len(), decode(&code, 0).count()), (size as usize, 1));
+        assert_eq!((code.len(), decode(Target::X64, &code).count()), (size as usize, 1));
     }
 }
 
@@ -283,7 +285,7 @@ fn relaxed_branches_tables_and_marks_agree_with_the_final_code() {
         assert!(blocks.iter().skip(4).step_by(5).all(|&block| done.offset(block).is_multiple_of(32)));
         for (branch, target) in branches {
             let start = done.offset(branch);
-            let text = decode(&done.code[start as usize..], start).next().unwrap().text;
+            let text = decode(Target::X64, &done.code).find(|line| line.offset == start).unwrap().text;
             let destination = text.rsplit(' ').next().unwrap().trim_start_matches("0x");
             assert!(text.starts_with("jl "));
             assert_eq!(u32::from_str_radix(destination, 16), Ok(done.offset(target)));

@@ -1,8 +1,8 @@
 //! The instruction sets that programs are told of. They decide the size of `Vector<T>`.
 
-use std::arch::x86_64::__cpuid_count;
+use cilica_abi::convention::Target;
 
-/// Each includes those before it.
+/// x86's. Each includes those before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum VectorLevel {
     None,
@@ -21,6 +21,7 @@ pub enum VectorLevel {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct InstructionSets {
+    pub target: Target,
     pub level: VectorLevel,
     /// With PCLMULQDQ.
     pub aes: bool,
@@ -34,21 +35,41 @@ pub struct InstructionSets {
     pub vector_bytes: u8,
 }
 
-macro_rules! has {
-    ($($feature:tt),*) => { $(is_x86_feature_detected!($feature))&&* };
-}
-
 impl InstructionSets {
     /// The levels of the x86-64 psABI that code can be compiled for. Every such processor has AES.
     pub const LEVELS: [(&str, Self); 2] =
         [("x86-64-v3", Self::at(VectorLevel::Avx2, 32)), ("x86-64-v4", Self::at(VectorLevel::Avx512, 64))];
 
     const fn at(level: VectorLevel, accelerated_bytes: u8) -> Self {
-        Self { level, aes: true, wide_aes: false, gfni: false, vnni: false, accelerated_bytes, vector_bytes: 32 }
+        Self {
+            target: Target::X64,
+            level,
+            aes: true,
+            wide_aes: false,
+            gfni: false,
+            vnni: false,
+            accelerated_bytes,
+            vector_bytes: 32,
+        }
     }
 
+    /// All arm64 processors are treated alike.
+    pub const ARM64: Self =
+        Self { target: Target::Arm64, aes: false, vector_bytes: 16, ..Self::at(VectorLevel::None, 16) };
+
+    #[cfg(target_arch = "aarch64")]
     pub fn of_processor() -> Self {
+        Self::ARM64
+    }
+
+    #[cfg(target_arch = "x86_64")]
+    pub fn of_processor() -> Self {
+        use std::arch::x86_64::__cpuid_count;
+
         use VectorLevel::*;
+        macro_rules! has {
+            ($($feature:tt),*) => { $(is_x86_feature_detected!($feature))&&* };
+        }
         // The stubs ask the processor whether the upper halves of the 512-bit registers are in use.
         let tells_what_is_in_use = || __cpuid_count(0xD, 1).eax & 1 << 2 != 0;
         let steps: [(VectorLevel, &dyn Fn() -> bool); 4] = [
@@ -59,6 +80,7 @@ impl InstructionSets {
         ];
         let level = steps.into_iter().take_while(|(_, is_present)| is_present()).last().map_or(Avx2, |step| step.0);
         Self {
+            target: Target::X64,
             aes: has!("aes", "pclmulqdq"),
             wide_aes: has!("vaes", "vpclmulqdq"),
             gfni: has!("gfni"),
@@ -72,13 +94,17 @@ impl InstructionSets {
 
     /// Whether code for the other sets can run where these are.
     pub fn includes(self, other: Self) -> bool {
-        self.level >= other.level && other.flags() & !self.flags() == 0
+        self.target == other.target && self.level >= other.level && other.flags() & !self.flags() == 0
     }
 
     /// What is left under the `DOTNET_` variables, which `setting` gives by the rest of their names.
     pub fn limited(self, setting: impl Fn(&str) -> Option<u64>) -> Self {
         use VectorLevel::*;
         let is_enabled = |name| setting(name) != Some(0);
+        if self.target == Target::Arm64 {
+            let accelerated_bytes = if is_enabled("EnableHWIntrinsic") { self.accelerated_bytes } else { 0 };
+            return Self { accelerated_bytes, ..self };
+        }
         let below = [
             ("EnableHWIntrinsic", None),
             ("EnableSSE42", Sse2),
@@ -102,6 +128,7 @@ impl InstructionSets {
         let preferred = bytes("PreferredVectorBitWidth");
         let aes = self.aes && level > None && is_enabled("EnableAES");
         Self {
+            target: self.target,
             level,
             aes,
             wide_aes: self.wide_aes && aes && level >= Avx && is_enabled("EnableVAES"),
@@ -117,7 +144,12 @@ impl InstructionSets {
 
     /// Code that was compiled for one number must not run under another.
     pub fn number(self) -> u32 {
-        u32::from_le_bytes([self.level as u8, self.flags(), self.accelerated_bytes, self.vector_bytes])
+        u32::from_le_bytes([
+            (self.target as u8) << 6 | self.level as u8,
+            self.flags(),
+            self.accelerated_bytes,
+            self.vector_bytes,
+        ])
     }
 
     fn flags(self) -> u8 {

@@ -1,6 +1,7 @@
 //! The CoreLib types that the runtime treats specially.
 
 use crate::ElementType;
+use cilica_abi::convention::Target;
 use cilica_abi::value::Scalar;
 
 macro_rules! known_types {
@@ -77,7 +78,7 @@ impl Known {
     pub(crate) fn vector(self, sets: crate::InstructionSets) -> Option<Scalar> {
         match self {
             Self::Vector128 => Some(Scalar::V128),
-            Self::Vector256 => Some(Scalar::V256),
+            Self::Vector256 if sets.target == Target::X64 => Some(Scalar::V256),
             Self::Vector512 if sets.has_avx512() => Some(Scalar::V512),
             Self::Vector => Some([Scalar::V128, Scalar::V256, Scalar::V512][usize::from(sets.vector_bytes / 32)]),
             _ => None,

@@ -25,6 +25,7 @@ use crate::settings::{CollectorStress, Settings, dotnet_number};
 use crate::statics::Statics;
 use crate::threads::registry::Registry;
 use crate::tiering::Tiering;
+use crate::transitions;
 use crate::unloading::Unloader;
 
 pub struct Runtime {
@@ -70,7 +71,9 @@ impl fmt::Display for StartError {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Settings(message) => out.write_str(message),
-            Self::Processor(feature) => write!(out, "this processor lacks {feature}; cilica needs x86-64-v3"),
+            Self::Processor(feature) => {
+                write!(out, "this processor lacks {feature}; cilica needs {}", transitions::REQUIRED_PROCESSOR)
+            }
             Self::System(what, error) => write!(out, "cannot set up {what}: {error}"),
         }
     }
@@ -87,12 +90,12 @@ impl Runtime {
         domain: Option<Domain>,
         bindings: Bindings,
     ) -> Result<&'static Self, StartError> {
-        check_processor()?;
+        transitions::check_processor().map_err(StartError::Processor)?;
         let settings = Settings { trust, ..Settings::from_environment(&properties).map_err(StartError::Settings)? };
         let system = |what| move |error| StartError::System(what, error);
         let sets = InstructionSets::of_processor().limited(crate::settings::dotnet_number);
         types.set_instruction_sets(sets);
-        crate::transitions::keep_512_bit_registers(sets.has_avx512());
+        transitions::prepare_for(sets).map_err(system("the processor"))?;
         let mut environment = Environment::new(types);
         environment.calls_trivial_methods = settings.trust.is_some().into();
         let mut heap = heap_config(&settings, &properties);
@@ -180,14 +183,6 @@ impl Runtime {
 
 fn missing(ty: &str, member: &str) -> ! {
     crate::exceptions::fatal(format_args!("System.Private.CoreLib has no {ty}.{member} that cilica can use"))
-}
-
-fn check_processor() -> Result<(), StartError> {
-    macro_rules! require {
-        ($($feature:tt),*) => { $(if !is_x86_feature_detected!($feature) { return Err(StartError::Processor($feature)); })* };
-    }
-    require!("avx2", "bmi1", "bmi2", "fma", "lzcnt", "popcnt");
-    Ok(())
 }
 
 fn heap_config(settings: &Settings, properties: &[(String, String)]) -> cilica_gc::Config {

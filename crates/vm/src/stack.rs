@@ -1,6 +1,7 @@
 //! Walks a stopped thread's managed frames, by frame pointer, from its newest exit record.
 
-use cilica_abi::convention::{CALLEE_SAVED, INTEGER_ARGUMENTS, Register};
+use cilica_abi::convention::Register;
+use cilica_abi::convention::host::{CALLEE_SAVED, INTEGER_ARGUMENTS};
 use cilica_abi::thread::ExitRecord;
 use cilica_abi::value::RootKind;
 use cilica_jit_api::baseline_code::BaselineCode;
@@ -15,6 +16,8 @@ use crate::runtime::Runtime;
 use crate::threads::mutator::Mutator;
 use crate::transitions::{self, Resumption, SavedRegisters};
 
+type SavedLocations = [usize; CALLEE_SAVED.len()];
+
 /// One physical frame. Valid while its thread stays inside the call that it was stopped in.
 #[derive(Clone, Copy)]
 pub(crate) struct Frame {
@@ -28,7 +31,7 @@ pub(crate) struct Frame {
     /// See `Stop::place`.
     place: Option<u32>,
     /// Where the values that this frame left in the callee-saved registers now are.
-    callee_saved: [usize; 4],
+    callee_saved: SavedLocations,
     /// A `SavedRegisters`, if the frame stopped in a stub; or zero.
     all_registers: usize,
 }
@@ -84,7 +87,7 @@ impl Frames {
     /// From the registers of code that was interrupted anywhere. Good enough to print a trace.
     pub fn interrupted(runtime: &'static Runtime, pc: usize, frame_pointer: usize, stack_pointer: usize) -> Self {
         let mut frames = Self { runtime, next: None, on_adaptor: None };
-        frames.arrive(pc, frame_pointer, stack_pointer, [0; 4], 0);
+        frames.arrive(pc, frame_pointer, stack_pointer, SavedLocations::default(), 0);
         frames
     }
 
@@ -103,7 +106,14 @@ impl Frames {
     }
 
     #[inline]
-    fn arrive(&mut self, mut pc: usize, mut fp: usize, mut sp: usize, callee_saved: [usize; 4], all_registers: usize) {
+    fn arrive(
+        &mut self,
+        mut pc: usize,
+        mut fp: usize,
+        mut sp: usize,
+        callee_saved: SavedLocations,
+        all_registers: usize,
+    ) {
         if pc == transitions::adaptor_returned() {
             self.on_adaptor = Some((sp, fp));
             // SAFETY: an adaptor is a frame like any other: saved frame pointer, then return address.
@@ -225,7 +235,7 @@ impl Frame {
         self.callee_saved[index.expect("only callee-saved registers live across a call")]
     }
 
-    fn callers_saved_locations(&self) -> [usize; 4] {
+    fn callers_saved_locations(&self) -> SavedLocations {
         let mut locations = self.callee_saved;
         // A host's registers were restored when it was taken over.
         if let Some(code) = self.optimized().filter(|_| !self.is_host) {

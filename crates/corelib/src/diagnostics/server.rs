@@ -7,6 +7,7 @@ use std::sync::{Condvar, Mutex, OnceLock};
 use std::thread::Builder;
 use std::time::Duration;
 
+use cilica_abi::convention::Target;
 use cilica_events::ipc::{self, Command, Refusal};
 use cilica_events::{Counted, Encode, SessionConfig, SessionId, bytes, socket};
 use cilica_vm::settings::{dotnet_number, dotnet_variable};
@@ -142,7 +143,8 @@ fn describe_process(runtime: &'static Runtime, version: u8) -> Vec<u8> {
     // It must fit a message.
     command_line.truncate(command_line.floor_char_boundary(16 << 10));
     let (id, cookie) = (u64::from(std::process::id()), runtime.extension::<Server>().cookie());
-    let first = bytes![id, cookie, Counted(&command_line), Counted("Linux"), Counted("x64")];
+    let own_identifier = format!("linux-{}", Target::HOST.name());
+    let first = bytes![id, cookie, Counted(&command_line), Counted("Linux"), Counted(Target::HOST.name())];
     let entry_assembly = crate::program::entry_assembly(runtime).map_or("", |assembly| assembly.name());
     let [major, minor, ..] = runtime.types.corelib().version();
     let folder = runtime.types.corelib().path().and_then(|path| path.parent()?.file_name()?.to_str());
@@ -152,7 +154,7 @@ fn describe_process(runtime: &'static Runtime, version: u8) -> Vec<u8> {
     match version {
         1 => first,
         2 => second,
-        _ => bytes![1u32, second[..], Counted(runtime.property("RUNTIME_IDENTIFIER").unwrap_or("linux-x64"))],
+        _ => bytes![1u32, second[..], Counted(runtime.property("RUNTIME_IDENTIFIER").unwrap_or(&own_identifier))],
     }
 }
 

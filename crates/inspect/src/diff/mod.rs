@@ -132,7 +132,7 @@ fn section(text: &mut String, title: &str, rows: Vec<String>) {
 fn listing(outcome: &Outcome) -> String {
     let Outcome::Code { bytes, instruction_bytes } = outcome else { return String::new() };
     let (instructions, data) = bytes.split_at(bytes.len().min(*instruction_bytes));
-    let lines: Vec<_> = cilica_jit_x64::decode(instructions, 0).collect();
+    let lines: Vec<_> = cilica_jit_listing::decode(Default::default(), instructions).collect();
     let mut targets: Vec<_> = lines.iter().filter_map(|line| line.target).collect();
     targets.sort_unstable();
     targets.dedup();
@@ -149,7 +149,7 @@ fn listing(outcome: &Outcome) -> String {
                 writeln!(
                     text,
                     "    {}",
-                    line.text.replace(" short ", " ").replacen(&cilica_jit_x64::number_text(target), &name, 1)
+                    line.text.replace(" short ", " ").replacen(&cilica_jit_listing::number_text(target), &name, 1)
                 )
             }
             None => writeln!(text, "    {}", line.text),

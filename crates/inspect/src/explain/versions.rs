@@ -3,20 +3,18 @@
 use cilica_jit_api::baseline_code::BaselineCode;
 use cilica_jit_api::optimized_code::{OptimizedCode, Site};
 use cilica_jit_api::remarks::{self, Decision};
-use cilica_jit_x64::decode;
+use cilica_jit_listing::decode;
 use cilica_vm::Runtime;
 
 use super::report::{CodeLine, Place, Remark, Version};
-
-const BREAKPOINT: &str = "int3";
 
 pub fn of_baseline(code: &BaselineCode, body: usize, lists_code: bool) -> Version {
     let mut version = Version { title: "Baseline".into(), places: Vec::new(), remarks: Vec::new(), code: Vec::new() };
     if lists_code {
         version.places = code.il_offsets.iter().map(|&offset| Place { body, offset, caller: None }).collect();
-        for line in decode(&code.code, 0) {
+        for line in decode(cilica_abi::convention::Target::HOST, &code.code) {
             // Jump tables follow the breakpoint that ends the instructions.
-            let is_last = line.text == BREAKPOINT && code.op_starts.last().is_none_or(|&last| last < line.offset);
+            let is_last = line.is_breakpoint && code.op_starts.last().is_none_or(|&last| last < line.offset);
             let place = code.op_before(line.offset + 1).map(|op| op.0);
             version.code.push(CodeLine { offset: line.offset, text: line.text, place });
             if is_last {
@@ -70,7 +68,7 @@ pub fn of_optimized(
         }
     }
     let instructions = &code.code[..if lists_code { code.instruction_bytes as usize } else { 0 }];
-    let lines = decode(instructions, 0).map(|line| {
+    let lines = decode(code.target, instructions).map(|line| {
         let source = code.sources[..code.sources.partition_point(|source| source.offset <= line.offset)].last();
         CodeLine { offset: line.offset, text: line.text, place: source.map(|source| source.site) }
     });

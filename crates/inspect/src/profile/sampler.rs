@@ -76,11 +76,9 @@ fn send(words: &[usize]) -> bool {
 
 unsafe extern "C" fn on_tick(_: c_int, _: *mut libc::siginfo_t, context: *mut libc::ucontext_t) {
     // SAFETY: the kernel passes a valid context, and `errno` is this thread's.
-    let (registers, errno) = unsafe { (&(*context).uc_mcontext.gregs, *libc::__errno_location()) };
-    let [pc, stack_pointer, frame_pointer] =
-        [libc::REG_RIP, libc::REG_RSP, libc::REG_RBP].map(|index| registers[index as usize] as usize);
+    let (interrupted, errno) = unsafe { (Interrupted::at(context), *libc::__errno_location()) };
     let (mut message, mut length) = ([0; MESSAGE_WORDS], 2);
-    let is_managed = Interrupted { pc, stack_pointer, frame_pointer }.walk(&mut |word| {
+    let is_managed = interrupted.walk(&mut |word| {
         message[length] = word;
         length += 1;
         length < MESSAGE_WORDS
@@ -90,7 +88,7 @@ unsafe extern "C" fn on_tick(_: c_int, _: *mut libc::siginfo_t, context: *mut li
         // SAFETY: a thread's name takes two words at most.
         unsafe { libc::prctl(libc::PR_GET_NAME, message[2..].as_mut_ptr()) };
     }
-    (message[0], message[1]) = (length | if is_managed { 0 } else { IS_THREAD_NAME }, pc);
+    (message[0], message[1]) = (length | if is_managed { 0 } else { IS_THREAD_NAME }, interrupted.pc);
     send(&message[..length]);
     // SAFETY: as above.
     unsafe { *libc::__errno_location() = errno };

@@ -1,12 +1,11 @@
 //! Checks an allocation, knowing nothing of how it was made: on every path, each operand's place
 //! must hold that operand's value.
 
-use cilica_abi::convention::{CELL, SCRATCH};
 use hashbrown::HashMap;
 use smallvec::{SmallVec, smallvec};
 
 use super::{Allocation, Place};
-use crate::machine::{FLOAT_SCRATCH, Instruction, Machine};
+use crate::machine::{Instruction, Machine};
 use crate::operand::{Operand, Role, VReg};
 
 /// The names that the contents of each place go by.
@@ -50,7 +49,8 @@ fn execute(machine: &Machine, allocation: &Allocation, instruction: &Instruction
         let is_there = contents.get(&place).is_some_and(|names| names.contains(&operand.value));
         assert!(is_there, "{operand:?} of {:?} is not in {place:?}", instruction.kind);
     };
-    for register in [CELL, SCRATCH, FLOAT_SCRATCH] {
+    let abi = machine.target.abi();
+    for register in [abi.cell, abi.scratch, abi.float_scratch] {
         contents.remove(&Place::Register(register));
     }
     for (operand, place) in operands() {

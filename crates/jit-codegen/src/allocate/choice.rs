@@ -2,7 +2,6 @@
 
 use cilica_abi::convention::Register;
 
-use super::registers::{CALLEE_SAVED, CALLER_SAVED, CALLER_SAVED_IN_ORDER, suitable_for};
 use super::walk::Walker;
 use crate::operand::{RegisterSet, VReg};
 
@@ -17,22 +16,22 @@ const LONGEST_CHAIN: usize = 6;
 impl Walker<'_> {
     /// A free register, if one is worth taking.
     pub(super) fn free_register(&self, value: VReg, excluded: RegisterSet) -> Option<Register> {
-        let mut free = suitable_for(value) - excluded - self.registers.occupied;
+        let mut free = self.file.suitable_for(value) - excluded - self.registers.occupied;
         let definition = &self.demand.definitions[value.index()];
         if self.frequency.max(definition.frequency * definition.calls / 2.0) < FREQUENCY_WORTH_SAVING {
-            free = free - (CALLEE_SAVED - self.used);
+            free = free - (self.file.callee_saved - self.used);
         }
-        if definition.calls >= CALLS_WORTH_SAVING && !(free & CALLEE_SAVED).is_empty() {
-            free = free & CALLEE_SAVED;
+        if definition.calls >= CALLS_WORTH_SAVING && !(free & self.file.callee_saved).is_empty() {
+            free = free & self.file.callee_saved;
         }
         if let Some(wish) = self.wish(value).filter(|&wish| free.contains(wish)) {
             return Some(wish);
         }
-        let costless = free - (CALLEE_SAVED - self.used);
+        let costless = free - (self.file.callee_saved - self.used);
         let choices = [costless - self.carried, costless, free].into_iter().find(|set| !set.is_empty())?;
-        let just_freed = (choices & self.freed & CALLER_SAVED).iter().next();
+        let just_freed = (choices & self.freed & self.file.caller_saved).iter().next();
         just_freed
-            .or_else(|| CALLER_SAVED_IN_ORDER.into_iter().find(|&register| choices.contains(register)))
+            .or_else(|| self.file.caller_saved_in_order.iter().copied().find(|&register| choices.contains(register)))
             .or_else(|| choices.iter().next())
     }
 

@@ -6,7 +6,7 @@ use cilica_abi::convention::Register;
 use smallvec::SmallVec;
 
 use super::demand::DEAD;
-use super::registers::{CALLEE_SAVED, CALLER_SAVED, Registers, suitable_for};
+use super::registers::Registers;
 use super::walk::Walker;
 use super::{Draft, Transfer};
 use crate::machine::Machine;
@@ -154,8 +154,10 @@ impl Walker<'_> {
                     let has_moved = earlier.entries[block].find(arrival.value) != Some(last);
                     arrival.returns_in = has_moved.then_some(last);
                     arrival.is_kept_saved = arrival.value != arrival.source && earlier.exits[latch].has_saved(last);
-                    if CALLEE_SAVED.contains(last) && self.demand.definitions[arrival.value.index()].calls > 0.0 {
-                        arrival.unwanted = CALLER_SAVED;
+                    if self.file.callee_saved.contains(last)
+                        && self.demand.definitions[arrival.value.index()].calls > 0.0
+                    {
+                        arrival.unwanted = self.file.caller_saved;
                     }
                     has_moved
                         || self.is_worth_a_register(*arrival, preheader)
@@ -198,7 +200,7 @@ impl Walker<'_> {
 
     fn register_at_entry(&self, Arrival { value, unwanted, .. }: Arrival) -> Option<Register> {
         self.free_register(value, unwanted).or_else(|| {
-            let (register, cost) = self.victim(suitable_for(value) - unwanted)?;
+            let (register, cost) = self.victim(self.file.suitable_for(value) - unwanted)?;
             (DISPLACING_RATIO * cost < self.urgency[value.index()]).then_some(register)
         })
     }

@@ -23,9 +23,10 @@ use std::ops::Range;
 use cilica_abi::convention::Register;
 
 use self::demand::Demand;
-use self::registers::{CALLER_SAVED, FLOATS, Registers};
+pub use self::registers::RegisterFile;
+use self::registers::Registers;
 use crate::machine::Machine;
-use crate::operand::{Class, RegisterSet, VReg};
+use crate::operand::{Class, VReg};
 
 const MAX_WALKS: usize = 3;
 /// Another walk is made if the back edges cost more than this, for each call.
@@ -109,18 +110,14 @@ impl Transfer {
     }
 }
 
-pub fn clobbered_by_calls() -> RegisterSet {
-    CALLER_SAVED | FLOATS
-}
-
-pub fn allocate(machine: &Machine) -> Allocation {
+pub fn allocate(machine: &Machine, file: RegisterFile) -> Allocation {
     let demand = Demand::new(machine);
-    let mut draft = walk::walk(machine, &demand, None);
+    let mut draft = walk::walk(machine, file, &demand, None);
     for _ in 1..MAX_WALKS {
         if draft.back_edge_cost <= TOLERATED_COST {
             break;
         }
-        let next = walk::walk(machine, &demand, Some(&draft));
+        let next = walk::walk(machine, file, &demand, Some(&draft));
         if next.cost >= draft.cost {
             break;
         }

@@ -1,11 +1,11 @@
 //! Turns a draft into places and ordered moves.
 
-use cilica_abi::convention::{Register, SCRATCH};
+use cilica_abi::convention::Register;
 use smallvec::SmallVec;
 
 use super::slots::Slots;
 use super::{Allocation, Draft, Move, Place};
-use crate::machine::{FLOAT_SCRATCH, Machine};
+use crate::machine::Machine;
 use crate::operand::VReg;
 
 type Simultaneous = SmallVec<[Move; 8]>;
@@ -52,8 +52,8 @@ pub(super) fn finish(machine: &Machine, draft: &Draft, slots: &Slots) -> Allocat
                 }
             }
             let [integers, floats] = by_kind;
-            allocation.add_in_order(integers, SCRATCH, slots.words);
-            allocation.add_in_order(floats, FLOAT_SCRATCH, slots.words);
+            allocation.add_in_order(integers, machine.target.abi().scratch, slots.words);
+            allocation.add_in_order(floats, machine.target.abi().float_scratch, slots.words);
 
             let instruction = &machine.instructions[index];
             let operands =

@@ -1,19 +1,35 @@
 //! The registers that values can have, and what they hold at one point.
 
-use cilica_abi::convention::{self, Register};
+use cilica_abi::convention::{Abi, Register};
 
-use crate::machine::FLOAT_SCRATCH;
 use crate::operand::{RegisterSet, VReg};
 
-/// Those that calls are least likely to want for their arguments come first.
-pub(super) const CALLER_SAVED_IN_ORDER: [Register; 7] =
-    [Register::RAX, Register::RCX, Register::R8, Register::R9, Register::RDX, Register::RSI, Register::RDI];
-pub(super) const CALLER_SAVED: RegisterSet = RegisterSet::of(&CALLER_SAVED_IN_ORDER);
-pub(super) const CALLEE_SAVED: RegisterSet = RegisterSet::of(&convention::CALLEE_SAVED);
-pub(super) const FLOATS: RegisterSet = RegisterSet::floats_below(FLOAT_SCRATCH);
+#[derive(Clone, Copy)]
+pub struct RegisterFile {
+    /// Those that calls are least likely to want for their arguments come first.
+    pub(super) caller_saved_in_order: &'static [Register],
+    pub(super) caller_saved: RegisterSet,
+    pub(super) callee_saved: RegisterSet,
+    floats: RegisterSet,
+}
 
-pub(super) fn suitable_for(value: VReg) -> RegisterSet {
-    if value.is_float() { FLOATS } else { CALLER_SAVED | CALLEE_SAVED }
+impl RegisterFile {
+    pub const fn new(abi: &Abi, caller_saved_in_order: &'static [Register]) -> Self {
+        Self {
+            caller_saved_in_order,
+            caller_saved: RegisterSet::of(caller_saved_in_order),
+            callee_saved: RegisterSet::of(abi.callee_saved),
+            floats: RegisterSet::floats_below(abi.float_scratch),
+        }
+    }
+
+    pub fn clobbered_by_calls(&self) -> RegisterSet {
+        self.caller_saved | self.floats
+    }
+
+    pub(super) fn suitable_for(&self, value: VReg) -> RegisterSet {
+        if value.is_float() { self.floats } else { self.caller_saved | self.callee_saved }
+    }
 }
 
 /// A value is in at most one.
@@ -35,7 +51,8 @@ impl Registers {
 
     #[inline]
     pub fn find(&self, value: VReg) -> Option<Register> {
-        (self.occupied & suitable_for(value)).iter().find(|&register| self.value_in(register) == value)
+        let kind = if value.is_float() { RegisterSet::FLOATS } else { RegisterSet::INTEGERS };
+        (self.occupied & kind).iter().find(|&register| self.value_in(register) == value)
     }
 
     pub fn has_saved(&self, register: Register) -> bool {

@@ -6,7 +6,7 @@ use cilica_abi::convention::Register;
 use smallvec::SmallVec;
 
 use super::demand::{DEAD, Demand};
-use super::registers::{CALLEE_SAVED, Registers, suitable_for};
+use super::registers::{RegisterFile, Registers};
 use super::{Draft, Transfer};
 use crate::machine::{Kind, Machine};
 use crate::operand::{Operand, RegisterSet, Role, VReg};
@@ -17,6 +17,7 @@ const MEMORY_OPERAND_COST: f32 = 0.4;
 
 pub(super) struct Walker<'a> {
     pub machine: &'a Machine,
+    pub file: RegisterFile,
     pub demand: &'a Demand,
     pub draft: Draft,
     pub registers: Registers,
@@ -42,10 +43,11 @@ pub(super) struct Walker<'a> {
 }
 
 /// `earlier` is a walk of the same code to learn from.
-pub(super) fn walk(machine: &Machine, demand: &Demand, earlier: Option<&Draft>) -> Draft {
+pub(super) fn walk(machine: &Machine, file: RegisterFile, demand: &Demand, earlier: Option<&Draft>) -> Draft {
     let values = machine.root_kinds.len();
     let mut walker = Walker {
         machine,
+        file,
         demand,
         draft: Draft {
             operands: vec![None; machine.operands.len()],
@@ -183,7 +185,8 @@ impl Walker<'_> {
         for value in displaced {
             let (excluded, urgency) = (self.lost | self.taken, self.urgency[value.index()]);
             let displacing = || {
-                let (register, cost) = self.victim(CALLEE_SAVED & (suitable_for(value) - excluded))?;
+                let (register, cost) =
+                    self.victim(self.file.callee_saved & (self.file.suitable_for(value) - excluded))?;
                 (is_call && !self.cold && DISPLACING_RATIO * cost < urgency).then_some(register)
             };
             let is_wanted = urgency > 0.0 || !self.before.is_saved(value);
@@ -261,7 +264,7 @@ impl Walker<'_> {
 
     /// An empty register, at whatever cost.
     fn claim(&mut self, value: VReg, excluded: RegisterSet) -> Register {
-        let allowed = suitable_for(value) - excluded;
+        let allowed = self.file.suitable_for(value) - excluded;
         let register = self.free_register(value, excluded).or_else(|| Some(self.victim(allowed)?.0));
         let register = register.or_else(|| allowed.iter().next()).expect("no instruction needs all the registers");
         self.evict(register);

@@ -1,15 +1,16 @@
 //! Collects the safepoints, with just the sites that they name and one copy of each frame state.
 
-use cilica_abi::convention::{CALLEE_SAVED, Register};
+use cilica_abi::convention::Register;
 use cilica_jit_api::optimized_code::{self as code, Location, OptimizedCode, Part, StateValue};
 use cilica_jit_api::remarks::{Remark, Source};
+use cilica_jit_machine::{Assembled, Label};
 use cilica_jit_ssa::{Function, Guess, Op, Scalar, SiteId, StateId, Table, Value};
-use cilica_jit_x64::{Assembled, Label};
 use hashbrown::HashMap;
 use smallvec::{SmallVec, smallvec};
 
 use super::Emitter;
 use crate::allocate::Place;
+use crate::backend::Backend;
 use crate::frame::Frame;
 use crate::roots::Roots;
 
@@ -117,9 +118,9 @@ fn location(frame: &Frame, place: Place) -> Location {
     }
 }
 
-impl Emitter<'_> {
+impl<A: Backend> Emitter<'_, A> {
     /// The code from here on is for this value.
-    pub(super) fn record_source(&mut self, value: Value, has_frame: bool) {
+    pub(crate) fn record_source(&mut self, value: Value, has_frame: bool) {
         let table = &mut self.safepoints;
         let Some(site) = self.function.source_of(value).map(|site| table.site(site)) else { return };
         if table.result.sources.last().is_none_or(|last| (last.site, last.has_frame) != (site, has_frame)) {
@@ -129,14 +130,14 @@ impl Emitter<'_> {
     }
 
     /// Follows a call, which is a safepoint if its instruction has one.
-    pub(super) fn record_return(&mut self, guess: Option<Guess>) {
+    pub(crate) fn record_return(&mut self, guess: Option<Guess>) {
         if let Some(safepoint) = self.instruction.safepoint {
             self.record(safepoint, false, guess);
         }
     }
 
     /// The callee-saved registers that still hold a caller's value, or that this instruction's safepoint names.
-    pub(super) fn registers_for_stack_walks(&self) -> Vec<Register> {
+    pub(crate) fn registers_for_stack_walks(&self) -> Vec<Register> {
         let is_named = |place: Place, number: u32| {
             let has_state = self.machine.safepoints[number as usize].state.is_some();
             self.safepoints.roots[number as usize].iter().any(|root| root.0 == place)
@@ -146,11 +147,11 @@ impl Emitter<'_> {
             self.frame.saved_registers.iter().all(|saved| saved.0 != register)
                 || self.instruction.safepoint.is_some_and(|number| is_named(Place::Register(register), number))
         };
-        CALLEE_SAVED.into_iter().filter(is_needed).collect()
+        A::ABI.callee_saved.iter().copied().filter(is_needed).collect()
     }
 
-    /// Puts a safepoint here or, for a fault, at the next instruction.
-    pub(super) fn record(&mut self, number: u32, fault: bool, guess: Option<Guess>) {
+    /// Puts a safepoint here or, for a fault, at the next access.
+    pub(crate) fn record(&mut self, number: u32, fault: bool, guess: Option<Guess>) {
         let safepoint = self.machine.safepoints[number as usize];
         let places = self.allocation.places(&self.instruction.operands);
         let table = &mut self.safepoints;
@@ -164,6 +165,6 @@ impl Emitter<'_> {
             state,
             guess,
         });
-        table.labels.push(self.code.mark());
+        table.labels.push(if fault { self.code.mark_access() } else { self.code.mark() });
     }
 }

@@ -1,18 +1,19 @@
 //! Calls of stubs, which go after all the blocks. Stubs keep every allocatable register, so a slow
 //! path sees its instruction's operands just where they were.
 
-use cilica_abi::convention::{CELL, Register, SCRATCH};
+use cilica_abi::convention::Register;
 use cilica_abi::thread::{Stub, Trap};
-use cilica_jit_ssa::{Exit, SiteId};
-use cilica_jit_x64::Width::W64;
-use cilica_jit_x64::{Flag, Label};
+use cilica_jit_machine::Label;
+use cilica_jit_machine::Width::W64;
+use cilica_jit_ssa::{Exit, Scalar, SiteId};
 use hashbrown::HashMap;
 
 use super::Emitter;
+use crate::backend::Backend;
 use crate::machine::{Address, Arg, Base, Instruction, Source};
 
 #[derive(Clone, Copy)]
-pub(super) enum SlowPath {
+pub(crate) enum SlowPath {
     Exit(Exit),
     Poll,
     Allocate { to: Arg, handle: Source, length: Option<Source> },
@@ -28,15 +29,15 @@ pub(super) struct SlowPaths<'a> {
     traps: HashMap<(SiteId, Trap), Label>,
 }
 
-impl Emitter<'_> {
+impl<A: Backend> Emitter<'_, A> {
     /// The path's start, and a label to bind where it comes back.
-    pub(super) fn slow_path(&mut self, path: SlowPath) -> (Label, Label) {
+    pub(crate) fn slow_path(&mut self, path: SlowPath) -> (Label, Label) {
         let (start, back) = (self.code.label(), self.code.label());
         self.slow_paths.pending.push((path, self.instruction, start, back));
         (start, back)
     }
 
-    pub(super) fn exit_label(&mut self, exit: Exit) -> Label {
+    pub(crate) fn exit_label(&mut self, exit: Exit) -> Label {
         let safepoint = &self.machine.safepoints[self.instruction.safepoint.expect("an exit has a site") as usize];
         let (Exit::Trap(trap), None) = (exit, safepoint.state) else { return self.slow_path(SlowPath::Exit(exit)).0 };
         if let Some(&label) = self.slow_paths.traps.get(&(safepoint.site, trap)) {
@@ -47,7 +48,15 @@ impl Emitter<'_> {
         label
     }
 
-    pub(super) fn exit(&mut self, exit: Exit) {
+    /// Follows an operation that is checked if its instruction has a safepoint.
+    pub(crate) fn check_overflow(&mut self, overflow: A::Flag) {
+        if self.instruction.safepoint.is_some() {
+            let label = self.exit_label(Exit::Trap(Trap::Overflow));
+            self.code.jump_if(overflow, label);
+        }
+    }
+
+    pub(crate) fn exit(&mut self, exit: Exit) {
         match exit {
             Exit::Trap(trap) => {
                 self.code.trap(trap);
@@ -60,23 +69,24 @@ impl Emitter<'_> {
         }
     }
 
-    pub(super) fn poll(&mut self) {
+    pub(crate) fn poll(&mut self) {
         let (slow, done) = self.slow_path(SlowPath::Poll);
         let stop = self.code.test_poll();
         self.code.jump_if(stop, slow);
         self.code.bind(done);
     }
 
-    pub(super) fn bind_word(&mut self, to: Register, word: u64) {
+    pub(crate) fn bind_word(&mut self, to: Register, word: u64) {
         let (slow, done) = self.slow_path(SlowPath::Bind { to, word });
         let place = self.memory_at(Address::new(Base::Absolute(word as i64), 0));
-        self.code.mov(W64, to, place);
-        self.code.test(W64, to, to);
-        self.code.jump_if(Flag::Equal, slow);
+        // The word may say that a class has been initialized, whose fields are not reached through it.
+        self.code.load_acquire(Scalar::I64, to, place);
+        let is_unbound = self.code.test_null(to);
+        self.code.jump_if(is_unbound, slow);
         self.code.bind(done);
     }
 
-    pub(super) fn emit_slow_paths(&mut self) {
+    pub(crate) fn emit_slow_paths(&mut self) {
         for (path, instruction, start, back) in std::mem::take(&mut self.slow_paths.pending) {
             self.instruction = instruction;
             self.code.bind(start);
@@ -88,19 +98,19 @@ impl Emitter<'_> {
                 }
                 SlowPath::Poll => self.call_safepoint_stub(Stub::Poll),
                 SlowPath::Allocate { to, handle, length } => {
-                    self.load_scratch(CELL, handle);
-                    self.load_scratch(SCRATCH, length.unwrap_or(Source::Constant(0)));
+                    self.load_scratch(A::CELL, handle);
+                    self.load_scratch(A::SCRATCH, length.unwrap_or(Source::Constant(0)));
                     self.call_safepoint_stub(Stub::Allocate);
-                    self.code.mov(W64, self.register(to), CELL);
+                    self.code.load_word(self.register(to), A::CELL);
                 }
                 SlowPath::Barrier(address) => {
-                    self.load_address(W64, SCRATCH, address);
+                    A::load_address(self, W64, A::SCRATCH, address);
                     self.code.call_stub(Stub::WriteBarrier);
                 }
                 SlowPath::Bind { to, word } => {
-                    self.code.mov_immediate(CELL, word as i64);
+                    self.code.mov_immediate(A::CELL, word as i64);
                     self.call_safepoint_stub(Stub::BindWord);
-                    self.code.mov(W64, to, CELL);
+                    self.code.load_word(to, A::CELL);
                 }
             }
             self.code.jump(back);

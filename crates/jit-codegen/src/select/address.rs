@@ -1,27 +1,28 @@
-//! Matches sums to addressing modes, for memory operands and for `lea`.
+//! Matches sums to addressing modes, for memory operands and for computing an address.
 //!
 //! A pointer's base stays a reference that the collector sees, and no sum is computed but those of
 //! the function itself, so folding never leaves a pointer outside its object.
 
 use crate::operand::{Role, VReg};
+use cilica_jit_machine::Width;
 use cilica_jit_ssa::{BinaryOp, Id, Op, Scalar, Value};
-use cilica_jit_x64::Width;
 
 use super::Selector;
+use crate::backend::Backend;
 use crate::machine::{Address, Base, Kind};
 
 /// Leaves room for a frame offset and for the size of an access.
 const MAX_DISPLACEMENT: i64 = 1 << 29;
 
 #[derive(Clone, Copy)]
-pub(super) struct Sum {
+struct Sum {
     base: Value,
     index: Option<(VReg, u8)>,
     displacement: i64,
 }
 
 impl Sum {
-    pub(super) fn of(base: Value, displacement: i32) -> Self {
+    fn of(base: Value, displacement: i32) -> Self {
         Self { base, index: None, displacement: displacement.into() }
     }
 
@@ -31,30 +32,32 @@ impl Sum {
     }
 }
 
-impl Selector<'_> {
-    pub(super) fn address(&mut self, base: Value, offset: i32) -> Address {
+impl<A: Backend> Selector<'_, A> {
+    pub(crate) fn address(&mut self, base: Value, offset: i32) -> Address {
         let sum = self.expand(Sum::of(base, offset), true);
         self.bind_sum(sum)
     }
 
-    pub(super) fn address_without_index(&mut self, base: Value) -> Address {
+    pub(crate) fn address_without_index(&mut self, base: Value) -> Address {
         let sum = self.expand(Sum::of(base, 0), false);
         self.bind_sum(sum)
     }
 
-    /// The current value, an addition or an element's address, as one `lea`.
-    pub(super) fn load_address(&mut self) -> bool {
+    /// The current value, an addition or an element's address, as one instruction.
+    pub(crate) fn load_address(&mut self) -> bool {
         let Some(sum) = self.expand_once(Sum::of(self.current, 0), true) else { return false };
         let sum = self.expand(sum, true);
         let (address, to) = (self.bind_sum(sum), self.result());
-        if let Address { base: Base::Operand(base), index: Some((index, 1)), displacement: 0 } = address {
+        if let Address { base: Base::Operand(base), index: Some((index, 1)), displacement: 0 } = address
+            && A::HAS_MEMORY_OPERANDS
+        {
             [base, index].iter().for_each(|operand| self.operands[operand.0 as usize].role = Role::ReadAnywhere);
         }
         self.finish(Kind::LoadAddress { width: Width::of(self.function.ty(self.current)), to, address });
         true
     }
 
-    pub(super) fn element_address(&mut self, index: Value, stride: u32) {
+    pub(crate) fn element_address(&mut self, index: Value, stride: u32) {
         let scale = 1 << stride.trailing_zeros().min(3);
         let mut scaled = self.zero_extended(index);
         if stride != scale {
@@ -68,7 +71,7 @@ impl Selector<'_> {
     fn scaled(&mut self, index: VReg, factor: u32) -> VReg {
         self.temporary(Scalar::I64, |this, to| {
             let left = this.read_register(index);
-            super::arithmetic::multiply_by_constant(Width::W64, to, left, factor as i32)
+            A::scale(to, left, factor as i32)
         })
     }
 
@@ -82,14 +85,14 @@ impl Selector<'_> {
     }
 
     /// Whether reading the value's operands instead is likely to leave the value itself unread.
-    pub(super) fn is_transparent(&self, value: Value) -> bool {
+    pub(crate) fn is_transparent(&self, value: Value) -> bool {
         let info = &self.values[value];
         let only_addresses = info.uses == info.address_uses || self.function.ty(value) == Scalar::Byref && !info.passed;
         !info.opaque && (info.uses == 1 || only_addresses)
     }
 
     /// What was computed outside the loop is not worth two registers inside it.
-    pub(super) fn is_near(&self, value: Value) -> bool {
+    pub(crate) fn is_near(&self, value: Value) -> bool {
         self.values[value].home_loop == self.flow.loop_of[self.block]
     }
 

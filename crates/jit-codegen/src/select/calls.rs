@@ -1,14 +1,13 @@
 //! Parameters, calls and returns.
 
-use cilica_abi::convention::{ArgumentLocation, Classifier, Convention, INTEGER_RESULTS, Register, StructLocation};
-use cilica_abi::thread::ExitRecord;
+use cilica_abi::convention::{ArgumentLocation, Classifier, Convention, Register, StructLocation};
 use cilica_abi::value::Shape;
+use cilica_jit_machine::Width;
 use cilica_jit_ssa::{CallId, Callee, Function, Op, Passed, Scalar, Value};
-use cilica_jit_x64::Width;
 use smallvec::SmallVec;
 
 use super::Selector;
-use crate::allocate::clobbered_by_calls;
+use crate::backend::Backend;
 use crate::machine::{Address, Base, Call, Kind, Made, Source, Target, UNROLLED_BYTES};
 
 fn locate(classifier: &mut Classifier, passed: Passed) -> ArgumentLocation {
@@ -22,16 +21,11 @@ fn locate(classifier: &mut Classifier, passed: Passed) -> ArgumentLocation {
     }
 }
 
-fn result_registers(types: impl Iterator<Item = Scalar>) -> SmallVec<[Register; 4]> {
-    let (mut integers, mut floats) = (INTEGER_RESULTS.into_iter(), (0..).map(Register::xmm));
-    types.map(|ty| if ty.is_float() { floats.next() } else { integers.next() }.expect("at most four results")).collect()
-}
-
-impl Selector<'_> {
+impl<A: Backend> Selector<'_, A> {
     /// No caller reports its stack arguments, so they are all read here, ahead of any safepoint.
-    pub(super) fn entry(&mut self) {
+    pub(crate) fn entry(&mut self) {
         let function = self.function;
-        let mut classifier = Classifier::new(Convention::Managed);
+        let mut classifier = Classifier::new(A::ABI.target, Convention::Managed);
         let mut on_stack = Vec::new();
         for (&value, &passed) in function[Function::ENTRY].parameters.iter().zip(&function.parameters) {
             match locate(&mut classifier, passed) {
@@ -55,16 +49,15 @@ impl Selector<'_> {
         }
     }
 
-    pub(super) fn call(&mut self, id: CallId, tail: bool) {
+    pub(crate) fn call(&mut self, id: CallId, tail: bool) {
         let function = self.function;
         let call = &function.calls[id];
         let args = &function[self.current].args;
         let arguments = &args[args.len() - call.arguments.len()..];
-        let mut classifier = Classifier::new(if matches!(call.callee, Callee::Native { .. }) {
-            Convention::Native
-        } else {
-            Convention::Managed
-        });
+        let mut classifier = Classifier::new(
+            A::ABI.target,
+            if matches!(call.callee, Callee::Native { .. }) { Convention::Native } else { Convention::Managed },
+        );
         let mut in_registers = SmallVec::<[_; 8]>::new();
         for (&value, &passed) in arguments.iter().zip(&call.arguments) {
             match locate(&mut classifier, passed) {
@@ -74,8 +67,8 @@ impl Selector<'_> {
         }
         let stack_bytes = classifier.stack_bytes();
         let record_bytes =
-            if call.callee == (Callee::Native { transition: true }) { size_of::<ExitRecord>() } else { 0 };
-        self.machine.outgoing_bytes = self.machine.outgoing_bytes.max(stack_bytes + record_bytes as u32);
+            if call.callee == (Callee::Native { transition: true }) { A::ABI.target.exit_record_bytes() } else { 0 };
+        self.machine.outgoing_bytes = self.machine.outgoing_bytes.max(stack_bytes + record_bytes);
 
         let mut made = SmallVec::new();
         for (value, register) in in_registers {
@@ -102,8 +95,8 @@ impl Selector<'_> {
         if tail {
             return self.finish(Kind::TailCall(index));
         }
-        self.clobbers = clobbered_by_calls();
-        let registers = result_registers(call.results.iter().copied());
+        self.clobbers = A::REGISTERS.clobbered_by_calls();
+        let registers: SmallVec<[_; 4]> = A::ABI.result_registers(call.results.iter().copied()).collect();
         for &value in self.following {
             let Op::Result(number) = function[value].op else { break };
             self.values[value].dirty = function.ty(value) == Scalar::I32;
@@ -112,15 +105,15 @@ impl Selector<'_> {
         self.finish_safepoint(Kind::Call(index), true);
     }
 
-    pub(super) fn pure_call(&mut self, address: u64, args: &[Value]) {
+    pub(crate) fn pure_call(&mut self, address: u64, args: &[Value]) {
         for (number, &value) in (0..).zip(args) {
-            self.read_fixed(value, Register::xmm(number));
+            self.read_fixed(value, Register::float(number));
         }
         let (address, float_arguments) = (Source::Constant(address as i64), args.len() as u8);
         let target = Target::Native { address, float_arguments, transition: false };
         self.machine.calls.push(Call { target, made: SmallVec::new(), stack_bytes: 0, passes_long_vectors: false });
-        self.clobbers = clobbered_by_calls();
-        self.define_fixed(self.current, Register::xmm(0));
+        self.clobbers = A::REGISTERS.clobbered_by_calls();
+        self.define_fixed(self.current, Register::float(0));
         self.finish(Kind::Call(self.machine.calls.len() as u32 - 1));
     }
 
@@ -146,8 +139,9 @@ impl Selector<'_> {
         self.finish(kind);
     }
 
-    pub(super) fn return_values(&mut self, values: &[Value]) {
-        let registers = result_registers(values.iter().map(|&value| self.function.ty(value)));
+    pub(crate) fn return_values(&mut self, values: &[Value]) {
+        let (function, abi) = (self.function, A::ABI);
+        let registers = abi.result_registers(values.iter().map(|&value| function.ty(value)));
         for (&value, register) in values.iter().zip(registers) {
             self.read_fixed(value, register);
         }

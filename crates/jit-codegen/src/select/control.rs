@@ -1,12 +1,13 @@
 //! Tests, and the instructions that read them: branches, exits and selections.
 
+use cilica_jit_machine::{Precision, Width};
 use cilica_jit_ssa::{BinaryOp, Condition, Edge, Exit, Guess, Op, Scalar, Value};
-use cilica_jit_x64::{Flag, FloatOp, Precision, Width};
 
 use super::Selector;
+use crate::backend::Backend;
 use crate::machine::{Kind, Source, Test};
 
-pub(super) fn retires_code(op: Op) -> bool {
+pub(crate) fn retires_code(op: Op) -> bool {
     matches!(op, Op::ExitIf(_, Exit::Deoptimize(guess)) | Op::Exit(Exit::Deoptimize(guess)) if guess != Guess::Stress)
 }
 
@@ -20,8 +21,8 @@ fn holds_value(scalar: Scalar, value: i64) -> bool {
     }
 }
 
-impl Selector<'_> {
-    pub(super) fn test(&mut self, condition: Condition, left: Value, right: Value) -> Test {
+impl<A: Backend> Selector<'_, A> {
+    pub(crate) fn test(&mut self, condition: Condition, left: Value, right: Value) -> Test {
         let function = self.function;
         let ty = function.ty(left);
         if ty.is_float() {
@@ -31,21 +32,21 @@ impl Selector<'_> {
         if function.as_constant(left).is_some() && function.as_constant(right).is_none() {
             return self.test(condition.swapped(), right, left);
         }
-        let (width, flag) = (Width::of(ty), Flag::of(condition));
+        let width = Width::of(ty);
         let Some(constant) = function.as_constant(right) else {
             let (left, right) = if self.is_foldable(left) && !self.is_foldable(right) {
                 (Source::Memory(self.fold_load(left)), Source::Operand(self.read(right)))
             } else {
                 (Source::Operand(self.read(left)), self.register_or_memory(right))
             };
-            return Test::Compare { width, flag, left, right };
+            return Test::Compare { width, condition, left, right };
         };
         let equality = matches!(condition, Condition::Equal | Condition::NotEqual);
         if let Some(access) = self.movable_access(left)
             && (!access.scalar.is_small() || equality && holds_value(access.scalar, constant))
         {
             let (width, left) = (Width::of(access.scalar), Source::Memory(self.fold_load(left)));
-            return Test::Compare { width, flag, left, right: Source::Constant(constant) };
+            return Test::Compare { width, condition, left, right: Source::Constant(constant) };
         }
         let definition = &function[left];
         if constant == 0
@@ -54,50 +55,24 @@ impl Selector<'_> {
             && self.is_near(left)
         {
             let (left, right) = (self.read(definition.args[0]), self.constant_or_register(definition.args[1]));
-            return Test::Mask { width, flag, left: Source::Operand(left), right };
+            return Test::Mask { width, condition, left: Source::Operand(left), right };
         }
-        Test::Compare { width, flag, left: self.read_anywhere(left), right: Source::Constant(constant) }
+        Test::Compare { width, condition, left: self.read_anywhere(left), right: Source::Constant(constant) }
     }
 
-    pub(super) fn compare(&mut self, condition: Condition, left: Value, right: Value) {
+    pub(crate) fn compare(&mut self, condition: Condition, left: Value, right: Value) {
         let (test, to) = (self.test(condition, left, right), self.result());
         self.finish(Kind::Set { test, to });
     }
 
-    pub(super) fn choose(&mut self, mut condition: Condition, args: &[Value]) {
-        let &[left, right, mut chosen, mut otherwise] = args else { unreachable!("a selection has four operands") };
-        let scalar = self.function.ty(self.current);
-        if scalar.is_float() {
-            let extreme = match condition {
-                Condition::Less => Some((FloatOp::Minimum, FloatOp::Maximum)),
-                Condition::Greater => Some((FloatOp::Maximum, FloatOp::Minimum)),
-                _ => None,
-            };
-            match extreme {
-                Some((op, _)) if (chosen, otherwise) == (left, right) => return self.float(op, left, right),
-                Some((_, op)) if (chosen, otherwise) == (right, left) => return self.float(op, right, left),
-                _ => {}
-            }
-        }
-        // A constant has to be made in some register, which may as well be the result's.
-        let overwritten = if self.function[chosen].op.floats() { chosen } else { self.commute(otherwise, chosen).0 };
-        if overwritten != otherwise && !self.function[otherwise].op.floats() {
-            (chosen, otherwise) = (otherwise, chosen);
-            condition = condition.negated(self.function.ty(left).is_float());
-        }
-        let (to, chosen) = (self.result_over(otherwise), self.read_anywhere(chosen));
-        let test = self.test(condition, left, right);
-        self.finish(Kind::Select { test, scalar, to, chosen });
-    }
-
     /// An exit that computes values for its state gets a cold block to do so in.
-    pub(super) fn exits_through_block(&self, value: Value) -> bool {
+    pub(crate) fn exits_through_block(&self, value: Value) -> bool {
         let (Op::ExitIf(..), Some(state)) = (self.function[value].op, self.function[value].state) else { return false };
         self.function.states[state].values().any(|used| self.is_left_to_exits(used))
     }
 
     /// A cheap value that only exits need is computed by each of them instead.
-    pub(super) fn is_left_to_exits(&self, value: Value) -> bool {
+    pub(crate) fn is_left_to_exits(&self, value: Value) -> bool {
         let (info, definition) = (&self.values[value], &self.function[value]);
         let is_cheap = || match definition.op {
             Op::Compare(_) | Op::Convert(_) => true,
@@ -107,7 +82,7 @@ impl Selector<'_> {
         info.exit_uses > 0 && info.uses == info.exit_uses && is_cheap() && self.function.effects(definition).is_pure()
     }
 
-    pub(super) fn exit(&mut self, exit: Exit) {
+    pub(crate) fn exit(&mut self, exit: Exit) {
         let (function, current) = (self.function, self.current);
         let loads = std::mem::take(&mut self.movable_loads);
         for value in function[current].state.into_iter().flat_map(|state| function.states[state].values()) {
@@ -120,7 +95,7 @@ impl Selector<'_> {
         self.finish_safepoint(Kind::Exit(exit), false);
     }
 
-    pub(super) fn exit_if(&mut self, condition: Condition, left: Value, right: Value, exit: Exit) {
+    pub(crate) fn exit_if(&mut self, condition: Condition, left: Value, right: Value, exit: Exit) {
         let test = self.test(condition, left, right);
         if !self.exits_through_block(self.current) {
             return self.finish_safepoint(Kind::ExitIf { test, exit }, false);
@@ -135,7 +110,7 @@ impl Selector<'_> {
         self.start_block(frequency, cold);
     }
 
-    pub(super) fn jump(&mut self) {
+    pub(crate) fn jump(&mut self) {
         let edge = &self.function[self.block].edges[0];
         let arguments = edge.args.iter().map(|&value| self.zero_extended(value)).collect();
         let next_edge = self.decided_edge(edge);
@@ -155,7 +130,7 @@ impl Selector<'_> {
         (!function.ty(tested).is_float()).then_some(usize::from(equal != (condition == Condition::Equal)))
     }
 
-    pub(super) fn finish_branch(&mut self, kind: Kind) {
+    pub(crate) fn finish_branch(&mut self, kind: Kind) {
         self.finish(kind);
         let edges = self.function[self.block].edges.iter();
         let successors = edges.map(|edge| self.first_block[edge.target]).collect();

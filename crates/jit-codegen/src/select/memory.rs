@@ -1,22 +1,28 @@
 //! Loads, stores and allocation, and the folding of loads into their users.
 
-use cilica_abi::convention::Register;
 use cilica_abi::object::{MAX_INLINE_ALLOCATION, allocation_size};
-use cilica_jit_ssa::{AtomicOp, BinaryOp, MemoryAccess, Op, Scalar, Value};
-use cilica_jit_x64::Width;
+use cilica_jit_machine::Width;
+use cilica_jit_ssa::{Alias, AtomicOp, MemoryAccess, Op, Scalar, Value};
 
 use super::Selector;
-use super::arithmetic::plain_alu;
+use crate::backend::Backend;
 use crate::machine::{Address, Base, Kind, Source, UNROLLED_BYTES};
 
 /// Folding a load from further back would keep its address in registers for too long.
 const MAX_MOVABLE_LOADS: usize = 8;
 
-impl Selector<'_> {
-    pub(super) fn load(&mut self, base: Value, access: MemoryAccess) {
+impl<A: Backend> Selector<'_, A> {
+    pub(crate) fn load(&mut self, base: Value, access: MemoryAccess) {
         let (address, to) = (self.address(base, access.offset), self.result());
+        if access.volatile && A::ABI.target.is_weakly_ordered() {
+            return self.finish_access(Kind::LoadAcquire { scalar: access.scalar, to, address });
+        }
         self.finish_access(Kind::Move { scalar: access.scalar, to, from: Source::Memory(address) });
-        if self.values[self.current].uses == 1 && !access.volatile && self.function[self.current].state.is_none() {
+        if A::HAS_MEMORY_OPERANDS
+            && self.values[self.current].uses == 1
+            && !access.volatile
+            && self.function[self.current].state.is_none()
+        {
             if self.movable_loads.len() == MAX_MOVABLE_LOADS {
                 self.movable_loads.remove(0);
             }
@@ -25,7 +31,7 @@ impl Selector<'_> {
     }
 
     /// The access of a load that can be folded here.
-    pub(super) fn movable_access(&self, value: Value) -> Option<MemoryAccess> {
+    pub(crate) fn movable_access(&self, value: Value) -> Option<MemoryAccess> {
         match self.function[value].op {
             Op::Load(access) if self.movable_loads.iter().any(|&(load, _)| load == value) => Some(access),
             _ => None,
@@ -33,12 +39,12 @@ impl Selector<'_> {
     }
 
     /// Whether the value's memory can be an operand of its own type.
-    pub(super) fn is_foldable(&self, value: Value) -> bool {
+    pub(crate) fn is_foldable(&self, value: Value) -> bool {
         self.movable_access(value).is_some_and(|access| !access.scalar.is_small())
     }
 
     /// Makes the load, with its null check, a part of the instruction being put together.
-    pub(super) fn fold_load(&mut self, value: Value) -> Address {
+    pub(crate) fn fold_load(&mut self, value: Value) -> Address {
         let access = self.movable_access(value).expect("the load can be folded");
         let position = self.movable_loads.iter().position(|&(load, _)| load == value);
         let (_, index) = self.movable_loads.remove(position.expect("the load can be folded"));
@@ -51,11 +57,32 @@ impl Selector<'_> {
         address
     }
 
-    pub(super) fn store(&mut self, base: Value, stored: Value, access: MemoryAccess, barrier: bool) {
+    pub(crate) fn store(&mut self, base: Value, stored: Value, access: MemoryAccess, barrier: bool) {
         let (address, value) = (self.address(base, access.offset), self.constant_or_register(stored));
-        self.finish_access(Kind::Store { scalar: access.scalar, address, value });
+        if A::ABI.target.is_weakly_ordered() && (access.volatile || self.publishes(base, stored, access)) {
+            self.finish_access(Kind::StoreRelease { scalar: access.scalar, address, value });
+        } else {
+            self.finish_access(Kind::Store { scalar: access.scalar, address, value });
+        }
         if barrier {
             self.barrier(base, access.offset, stored);
+        }
+    }
+
+    /// Whether the store may let another thread reach an object, which must then see all that was written to it.
+    fn publishes(&self, base: Value, stored: Value, access: MemoryAccess) -> bool {
+        let is_private = access.alias == Alias::Frame || self.unpublished == Some(base);
+        access.scalar == Scalar::Ref && !self.function[stored].op.floats() && !is_private
+    }
+
+    /// Keeps track of the newest object, for as long as all that has happened to it is that its fields were stored.
+    pub(crate) fn watch_for_publication(&mut self, value: Value) {
+        let instruction = &self.function[value];
+        let skipped = usize::from(matches!(instruction.op, Op::Store { .. }));
+        if matches!(instruction.op, Op::NewObject { .. } | Op::NewArray { .. }) {
+            self.unpublished = Some(value);
+        } else if self.unpublished.is_some_and(|object| instruction.args[skipped..].contains(&object)) {
+            self.unpublished = None;
         }
     }
 
@@ -66,35 +93,8 @@ impl Selector<'_> {
         }
     }
 
-    /// Takes the next operation along if it stores the result where an operand was loaded from.
-    pub(super) fn modify_memory(&mut self, op: BinaryOp, left: Value, right: Value) -> bool {
-        let Some(store) = self.following.first().map(|&next| &self.function[next]) else { return false };
-        let (Some(alu), Op::Store { access, barrier: false }) = (plain_alu(op), store.op) else { return false };
-        if store.args[1] != self.current || self.values[self.current].uses != 1 || access.volatile {
-            return false;
-        }
-        let is_target = |value: Value| {
-            self.movable_access(value).is_some_and(|loaded| {
-                (loaded.offset, loaded.scalar.size()) == (access.offset, access.scalar.size())
-                    && self.function[value].args[0] == store.args[0]
-                    && (store.site.is_none() || self.function[value].site.is_some())
-            })
-        };
-        let (target, operand) = match op {
-            _ if is_target(left) => (left, right),
-            BinaryOp::Subtract => return false,
-            _ if is_target(right) => (right, left),
-            _ => return false,
-        };
-        let (right, address) = (self.constant_or_register(operand), self.fold_load(target));
-        self.finish(Kind::Modify { op: alu, width: Width::of(access.scalar), address, right });
-        self.advance();
-        self.movable_loads.clear();
-        true
-    }
-
     /// An address for a block of memory, which leaves both scratch registers free.
-    pub(super) fn block_address(&mut self, pointer: Value, size: u32) -> Address {
+    pub(crate) fn block_address(&mut self, pointer: Value, size: u32) -> Address {
         if size <= UNROLLED_BYTES {
             let first_operand = self.operands.len();
             let address = self.address_without_index(pointer);
@@ -106,29 +106,20 @@ impl Selector<'_> {
         Address::new(Base::Operand(self.read(pointer)), 0)
     }
 
-    pub(super) fn copy_memory(&mut self, to: Value, from: Value, size: u32) {
+    pub(crate) fn copy_memory(&mut self, to: Value, from: Value, size: u32) {
         let (to, from) = (self.block_address(to, size), self.block_address(from, size));
         self.finish(Kind::Copy { to, from, size });
     }
 
-    pub(super) fn zero_memory(&mut self, to: Value, size: u32) {
+    pub(crate) fn zero_memory(&mut self, to: Value, size: u32) {
         let to = self.block_address(to, size);
         self.finish(Kind::Zero { to, size });
     }
 
-    pub(super) fn atomic(&mut self, op: AtomicOp, scalar: Scalar, args: &[Value]) {
+    pub(crate) fn atomic(&mut self, op: AtomicOp, scalar: Scalar, args: &[Value]) {
         let (width, result) = (Width::of(scalar), self.current);
         let address = self.address(args[0], 0);
-        let kind = match op {
-            AtomicOp::Exchange => Kind::Exchange { width, address, value: self.result_over(args[1]) },
-            AtomicOp::Add => Kind::AtomicAdd { width, address, value: self.result_over(args[1]) },
-            AtomicOp::CompareExchange => {
-                let value = self.read(args[1]);
-                self.read_fixed(args[2], Register::RAX);
-                self.define_fixed(result, Register::RAX);
-                Kind::CompareExchange { width, address, value }
-            }
-        };
+        let kind = A::atomic(self, op, width, address, args);
         self.finish(kind);
         self.values[result].dirty = scalar == Scalar::I32;
         if scalar.is_small() {
@@ -140,12 +131,12 @@ impl Selector<'_> {
         }
     }
 
-    pub(super) fn new_object(&mut self, handle: Value, size: u32, length: Option<u32>) {
+    pub(crate) fn new_object(&mut self, handle: Value, size: u32, length: Option<u32>) {
         let (handle, to) = (self.constant_or_register(handle), self.result());
         self.finish_safepoint(Kind::New { to, handle, size, length }, true);
     }
 
-    pub(super) fn new_array(&mut self, handle: Value, length: Value, base_size: u32, component_size: u16) {
+    pub(crate) fn new_array(&mut self, handle: Value, length: Value, base_size: u32, component_size: u16) {
         if let Some(length) = self.function.as_constant(length).and_then(|length| u32::try_from(length).ok())
             && let size = allocation_size(base_size, component_size, length)
             && size <= MAX_INLINE_ALLOCATION as usize

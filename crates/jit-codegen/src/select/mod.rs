@@ -8,65 +8,70 @@
 //! extensions and all truncations are just another name for a register.
 
 mod address;
-mod arithmetic;
 mod calls;
 mod control;
-mod floats;
+mod convert;
 mod memory;
 mod operands;
-mod vectors;
+
+use std::marker::PhantomData;
 
 use crate::operand::{Operand, RegisterSet, VReg};
 use cilica_jit_ssa::{Block, Flow, Function, Id, LoopId, Op, Table, Value, Writes};
 
+use crate::backend::Backend;
 use crate::machine::{Kind, Machine, MachineBlock};
 
 /// A block is cold if it runs less often than this for each turn of its loop, or for each call.
 const COLD_SHARE: f32 = 0.01;
 
 #[derive(Clone, Copy, Default)]
-struct ValueInfo {
+pub(crate) struct ValueInfo {
     register: Option<VReg>,
-    uses: u32,
+    pub uses: u32,
     /// Those as the base of a load or store.
     address_uses: u32,
     /// Those in the states of exits.
     exit_uses: u32,
     /// Goes to a block parameter, so it needs its register whatever its other users do.
-    passed: bool,
+    pub passed: bool,
     dirty: bool,
     /// Has a load folded into it, so its operands have no registers for others to read.
-    opaque: bool,
+    pub opaque: bool,
     home_loop: Option<LoopId>,
     /// For an element's address, the index as it is scaled in an addressing mode.
     scaled_index: Option<(VReg, u8)>,
 }
 
-struct Selector<'a> {
-    function: &'a Function,
+pub(crate) struct Selector<'a, A> {
+    pub function: &'a Function,
     flow: &'a Flow,
     machine: Machine,
-    values: Table<Value, ValueInfo>,
+    pub values: Table<Value, ValueInfo>,
     first_block: Table<Block, usize>,
     block: Block,
     /// The value being selected, and those after it in its block.
-    current: Value,
-    following: &'a [Value],
+    pub current: Value,
+    pub following: &'a [Value],
     /// Loads that could still be done here instead, each with its instruction.
-    movable_loads: Vec<(Value, usize)>,
+    pub movable_loads: Vec<(Value, usize)>,
     /// Of the instruction being put together.
     operands: Vec<Operand>,
-    clobbers: RegisterSet,
+    pub clobbers: RegisterSet,
     fault: Option<u32>,
     /// Failed guards retire the code, so a call of the method itself must then go through its cell.
     may_call_itself: bool,
+    /// A new object that no other thread can have seen.
+    unpublished: Option<Value>,
+    target: PhantomData<A>,
 }
 
-pub fn select(function: &Function, flow: &Flow) -> Machine {
-    let mut selector = Selector {
+pub(crate) fn select<A: Backend>(function: &Function, flow: &Flow) -> Machine {
+    let mut selector = Selector::<A> {
         function,
         flow,
         machine: Machine {
+            target: A::ABI.target,
             blocks: Vec::with_capacity(flow.order.len()),
             instructions: Vec::with_capacity(function.values.len()),
             operands: Vec::with_capacity(3 * function.values.len()),
@@ -84,6 +89,8 @@ pub fn select(function: &Function, flow: &Flow) -> Machine {
         clobbers: RegisterSet::EMPTY,
         fault: None,
         may_call_itself: function.replacement_inputs.is_none(),
+        unpublished: None,
+        target: PhantomData,
     };
     selector.survey();
     let cold = cold_blocks(function, flow);
@@ -117,7 +124,7 @@ fn cold_blocks(function: &Function, flow: &Flow) -> Table<Block, bool> {
     cold
 }
 
-impl<'a> Selector<'a> {
+impl<A: Backend> Selector<'_, A> {
     /// Counts uses, and numbers the machine blocks.
     fn survey(&mut self) {
         let function = self.function;
@@ -147,7 +154,7 @@ impl<'a> Selector<'a> {
     }
 
     fn select_block(&mut self, block: Block, cold: bool) {
-        self.block = block;
+        (self.block, self.unpublished) = (block, None);
         self.movable_loads.clear();
         self.start_block(self.flow.frequency[block], cold);
         let data = &self.function[block];
@@ -163,12 +170,15 @@ impl<'a> Selector<'a> {
             if self.is_left_to_exits(value) {
                 continue;
             }
+            if A::ABI.target.is_weakly_ordered() {
+                self.watch_for_publication(value);
+            }
             self.select_value(value);
             self.pass_effects(value);
         }
     }
 
-    fn advance(&mut self) -> Option<Value> {
+    pub fn advance(&mut self) -> Option<Value> {
         self.following.split_off_first().copied()
     }
 
@@ -205,25 +215,22 @@ impl<'a> Selector<'a> {
     fn select_value(&mut self, value: Value) {
         let instruction = &self.function[value];
         let args = &instruction.args[..];
-        let is_float = instruction.ty.is_some_and(|ty| ty.is_float());
         match instruction.op {
-            Op::Binary(op) if is_float => self.float_binary(op, args[0], args[1]),
-            Op::Binary(op) => self.binary(op, args[0], args[1]),
-            Op::Unary(op) if is_float => self.float_unary(op, args[0]),
-            Op::Unary(op) => self.unary(op, args[0]),
-            Op::FusedMultiplyAdd => self.fused_multiply_add(args[0], args[1], args[2]),
-            Op::Vector(op) => self.vector(op, args),
+            Op::Binary(op) => A::binary(self, op, args[0], args[1]),
+            Op::Unary(op) => A::unary(self, op, args[0]),
+            Op::FusedMultiplyAdd => A::fused_multiply_add(self, args[0], args[1], args[2]),
+            Op::Vector(op) => A::vector(self, op, args),
             Op::Convert(conversion) => self.convert(conversion, args[0]),
             Op::Retype => self.retype(args[0]),
             Op::Compare(condition) => self.compare(condition, args[0], args[1]),
-            Op::Select(condition) => self.choose(condition, args),
+            Op::Select(condition) => A::choose(self, condition, [args[0], args[1], args[2], args[3]]),
             Op::ElementAddress { stride, .. } => self.element_address(args[1], stride),
             Op::Load(access) => self.load(args[0], access),
             Op::Store { access, barrier } => self.store(args[0], args[1], access, barrier),
             Op::CopyMemory { size } => self.copy_memory(args[0], args[1], size),
             Op::ZeroMemory { size } => self.zero_memory(args[0], size),
             Op::Atomic(op, scalar) => self.atomic(op, scalar, args),
-            Op::Fence { full: true } => self.finish(Kind::Fence),
+            Op::Fence { full } if full || A::ABI.target.is_weakly_ordered() => self.finish(Kind::Fence { full }),
             Op::NewObject { size } => self.new_object(args[0], size, None),
             Op::NewArray { base_size, component_size } => self.new_array(args[0], args[1], base_size, component_size),
             Op::StackAllocate { zeroed } => {
@@ -261,7 +268,7 @@ impl<'a> Selector<'a> {
             Op::Return => self.return_values(args),
             Op::Exit(exit) => self.exit(exit),
             Op::Unreachable => self.finish(Kind::Unreachable),
-            Op::Fence { full: false } | Op::KeepAlive | Op::ResumePoint { .. } | Op::Result(_) => {}
+            Op::Fence { .. } | Op::KeepAlive | Op::ResumePoint { .. } | Op::Result(_) => {}
             Op::Const(_) | Op::FrameAddress { .. } | Op::ThreadContext | Op::Parameter => {
                 unreachable!("{:?} is in no block's instructions", value.index())
             }

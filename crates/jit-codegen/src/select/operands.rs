@@ -2,28 +2,29 @@
 
 use crate::operand::{Operand, RegisterSet, Role, VReg};
 use cilica_abi::convention::Register;
+use cilica_jit_machine::Width;
 use cilica_jit_ssa::{Id, Op, Scalar, SiteId, StateId, Value};
-use cilica_jit_x64::Width;
 
 use super::Selector;
+use crate::backend::Backend;
 use crate::machine::{Arg, Instruction, Kind, Safepoint, Source};
 
-impl Selector<'_> {
-    pub(super) fn fresh(&mut self, ty: Scalar) -> VReg {
+impl<A: Backend> Selector<'_, A> {
+    pub(crate) fn fresh(&mut self, ty: Scalar) -> VReg {
         self.machine.root_kinds.push(ty.root_kind());
         self.machine.has_long_vectors |= ty.is_long_vector();
         VReg::new(self.machine.root_kinds.len() - 1, crate::operand::Class::of(ty))
     }
 
     /// The register that the value's definition writes.
-    pub(super) fn register_for(&mut self, value: Value) -> VReg {
+    pub(crate) fn register_for(&mut self, value: Value) -> VReg {
         let register = self.values[value].register.unwrap_or_else(|| self.fresh(self.function.ty(value)));
         self.values[value].register = Some(register);
         register
     }
 
     /// A register that holds the value. One that floats is made anew.
-    pub(super) fn register(&mut self, value: Value) -> VReg {
+    pub(crate) fn register(&mut self, value: Value) -> VReg {
         let (op, ty) = (self.function[value].op, self.function.ty(value));
         if !op.floats() {
             return self.register_for(value);
@@ -35,7 +36,7 @@ impl Selector<'_> {
     }
 
     /// Adds an instruction that defines a new register, ahead of the one being put together.
-    pub(super) fn temporary(&mut self, ty: Scalar, make: impl FnOnce(&mut Self, Arg) -> Kind) -> VReg {
+    pub(crate) fn temporary(&mut self, ty: Scalar, make: impl FnOnce(&mut Self, Arg) -> Kind) -> VReg {
         let register = self.fresh(ty);
         self.aside(|this| {
             let to = this.operand(register, Role::Write);
@@ -52,7 +53,7 @@ impl Selector<'_> {
     }
 
     /// A register with an `I32` in its lower half and zero in its upper, or with a word.
-    pub(super) fn zero_extended(&mut self, value: Value) -> VReg {
+    pub(crate) fn zero_extended(&mut self, value: Value) -> VReg {
         if !self.values[value].dirty {
             return self.register(value);
         }
@@ -60,96 +61,96 @@ impl Selector<'_> {
     }
 
     /// Makes the current value another name for a register.
-    pub(super) fn rename(&mut self, register: VReg, dirty: bool) {
+    pub(crate) fn rename(&mut self, register: VReg, dirty: bool) {
         self.values[self.current].register = Some(register);
         self.values[self.current].dirty = dirty;
     }
 
-    pub(super) fn operand(&mut self, value: VReg, role: Role) -> Arg {
+    pub(crate) fn operand(&mut self, value: VReg, role: Role) -> Arg {
         self.operands.push(Operand { value, role });
         Arg(self.operands.len() as u32 - 1)
     }
 
-    pub(super) fn read_register(&mut self, register: VReg) -> Arg {
+    pub(crate) fn read_register(&mut self, register: VReg) -> Arg {
         self.operand(register, Role::Read)
     }
 
-    pub(super) fn read(&mut self, value: Value) -> Arg {
+    pub(crate) fn read(&mut self, value: Value) -> Arg {
         let register = self.register(value);
         self.read_register(register)
     }
 
     /// In a register that the instruction does not write.
-    pub(super) fn read_late(&mut self, value: Value) -> Arg {
+    pub(crate) fn read_late(&mut self, value: Value) -> Arg {
         let register = self.register(value);
         self.operand(register, Role::ReadLate)
     }
 
-    pub(super) fn read_fixed(&mut self, value: Value, at: Register) -> Arg {
+    pub(crate) fn read_fixed(&mut self, value: Value, at: Register) -> Arg {
         let register = self.register(value);
         self.operand(register, Role::ReadFixed(at))
     }
 
-    /// In a register or a spill slot.
-    pub(super) fn read_anywhere(&mut self, value: Value) -> Source {
+    /// In a register or, if the target's instructions can read one, a spill slot.
+    pub(crate) fn read_anywhere(&mut self, value: Value) -> Source {
         let register = self.register(value);
-        Source::Operand(self.operand(register, Role::ReadAnywhere))
+        Source::Operand(self.operand(register, if A::HAS_MEMORY_OPERANDS { Role::ReadAnywhere } else { Role::Read }))
     }
 
-    pub(super) fn constant_or_register(&mut self, value: Value) -> Source {
+    pub(crate) fn constant_or_register(&mut self, value: Value) -> Source {
         let constant = self.function.as_constant(value).filter(|_| !self.function.ty(value).is_vector());
         constant.map_or_else(|| Source::Operand(self.read(value)), Source::Constant)
     }
 
     /// A register or memory operand, which may be a folded load.
-    pub(super) fn register_or_memory(&mut self, value: Value) -> Source {
+    pub(crate) fn register_or_memory(&mut self, value: Value) -> Source {
         if self.is_foldable(value) { Source::Memory(self.fold_load(value)) } else { self.read_anywhere(value) }
     }
 
     /// A constant, register or memory operand.
-    pub(super) fn source(&mut self, value: Value) -> Source {
+    pub(crate) fn source(&mut self, value: Value) -> Source {
         self.function.as_constant(value).map_or_else(|| self.register_or_memory(value), Source::Constant)
     }
 
     /// Defines the current value.
-    pub(super) fn result(&mut self) -> Arg {
+    pub(crate) fn result(&mut self) -> Arg {
         let register = self.register_for(self.current);
         self.operand(register, Role::Write)
     }
 
     /// In a register apart from those of all operands.
-    pub(super) fn early_result(&mut self) -> Arg {
+    pub(crate) fn early_result(&mut self) -> Arg {
         let register = self.register_for(self.current);
         self.operand(register, Role::WriteEarly)
     }
 
     /// In a register that first holds `input`.
-    pub(super) fn result_over(&mut self, input: Value) -> Arg {
+    pub(crate) fn result_over(&mut self, input: Value) -> Arg {
         let input = self.read(input);
         let register = self.register_for(self.current);
         self.operand(register, Role::WriteOver(input.0 as u8))
     }
 
-    pub(super) fn define_fixed(&mut self, value: Value, at: Register) -> Arg {
+    pub(crate) fn define_fixed(&mut self, value: Value, at: Register) -> Arg {
         let register = self.register_for(value);
         self.clobbers = self.clobbers.without(at);
         self.operand(register, Role::WriteFixed(at))
     }
 
-    pub(super) fn finish(&mut self, kind: Kind) {
-        self.push(kind, None);
+    pub(crate) fn finish(&mut self, kind: impl Into<Kind>) {
+        self.push(kind.into(), None);
     }
 
     /// With the current value's site, if it has one, as that of a call, a slow path or an exit.
-    pub(super) fn finish_safepoint(&mut self, kind: Kind, resumes: bool) {
+    pub(crate) fn finish_safepoint(&mut self, kind: impl Into<Kind>, resumes: bool) {
         let current = &self.function[self.current];
 
         let safepoint = current.site.map(|site| self.safepoint(site, current.state, resumes));
-        self.push(kind, safepoint);
+        self.push(kind.into(), safepoint);
     }
 
     /// With the current value's site, if it has one, as that of a null check.
-    pub(super) fn finish_access(&mut self, kind: Kind) {
+    pub(crate) fn finish_access(&mut self, kind: Kind) {
         let current = &self.function[self.current];
         self.fault = current.site.map(|site| self.safepoint(site, current.state, false));
         self.push(kind, None);

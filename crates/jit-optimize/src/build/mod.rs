@@ -87,6 +87,7 @@ pub(crate) fn build(runtime: &dyn Observations, request: &OptimizeRequest) -> Re
             unsupported: None,
         };
         builder.emitter.function.notes = Notes::new(request.detail);
+        builder.emitter.function.target = root.body.target;
         builder.note_entry(&root);
         builder.enter_root(root.clone());
         builder.run_activation();

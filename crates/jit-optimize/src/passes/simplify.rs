@@ -42,6 +42,7 @@ fn rewrite(old: &mut Function, flow: &mut Flow, expands_division: bool) {
     new.calls = if flow.loops.is_empty() { std::mem::take(&mut old.calls) } else { old.calls.clone() };
     new.vectors = std::mem::take(&mut old.vectors);
     new.own_cell = old.own_cell;
+    new.target = old.target;
     new.notes = old.notes.carry_over();
     new.set_source(old.source_of(Value(0)));
     let mut emitter = Emitter::new(new);

@@ -1,6 +1,7 @@
 //! Calls from Rust into managed code.
 
-use cilica_abi::convention::{ArgumentLocation, Classifier, Convention, INTEGER_ARGUMENTS};
+use cilica_abi::convention::host::INTEGER_ARGUMENTS;
+use cilica_abi::convention::{ArgumentLocation, Classifier, Convention, Target};
 use cilica_abi::thread::Trap;
 use cilica_abi::value::Scalar;
 use cilica_types::{Method, Type};
@@ -137,7 +138,7 @@ impl Mutator {
     fn call_as(&mut self, cell: usize, arguments: &[Value], is_thread_root: bool) -> Result<Returned, Thrown> {
         let mut call = ManagedCall { cell, is_thread_root, ..ManagedCall::default() };
         let mut stack = Vec::new();
-        let mut classifier = Classifier::new(Convention::Managed);
+        let mut classifier = Classifier::new(Target::HOST, Convention::Managed);
         for argument in arguments {
             let (scalar, bits) = match *argument {
                 Value::Word(word) => (Scalar::I64, word),

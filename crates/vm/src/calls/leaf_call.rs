@@ -20,7 +20,7 @@ macro_rules! leaf_calls {
             // SAFETY: it only passes the thread register as the fourth argument.
             #[unsafe(naked)]
             unsafe extern "C" fn entry() {
-                std::arch::naked_asm!("mov rcx, r15", "jmp {}", sym shim)
+                $crate::pass_thread_to!(shim)
             }
             ($name, $crate::Implementation::C(entry))
         }),*]

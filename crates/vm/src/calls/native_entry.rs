@@ -19,7 +19,6 @@ use crate::runtime::Runtime;
 use crate::threads::mutator::Mutator;
 use crate::transitions;
 
-const THUNK_SIZE: usize = 16;
 /// Installing code takes a system call, so thunks are made ahead.
 const THUNKS_AT_ONCE: usize = 32;
 
@@ -91,16 +90,11 @@ impl Runtime {
                 cell: AtomicUsize::new(0),
                 delegate: OnceLock::new(),
             }));
-        let mut code = [[0xCC; THUNK_SIZE]; THUNKS_AT_ONCE];
-        for (thunk, entry) in code.iter_mut().zip(entries) {
-            // mov r10, entry; jmp [r10]
-            let entry = (std::ptr::from_ref(entry) as usize).to_le_bytes();
-            thunk[..13].copy_from_slice(&[&[0x49, 0xBA][..], &entry, &[0x41, 0xFF, 0x22]].concat());
-        }
+        let code = entries.each_ref().map(|entry| transitions::entry_thunk(std::ptr::from_ref(entry) as usize));
         let name =
             self.core_method("System.Runtime.InteropServices.Marshal", "GetFunctionPointerForDelegateInternal", 1);
         let start = self.install_thunk(name, code.as_flattened()).start;
-        for (thunk, entry) in (start..).step_by(THUNK_SIZE).zip(entries) {
+        for (thunk, entry) in (start..).step_by(code[0].len()).zip(entries) {
             entry.thunk.store(thunk, Ordering::Relaxed);
         }
         entries

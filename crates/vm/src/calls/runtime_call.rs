@@ -142,7 +142,9 @@ impl Arguments<'_> {
         match self.frame.integers.get(self.integers - 1) {
             Some(&word) => word,
             // SAFETY: the caller passed its further arguments on the stack, a word each.
-            None => unsafe { read(self.frame.exit.stack_pointer + 8 * (self.integers - 7)) },
+            None => unsafe {
+                read(self.frame.exit.stack_pointer + 8 * (self.integers - 1 - self.frame.integers.len()))
+            },
         }
     }
 

@@ -3,7 +3,8 @@
 use std::sync::atomic::Ordering;
 
 use cilica_abi::cell::Cell;
-use cilica_abi::convention::{CELL, Register, SCRATCH};
+use cilica_abi::convention::Register;
+use cilica_abi::convention::host::{CELL, INTEGER_ARGUMENTS, SCRATCH};
 use cilica_abi::thread::Trap;
 use cilica_gc::Placement;
 use cilica_types::{Method, Type};
@@ -41,7 +42,7 @@ impl Registers {
 
     fn receiver_type(self) -> Type {
         // SAFETY: the call has already read the receiver's type.
-        ids::type_at(unsafe { read(self.get(Register::RDI)) }).expect("an object's type")
+        ids::type_at(unsafe { read(self.get(INTEGER_ARGUMENTS[0])) }).expect("an object's type")
     }
 
     /// Goes on with this result in the cell register.
@@ -131,7 +132,7 @@ handlers! {
     fn on_dispatch_miss(thread, registers) {
         let cell = thread.scope(|thread| {
             // SAFETY: the call has already read the receiver's type, and nothing has collected since.
-            let receiver = unsafe { thread.root_address(registers.get(Register::RDI)) };
+            let receiver = unsafe { thread.root_address(registers.get(INTEGER_ARGUMENTS[0])) };
             thread.virtual_cell(receiver, registers.cell_method())
         })?;
         Ok(registers.answer(cell))

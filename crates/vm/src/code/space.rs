@@ -6,7 +6,7 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicPtr, AtomicU64, AtomicUsize, Ordering};
 
 use cilica_cache::Pack;
-use cilica_jit_x64::PAGE_SIZE;
+use cilica_jit_machine::PAGE_SIZE;
 use cilica_types::Lifetime;
 
 use super::{Code, Stop};
@@ -43,7 +43,9 @@ impl CodeMemory {
         self.make_ready(offset + bytes.len());
         // SAFETY: the range is within the view, and no code that may run lies in it.
         unsafe { ((self.writable.start + offset) as *mut u8).copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
-        Ok(self.text.start + offset)
+        let start = self.text.start + offset;
+        crate::transitions::publish_instructions(start..start + bytes.len());
+        Ok(start)
     }
 
     fn make_ready(&self, end: usize) {

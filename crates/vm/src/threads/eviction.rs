@@ -83,24 +83,20 @@ fn install_handler() {
 }
 
 unsafe extern "C" fn on_interruption(_: libc::c_int, _: *mut libc::siginfo_t, context: *mut libc::ucontext_t) {
-    const SYSCALL: [u8; 2] = [0x0F, 0x05];
     let Some(thread) = Mutator::current() else { return };
     // SAFETY: the kernel passes a valid record, and the current thread's mutator is alive and only read here.
-    let (registers, thread) = unsafe { (&mut (*context).uc_mcontext.gregs, thread.as_ref()) };
+    let (registers, thread) = unsafe { (&mut *context.cast::<transitions::SignalContext>(), thread.as_ref()) };
     let exit = thread.evictable_call.load(Ordering::SeqCst);
-    let has_waited = registers[libc::REG_RAX as usize] == -i64::from(libc::EINTR)
-        // SAFETY: that result is no function's at its first instruction, so there is code before.
-        && unsafe { crate::memory::read::<[u8; 2]>(registers[libc::REG_RIP as usize] as usize - 2) } == SYSCALL;
-    if has_waited
+    if registers.has_ended_a_wait()
         && exit != 0
         && exit == thread.exit_record()
         && thread.context.mode.load(Ordering::Relaxed) == MODE_NATIVE
     {
         // SAFETY: the record is that of the call in progress.
-        let stack_pointer = unsafe { &*(exit as *const ExitRecord) }.stack_pointer;
+        let &ExitRecord { stack_pointer, pc, .. }: &ExitRecord = unsafe { &*(exit as *const _) };
         // As if the code had called the stub, which never returns to a thread that must leave.
-        registers[libc::REG_RSP as usize] = stack_pointer as i64 - 8;
-        registers[libc::REG_R15 as usize] = std::ptr::from_ref(thread) as i64;
-        registers[libc::REG_RIP as usize] = transitions::native_return() as i64;
+        // SAFETY: so the frames of the C function are given up.
+        unsafe { registers.call(transitions::native_return(), stack_pointer, pc) };
+        registers.set_thread(std::ptr::from_ref(thread) as usize);
     }
 }

@@ -39,6 +39,9 @@ impl Registry {
     pub fn new() -> std::io::Result<Self> {
         // Registering is instant while the process has one thread, and takes milliseconds later.
         let registered = membarrier(libc::MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED);
+        if !registered && !crate::transitions::PROTECTION_INTERRUPTS {
+            return Err(std::io::Error::other("the system refuses `membarrier`"));
+        }
         let fence_page = if registered { None } else { Some(Mapping::anonymous(4096)?) };
         Ok(Self { threads: Mutex::default(), next_id: AtomicU32::new(1), fence_page })
     }

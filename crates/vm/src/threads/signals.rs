@@ -9,9 +9,9 @@ use std::sync::{Once, OnceLock};
 use cilica_abi::thread::{MODE_NATIVE, Trap};
 
 use super::mutator::Mutator;
-use crate::memory::{Mapping, read, write};
+use crate::memory::{Mapping, read};
 use crate::stack::Frames;
-use crate::transitions;
+use crate::transitions::{self, SignalContext};
 
 /// Faults below this address count as null dereferences, as on stock .NET.
 const NULL_AREA: usize = 64 * 1024;
@@ -88,7 +88,7 @@ unsafe extern "C" fn on_crash(signal: libc::c_int, _: *mut libc::siginfo_t, cont
         let pc = unsafe {
             libc::signal(libc::SIGALRM, libc::SIG_DFL);
             libc::alarm(5);
-            (*context).uc_mcontext.gregs[libc::REG_RIP as usize] as usize
+            (*context.cast::<SignalContext>()).pc()
         };
         let mut errors = std::io::stderr().lock();
         let _ = writeln!(errors, "Fatal error. {name} in native code at {}", native_place(pc));
@@ -134,24 +134,21 @@ unsafe fn pass_on(signal: libc::c_int, info: *mut libc::siginfo_t, context: *mut
 
 unsafe extern "C" fn on_fault(signal: libc::c_int, info: *mut libc::siginfo_t, context: *mut libc::ucontext_t) {
     // SAFETY: the kernel passes valid records, which only this handler uses.
-    let (info, registers) = unsafe { (&*info, &mut (*context).uc_mcontext.gregs) };
+    let (info, registers) = unsafe { (&*info, &mut *context.cast::<SignalContext>()) };
     let Some(thread) = busy_thread() else {
         // SAFETY: the arguments are the kernel's.
         return unsafe { pass_on(signal, std::ptr::from_ref(info).cast_mut(), context) };
     };
     // SAFETY: `SIGSEGV` sets this field.
     let address = unsafe { info.si_addr() } as usize;
-    let [pc, sp, fp] = [libc::REG_RIP, libc::REG_RSP, libc::REG_RBP].map(|index| registers[index as usize] as usize);
+    let [pc, sp, fp] = [registers.pc(), registers.stack_pointer(), registers.frame_pointer()];
     let code = thread.runtime().code.find(pc).map(|stop| stop.code);
 
     // A non-canonical address is reported as zero, but by the kernel rather than a page fault.
     if code.is_some() && address < NULL_AREA && info.si_code != libc::SI_KERNEL {
-        // SAFETY: generated code has no red zone, so the word below its stack pointer is free.
-        unsafe { write(sp - 8, pc + 1) };
-        registers[libc::REG_RSP as usize] -= 8;
-        registers[libc::REG_R10 as usize] = Trap::NullReference as i64;
-        registers[libc::REG_RIP as usize] = transitions::trap() as i64;
-        return;
+        // SAFETY: generated code has no red zone, so all below its stack pointer is free.
+        unsafe { registers.call(transitions::trap(), sp, pc + 1) };
+        return registers.set_cell(Trap::NullReference as usize);
     }
 
     let mut errors = std::io::stderr().lock();

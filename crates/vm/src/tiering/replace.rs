@@ -31,7 +31,7 @@ impl Mutator {
             }
         }
 
-        const LINK_BYTES: usize = 32;
+        const LINK_BYTES: usize = 16;
         let ends = inputs.iter().map(|input| input.offset + layout.slots[input.slot.index()].size.max(8));
         let image = self.blank_image(LINK_BYTES + ends.max().unwrap_or(0) as usize);
         let buffer = image + LINK_BYTES;
@@ -49,9 +49,10 @@ impl Mutator {
 
         let entry = Resumption { argument: buffer, ..frame.resumption(code.start) };
         if let Some(earlier) = earlier {
-            // SAFETY: a frame starts with its caller's frame pointer.
-            let frame_pointer = unsafe { crate::memory::read(earlier.frame_pointer) };
-            self.resume_at(Resumption { stack_pointer: earlier.frame_pointer + 8, frame_pointer, ..entry });
+            // SAFETY: a frame starts with its caller's frame pointer and the return address.
+            let [frame_pointer, return_address] = unsafe { crate::memory::read(earlier.frame_pointer) };
+            let stack_pointer = earlier.frame_pointer + 16;
+            self.resume_at(Resumption { stack_pointer, frame_pointer, return_address, ..entry });
             return true;
         }
 
@@ -64,8 +65,9 @@ impl Mutator {
             }
         }
         // SAFETY: the image starts with room for the link.
-        unsafe { write(image, [transitions::return_to_host(), frame.pc]) };
-        self.resume_at(Resumption { stack_pointer: frame.stack_pointer - 24, image, image_bytes: 16, ..entry });
+        unsafe { write(image, frame.pc) };
+        let (stack_pointer, return_address) = (frame.stack_pointer - LINK_BYTES, transitions::return_to_host());
+        self.resume_at(Resumption { stack_pointer, return_address, image, image_bytes: LINK_BYTES, ..entry });
         true
     }
 }

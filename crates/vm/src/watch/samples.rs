@@ -17,13 +17,12 @@ use crate::transitions;
 
 /// A function that makes no exit record is taken to use fewer words of stack than this.
 const LEAF_WORDS: usize = 48;
-const PUSH_RBP: u8 = 0x55;
-const RET: u8 = 0xC3;
 
 pub struct Interrupted {
     pub pc: usize,
-    pub stack_pointer: usize,
-    pub frame_pointer: usize,
+    stack_pointer: usize,
+    frame_pointer: usize,
+    link: Option<usize>,
 }
 
 /// What is known of a stack may be stale or half made, so every read is checked.
@@ -33,6 +32,14 @@ struct Walk<'a> {
 }
 
 impl Interrupted {
+    /// # Safety
+    /// `context` is the argument of a signal's handler.
+    pub unsafe fn at(context: *const libc::ucontext_t) -> Self {
+        // SAFETY: the caller's promise.
+        let at = unsafe { &*context.cast::<transitions::SignalContext>() };
+        Self { pc: at.pc(), stack_pointer: at.stack_pointer(), frame_pointer: at.frame_pointer(), link: at.link() }
+    }
+
     /// Gives, for as long as `add` takes them, the word that is the return address if the interrupted code has no
     /// frame, and then the return addresses in managed code. False if the thread runs none. Safe in a signal handler.
     pub fn walk(&self, add: &mut dyn FnMut(usize) -> bool) -> bool {
@@ -88,10 +95,10 @@ impl Walk<'_> {
     }
 
     fn run(&self, at: &Interrupted, add: &mut dyn FnMut(usize) -> bool) {
-        add(self.word(at.stack_pointer).unwrap_or(0));
+        add(at.link.or_else(|| self.word(at.stack_pointer)).unwrap_or(0));
         let leaf_caller = || {
             let words = (at.stack_pointer..).step_by(8).take(LEAF_WORDS).map_while(|address| self.word(address));
-            words.into_iter().find(|&word| self.is_managed(word)).map(|pc| (pc, at.frame_pointer))
+            at.link.into_iter().chain(words).find(|&word| self.is_managed(word)).map(|pc| (pc, at.frame_pointer))
         };
         let mut next = if self.is_managed(at.pc) {
             self.caller(at.frame_pointer)
@@ -126,8 +133,7 @@ impl Runtime {
         let stop = self.code.find(pc)?;
         let (code, offset) = (stop.code, (pc - stop.code.start) as u32);
         // SAFETY: the code is mapped for as long as nothing is unloaded.
-        let first_byte = unsafe { read::<u8>(pc) };
-        let has_frame = is_return || first_byte != RET && (first_byte, offset) != (PUSH_RBP, 0);
+        let has_frame = is_return || !unsafe { transitions::is_outside_frame(pc, offset) };
         let whole = |is_optimized| vec![Running { method: code.method, is_optimized, is_inlined: false }];
         let CodeKind::Optimized(version) = &code.kind else {
             return Some(visit(Whereabouts { methods: whole(false), has_frame }));

@@ -6,10 +6,7 @@
 
 use std::mem::offset_of;
 
-use cilica_abi::convention::{
-    ArgumentLocation, Classifier, Convention, INTEGER_ARGUMENTS, IncomingCall, Register, StructLocation,
-    result_registers,
-};
+use cilica_abi::convention::{Abi, ArgumentLocation, Classifier, Convention, IncomingCall, Register, StructLocation};
 use cilica_abi::value::{Scalar, Shape};
 use cilica_metadata::Opcode::*;
 use cilica_types::{Method, Type};
@@ -43,7 +40,7 @@ pub(super) fn write_for_delegate(il: Emitter, ty: Type) -> Result<SyntheticBody>
 }
 
 fn write(mut il: Emitter, Plan { parameters, result }: &Plan, target: Method) -> Result<SyntheticBody> {
-    let mut classifier = Classifier::new(Convention::Native);
+    let mut classifier = Classifier::new(il.abi().target, Convention::Native);
     let result_shape = result.as_ref().map(|result| struct_shape(&result.marshaler)).transpose()?.flatten();
     let is_in_memory = result_shape.as_ref().is_some_and(Shape::travels_in_memory);
     let result_pointer = is_in_memory.then(|| il.pointer_argument(&mut classifier));
@@ -86,26 +83,30 @@ fn struct_shape(marshaler: &Marshaler) -> cilica_types::Result<Option<Shape>> {
     marshaler.scalar().is_none().then(|| Ok(Block::of(marshaler)?.padded().shape())).transpose()
 }
 
-fn argument_register(register: Register) -> Place {
-    let offset = match INTEGER_ARGUMENTS.iter().position(|&other| other == register) {
-        Some(index) => offset_of!(IncomingCall, integers) + 8 * index,
-        None => offset_of!(IncomingCall, floats) + 8 * usize::from(register.number()),
-    };
-    Place::At(CALL, offset as u32)
-}
-
-fn result_register(register: Register) -> Place {
-    let offset = match register.is_float() {
-        true => offset_of!(IncomingCall, float_results) + 8 * usize::from(register.number()),
-        false => offset_of!(IncomingCall, integer_results) + 8 * usize::from(register == Register::RDX),
-    };
-    Place::At(CALL, offset as u32)
-}
-
 impl Emitter<'_> {
+    fn argument_register(&self, register: Register) -> Place {
+        let offset = match self.abi().integer_arguments.iter().position(|&other| other == register) {
+            Some(index) => offset_of!(IncomingCall, integers) + 8 * index,
+            None => offset_of!(IncomingCall, floats) + 8 * usize::from(register.number()),
+        };
+        Place::At(CALL, offset as u32)
+    }
+
+    fn result_register(&self, register: Register) -> Place {
+        let offset = match self.abi().integer_results.iter().position(|&other| other == register) {
+            Some(index) => offset_of!(IncomingCall, integer_results) + 8 * index,
+            None => offset_of!(IncomingCall, float_results) + 8 * usize::from(register.number()),
+        };
+        Place::At(CALL, offset as u32)
+    }
+
+    fn abi(&self) -> &'static Abi {
+        self.types.instruction_sets().target.abi()
+    }
+
     fn argument_place(&mut self, location: ArgumentLocation) -> Place {
         match location {
-            ArgumentLocation::Register(register) => argument_register(register),
+            ArgumentLocation::Register(register) => self.argument_register(register),
             ArgumentLocation::Stack(offset) => {
                 self.load_word(Place::At(CALL, offset_of!(IncomingCall, stack) as u32));
                 Place::At(self.keep_word(), offset)
@@ -159,10 +160,12 @@ impl Emitter<'_> {
             let value = Conversion::new(self, &result.marshaler, managed.place(), native);
             self.make_native(value);
             match result.marshaler.scalar().filter(|scalar| scalar.is_float()) {
-                Some(float) => {
-                    self.store(result_register(Register::xmm(0)), self.scalar_type(float), |il| il.load_scalar(value))
-                }
-                None => self.store_word(result_register(Register::RAX), |il| il.load_scalar(value).op(ConvI)),
+                Some(float) => self.store(self.result_register(Register::float(0)), self.scalar_type(float), |il| {
+                    il.load_scalar(value)
+                }),
+                None => self.store_word(self.result_register(self.abi().integer_results[0]), |il| {
+                    il.load_scalar(value).op(ConvI)
+                }),
             };
             return value;
         };
@@ -170,10 +173,10 @@ impl Emitter<'_> {
         let value = Conversion::new(self, &result.marshaler, managed.place(), room.target());
         self.make_native(value);
         if pointer.is_some() {
-            self.store_word(result_register(Register::RAX), |il| il.get(room));
+            self.store_word(self.result_register(self.abi().integer_results[0]), |il| il.get(room));
         }
-        for (piece, register) in result_registers(shape) {
-            self.store_word(result_register(register), |il| il.load_word(Place::At(room, piece.offset)));
+        for (piece, register) in self.abi().result_pieces(shape) {
+            self.store_word(self.result_register(register), |il| il.load_word(Place::At(room, piece.offset)));
         }
         value
     }

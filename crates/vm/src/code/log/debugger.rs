@@ -110,7 +110,7 @@ fn symbol_file(name: &str, start: usize, size: usize) -> Vec<u8> {
     let header = bytes![
         identity[..],
         libc::ET_EXEC,
-        libc::EM_X86_64,
+        crate::transitions::ELF_MACHINE,
         1u32,
         no_entry_or_segments,
         u64::from(HEADER_SIZE),

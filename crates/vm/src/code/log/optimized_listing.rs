@@ -3,13 +3,13 @@
 use std::fmt::Write;
 
 use cilica_jit_api::optimized_code::{Location, OptimizedCode, Safepoint};
-use cilica_jit_x64::{decode, register_name};
+use cilica_jit_listing::{decode, frame_place, register_name};
 
 pub(super) fn listing(code: &OptimizedCode) -> String {
     let (instructions, data) = code.code.split_at(code.instruction_bytes as usize);
     let mut text = String::new();
     let mut safepoints = code.safepoints.iter().peekable();
-    let mut lines = decode(instructions, 0).peekable();
+    let mut lines = decode(code.target, instructions).peekable();
     while let Some(line) = lines.next() {
         let _ = writeln!(text, "{:04x}    {}", line.offset, line.text);
         let end = lines.peek().map_or(code.instruction_bytes, |next| next.offset);
@@ -38,8 +38,8 @@ fn describe(code: &OptimizedCode, safepoint: &Safepoint) -> String {
     }
     for (location, kind) in &safepoint.roots {
         let _ = match *location {
-            Location::Register(register) => write!(text, ", {kind:?} {}", register_name(register)),
-            Location::Frame(offset) => write!(text, ", {kind:?} [rbp-{:#x}]", -offset),
+            Location::Register(register) => write!(text, ", {kind:?} {}", register_name(code.target, register)),
+            Location::Frame(offset) => write!(text, ", {kind:?} [{}]", frame_place(code.target, offset)),
         };
     }
     text

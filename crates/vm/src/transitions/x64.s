@@ -1,4 +1,4 @@
-// x86-64 transitions between managed code and Rust. See transitions.rs for the contracts.
+// x86-64 transitions between managed code and Rust. See mod.rs for the contracts.
 
 .macro function name
     .p2align 4
@@ -162,7 +162,11 @@ function native_return
     vmovups [rsp + rcx - 16], xmm0
     sub rcx, 16
     jg 1b
-2:  mov rbp, [rbx + {resume_frame_pointer}]
+2:  mov rcx, [rbx + {resume_return_address}]
+    test rcx, rcx
+    jz 3f
+    push rcx
+3:  mov rbp, [rbx + {resume_frame_pointer}]
     mov rdi, [rbx + {resume_argument}]
     mov r11, [rbx + {resume_pc}]
     mov r12, [rbx + 8]

@@ -1,8 +1,7 @@
-//! Operand sizes, memory operands and condition codes.
+//! Operand sizes and memory operands.
 
-use cilica_abi::convention::{Register, THREAD};
+use cilica_abi::convention::Register;
 use cilica_abi::value::Scalar;
-use cilica_jit_api::slot_ir::Condition;
 
 use crate::Label;
 
@@ -28,6 +27,11 @@ impl Width {
             4..8 => Self::W32,
             _ => Self::W64,
         }
+    }
+
+    /// The integer that is read without its sign.
+    pub const fn unsigned(self) -> Scalar {
+        [Scalar::U8, Scalar::U16, Scalar::I32, Scalar::I64][self as usize]
     }
 
     pub const fn bytes(self) -> u32 {
@@ -58,17 +62,18 @@ impl Precision {
     }
 }
 
-pub(crate) const NO_REGISTER: u8 = 0x20;
-pub(crate) const LABEL_BASE: u8 = 0x40;
+/// These two stand where a [`Mem`] has a register, and are above all of those.
+pub const NO_REGISTER: u8 = 0x40;
+pub const LABEL_BASE: u8 = 0x80;
 
-/// A memory operand.
+/// A memory operand. An assembler uses more instructions for one that its own cannot hold.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Mem {
-    pub(crate) base: u8,
-    pub(crate) index: u8,
-    pub(crate) scale_log2: u8,
+    pub base: u8,
+    pub index: u8,
+    pub scale_log2: u8,
     /// With [`LABEL_BASE`], the label's number.
-    pub(crate) displacement: i32,
+    pub displacement: i32,
 }
 
 impl Mem {
@@ -76,14 +81,14 @@ impl Mem {
         Self { base: base.0, index: NO_REGISTER, scale_log2: 0, displacement }
     }
 
-    /// The scale is 1, 2, 4 or 8, and the index is not `rsp`.
+    /// The scale is 1, 2, 4 or 8, and the index is not the stack pointer.
     pub const fn indexed(base: Register, index: Register, scale: u8, displacement: i32) -> Self {
         Self { base: base.0, ..Self::scaled(index, scale, displacement) }
     }
 
     /// With no base.
     pub const fn scaled(index: Register, scale: u8, displacement: i32) -> Self {
-        debug_assert!(scale.is_power_of_two() && scale <= 8 && index.0 != Register::RSP.0);
+        debug_assert!(scale.is_power_of_two() && scale <= 8);
         Self { base: NO_REGISTER, index: index.0, scale_log2: scale.trailing_zeros() as u8, displacement }
     }
 
@@ -94,14 +99,6 @@ impl Mem {
     /// Relative to the instruction pointer.
     pub const fn label(label: Label) -> Self {
         Self { base: LABEL_BASE, index: NO_REGISTER, scale_log2: 0, displacement: label.0 as i32 }
-    }
-
-    pub const fn frame(offset: i32) -> Self {
-        Self::at(Register::RBP, offset)
-    }
-
-    pub const fn thread(offset: u32) -> Self {
-        Self::at(THREAD, offset as i32)
     }
 
     /// This many bytes further on. Not for a label.
@@ -137,69 +134,5 @@ impl From<Register> for Rm {
 impl From<Mem> for Rm {
     fn from(mem: Mem) -> Self {
         Self::Mem(mem)
-    }
-}
-
-/// A condition code, in encoding order.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Flag {
-    Overflow,
-    NoOverflow,
-    /// Also carry.
-    Below,
-    AboveOrEqual,
-    /// Also zero.
-    Equal,
-    NotEqual,
-    BelowOrEqual,
-    Above,
-    Sign,
-    NoSign,
-    Parity,
-    NoParity,
-    Less,
-    GreaterOrEqual,
-    LessOrEqual,
-    Greater,
-}
-
-impl Flag {
-    pub const ALL: [Self; 16] = [
-        Self::Overflow,
-        Self::NoOverflow,
-        Self::Below,
-        Self::AboveOrEqual,
-        Self::Equal,
-        Self::NotEqual,
-        Self::BelowOrEqual,
-        Self::Above,
-        Self::Sign,
-        Self::NoSign,
-        Self::Parity,
-        Self::NoParity,
-        Self::Less,
-        Self::GreaterOrEqual,
-        Self::LessOrEqual,
-        Self::Greater,
-    ];
-
-    /// What an integer `cmp left, right` sets when the condition holds.
-    pub const fn of(condition: Condition) -> Self {
-        match condition {
-            Condition::Equal => Self::Equal,
-            Condition::NotEqual => Self::NotEqual,
-            Condition::Less => Self::Less,
-            Condition::LessOrEqual => Self::LessOrEqual,
-            Condition::Greater => Self::Greater,
-            Condition::GreaterOrEqual => Self::GreaterOrEqual,
-            Condition::Below => Self::Below,
-            Condition::BelowOrEqual => Self::BelowOrEqual,
-            Condition::Above => Self::Above,
-            Condition::AboveOrEqual => Self::AboveOrEqual,
-        }
-    }
-
-    pub const fn negated(self) -> Self {
-        Self::ALL[self as usize ^ 1]
     }
 }

@@ -5,11 +5,11 @@ use cilica_jit_api::vector::{Form, Instruction, VectorOp};
 use cilica_jit_ssa::Value;
 use smallvec::SmallVec;
 
-use super::Selector;
-use crate::machine::{Kind, Source};
+use crate::machine::Source;
+use crate::x64::{Selector, X64Kind};
 
 impl Selector<'_> {
-    pub(super) fn vector(&mut self, op: VectorOp, args: &[Value]) {
+    pub(in crate::x64) fn vector(&mut self, op: VectorOp, args: &[Value]) {
         let (function, form) = (self.function, op.instruction.encoding().form);
         let ty = function.ty(self.current);
         if form == Form::Quotient {
@@ -18,7 +18,7 @@ impl Selector<'_> {
             let last = Source::Operand(self.read(args[2]));
             self.clobbers |= Register::RDX;
             let to = self.define_fixed(self.current, Register::RAX);
-            return self.finish(Kind::Vector { op, to, leading: [None; 2], last });
+            return self.finish(X64Kind::Vector { op, to, leading: [None; 2], last });
         }
         // The low part of a register needs no instruction, since no user reads beyond its type.
         if op.instruction == Instruction::Movaps && ty.size() <= op.length.bytes() {
@@ -46,6 +46,6 @@ impl Selector<'_> {
         let mut leading = [None; 2];
         args.iter().zip(&mut leading).for_each(|(&value, operand)| *operand = Some(self.read(value)));
         let last = if folds { self.source(last) } else { Source::Operand(self.read(last)) };
-        self.finish(Kind::Vector { op, to, leading, last });
+        self.finish(X64Kind::Vector { op, to, leading, last });
     }
 }

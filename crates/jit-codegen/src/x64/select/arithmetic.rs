@@ -1,14 +1,14 @@
-//! Integer arithmetic and conversions.
+//! Integer arithmetic.
 
 use cilica_abi::convention::Register;
-use cilica_jit_ssa::{BinaryOp, Conversion, Op, Scalar, UnaryOp, Value};
-use cilica_jit_x64::{Alu, BitCount, Flag, Precision, Shift, Unary, Width};
+use cilica_jit_ssa::{BinaryOp, Op, Scalar, UnaryOp, Value};
+use cilica_jit_x64::{Alu, BitCount, Flag, Shift, Unary, Width};
 
-use super::Selector;
 use crate::machine::{Address, Arg, Base, Kind, Source};
+use crate::x64::{Selector, X64Kind};
 
 /// The instruction for an operation that cannot fail and has a form that works on memory.
-pub(super) fn plain_alu(op: BinaryOp) -> Option<Alu> {
+pub(in crate::x64) fn plain_alu(op: BinaryOp) -> Option<Alu> {
     Some(match op {
         BinaryOp::Add => Alu::Add,
         BinaryOp::Subtract => Alu::Subtract,
@@ -19,21 +19,17 @@ pub(super) fn plain_alu(op: BinaryOp) -> Option<Alu> {
     })
 }
 
-pub(super) fn multiply_by_constant(width: Width, to: Arg, left: Arg, factor: i32) -> Kind {
+pub(in crate::x64) fn multiply_by_constant(width: Width, to: Arg, left: Arg, factor: i32) -> Kind {
     let (base, scale) = match factor {
         2 | 3 | 5 | 9 => (Base::Operand(left), factor - 1),
         4 | 8 => (Base::Absolute(0), factor),
-        _ => return Kind::MultiplyByConstant { width, to, left: Source::Operand(left), right: factor },
+        _ => return X64Kind::MultiplyByConstant { width, to, left: Source::Operand(left), right: factor }.into(),
     };
     Kind::LoadAddress { width, to, address: Address { base, index: Some((left, scale as u8)), displacement: 0 } }
 }
 
 impl Selector<'_> {
-    fn width(&self) -> Width {
-        Width::of(self.function.ty(self.current))
-    }
-
-    pub(super) fn binary(&mut self, op: BinaryOp, left: Value, right: Value) {
+    pub(in crate::x64) fn binary(&mut self, op: BinaryOp, left: Value, right: Value) {
         use BinaryOp::*;
         if self.modify_memory(op, left, right) {
             return;
@@ -63,7 +59,7 @@ impl Selector<'_> {
     }
 
     /// Orders the operands of a commutative operation: first the one better overwritten.
-    pub(super) fn commute(&self, left: Value, right: Value) -> (Value, Value) {
+    pub(in crate::x64) fn commute(&self, left: Value, right: Value) -> (Value, Value) {
         let rank = |value: Value| match self.function[value].op {
             op if op.floats() => 0,
             _ if self.is_foldable(value) => 1,
@@ -78,7 +74,7 @@ impl Selector<'_> {
     fn alu(&mut self, op: Alu, left: Value, right: Value, overflow: Flag) {
         let (left, right) = if op == Alu::Subtract { (left, right) } else { self.commute(left, right) };
         let (to, right) = (self.result_over(left), self.source(right));
-        self.finish_safepoint(Kind::Alu { op, width: self.width(), to, right, overflow }, false);
+        self.finish_safepoint(X64Kind::Alu { op, width: self.width(), to, right, overflow }, false);
     }
 
     /// Masks that have an instruction of their own.
@@ -93,12 +89,12 @@ impl Selector<'_> {
             }
             Op::Unary(UnaryOp::Not) if folds && !function[value].op.floats() => {
                 let inverted = self.read(definition.args[0]);
-                Kind::AndNot { width, inverted, other: self.register_or_memory(value), to: self.result() }
+                X64Kind::AndNot { width, inverted, other: self.register_or_memory(value), to: self.result() }.into()
             }
             Op::Binary(BinaryOp::Add)
                 if folds && definition.args[0] == value && function.as_constant(definition.args[1]) == Some(-1) =>
             {
-                Kind::ResetLowestBit { width, from: self.read_anywhere(value), to: self.result() }
+                X64Kind::ResetLowestBit { width, from: self.read_anywhere(value), to: self.result() }.into()
             }
             _ => return false,
         };
@@ -111,13 +107,13 @@ impl Selector<'_> {
         let (left, right) = self.commute(left, right);
         let kind = match self.function.as_constant(right).and_then(|bits| i32::try_from(bits).ok()) {
             Some(right) if checked => {
-                Kind::MultiplyByConstant { width, left: self.read_anywhere(left), right, to: self.result() }
+                X64Kind::MultiplyByConstant { width, left: self.read_anywhere(left), right, to: self.result() }.into()
             }
             Some(factor) => {
                 let (left, to) = (self.read(left), self.result());
                 multiply_by_constant(width, to, left, factor)
             }
-            None => Kind::Multiply { width, to: self.result_over(left), right: self.source(right) },
+            None => X64Kind::Multiply { width, to: self.result_over(left), right: self.source(right) }.into(),
         };
         self.finish_safepoint(kind, false);
     }
@@ -134,21 +130,7 @@ impl Selector<'_> {
         };
         self.clobbers = self.clobbers.with(Register::RAX).with(Register::RDX);
         self.define_fixed(self.current, result);
-        self.finish_safepoint(Kind::Wide { op, width: self.width(), right }, false);
-    }
-
-    fn constant_count(&self, count: Value) -> Option<u8> {
-        self.function.as_constant(count).map(|count| count as u8 % self.width().bits())
-    }
-
-    /// The processor masks a count by itself.
-    fn unmasked_count(&self, count: Value) -> Value {
-        let definition = &self.function[count];
-        let needed = i64::from(self.width().bits() - 1);
-        let redundant = definition.op == Op::Binary(BinaryOp::And)
-            && !self.values[count].opaque
-            && self.function.as_constant(definition.args[1]).is_some_and(|mask| mask & needed == needed);
-        if redundant { definition.args[0] } else { count }
+        self.finish_safepoint(X64Kind::Wide { op, width: self.width(), right }, false);
     }
 
     fn shift(&mut self, op: Shift, left: Value, count: Value) {
@@ -159,10 +141,10 @@ impl Selector<'_> {
                 let (left, to) = (self.read(left), self.result());
                 multiply_by_constant(width, to, left, 1 << count)
             }
-            Some(count) => Kind::ShiftByConstant { op, width, to: self.result_over(left), count },
+            Some(count) => X64Kind::ShiftByConstant { op, width, to: self.result_over(left), count }.into(),
             None => {
                 let count = self.read(self.unmasked_count(count));
-                Kind::Shift { op, width, count, left: self.register_or_memory(left), to: self.result() }
+                X64Kind::Shift { op, width, count, left: self.register_or_memory(left), to: self.result() }.into()
             }
         };
         self.finish(kind);
@@ -172,80 +154,32 @@ impl Selector<'_> {
         let width = self.width();
         let kind = if let Some(count) = self.constant_count(count) {
             let rightwards = if op == Shift::RotateRight { count } else { (width.bits() - count) % width.bits() };
-            Kind::RotateByConstant { width, left: self.register_or_memory(left), rightwards, to: self.result() }
+            X64Kind::RotateByConstant { width, left: self.register_or_memory(left), rightwards, to: self.result() }
         } else {
             let to = self.result_over(left);
             self.read_fixed(self.unmasked_count(count), Register::RCX);
-            Kind::Rotate { op, width, to }
+            X64Kind::Rotate { op, width, to }
         };
         self.finish(kind);
     }
 
-    pub(super) fn unary(&mut self, op: UnaryOp, operand: Value) {
+    pub(in crate::x64) fn unary(&mut self, op: UnaryOp, operand: Value) {
         let width = self.width();
-        let count = |this: &mut Self, op| Kind::CountBits {
+        let count = |this: &mut Self, op| X64Kind::CountBits {
             op,
             width,
             from: this.register_or_memory(operand),
             to: this.result(),
         };
         let kind = match op {
-            UnaryOp::Negate => Kind::Unary { op: Unary::Negate, width, to: self.result_over(operand) },
-            UnaryOp::Not => Kind::Unary { op: Unary::Not, width, to: self.result_over(operand) },
-            UnaryOp::ByteSwap => Kind::ByteSwap { width, to: self.result_over(operand) },
+            UnaryOp::Negate => X64Kind::Unary { op: Unary::Negate, width, to: self.result_over(operand) },
+            UnaryOp::Not => X64Kind::Unary { op: Unary::Not, width, to: self.result_over(operand) },
+            UnaryOp::ByteSwap => X64Kind::ByteSwap { width, to: self.result_over(operand) },
             UnaryOp::PopCount => count(self, BitCount::Ones),
             UnaryOp::LeadingZeros => count(self, BitCount::LeadingZeros),
             UnaryOp::TrailingZeros => count(self, BitCount::TrailingZeros),
             _ => unreachable!("{op:?} is for floats"),
         };
         self.finish(kind);
-    }
-
-    pub(super) fn convert(&mut self, conversion: Conversion, operand: Value) {
-        let (from_type, to_type) = (self.function.ty(operand), self.function.ty(self.current));
-        let kind = match conversion {
-            Conversion::Narrow(Scalar::I32) => {
-                let register = self.register(operand);
-                let dirty = if from_type == Scalar::I32 { self.values[operand].dirty } else { !self.is_half(operand) };
-                return self.rename(register, dirty);
-            }
-            Conversion::ZeroExtend => {
-                let register = self.zero_extended(operand);
-                return self.rename(register, false);
-            }
-            Conversion::Narrow(scalar) => Kind::Move { scalar, from: self.read_anywhere(operand), to: self.result() },
-            Conversion::SignExtend => Kind::SignExtend { from: self.register_or_memory(operand), to: self.result() },
-            Conversion::IntegerToFloat { unsigned, .. } => {
-                let (precision, width) = (Precision::of(to_type), Width::of(from_type));
-                Kind::IntegerToFloat { precision, width, unsigned, from: self.read(operand), to: self.result() }
-            }
-            Conversion::FloatToInteger { unsigned, .. } => {
-                let (precision, width) = (Precision::of(from_type), Width::of(to_type));
-                Kind::FloatToInteger { precision, width, unsigned, from: self.read(operand), to: self.result() }
-            }
-            Conversion::FloatToFloat => {
-                let from_precision = Precision::of(from_type);
-                Kind::FloatToFloat { from_precision, from: self.read(operand), to: self.result() }
-            }
-            Conversion::Bits => Kind::Bits { width: Width::of(to_type), from: self.read(operand), to: self.result() },
-        };
-        self.finish(kind);
-    }
-
-    /// Whether an `I64` has been shifted down into its lower half.
-    fn is_half(&self, value: Value) -> bool {
-        let definition = &self.function[value];
-        definition.op == Op::Binary(BinaryOp::ShiftRightUnsigned)
-            && self.function.as_constant(definition.args[1]).is_some_and(|count| (32..64).contains(&count))
-    }
-
-    pub(super) fn retype(&mut self, operand: Value) {
-        // The collector moves a pointer to an object's start just as it moves the reference.
-        if (self.function.ty(operand), self.function.ty(self.current)) == (Scalar::Ref, Scalar::Byref) {
-            let register = self.register(operand);
-            return self.rename(register, false);
-        }
-        let (from, to) = (self.constant_or_register(operand), self.result());
-        self.finish(Kind::Move { scalar: Scalar::I64, to, from });
     }
 }

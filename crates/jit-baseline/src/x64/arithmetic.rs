@@ -1,11 +1,10 @@
-//! Arithmetic, conversions and comparisons.
+//! Arithmetic and comparisons.
 
 use cilica_abi::convention::Register;
 use cilica_abi::thread::Trap;
 use cilica_abi::value::Scalar;
-use cilica_jit_api::slot_ir::{BinaryOp, Comparison, Conversion, Operand, Slot, UnaryOp};
-use cilica_jit_x64::Width::{W32, W64};
-use cilica_jit_x64::{Alu, BitCount, Flag, FloatOp, Precision, Rounding, Shift, Unary, Width};
+use cilica_jit_api::slot_ir::{BinaryOp, Comparison, Operand, Slot, UnaryOp};
+use cilica_jit_x64::{Alu, Assembler, BitCount, Flag, FloatOp, Precision, Rounding, Shift, Unary, Width};
 
 use crate::emitter::Emitter;
 
@@ -15,8 +14,8 @@ const RDX: Register = Register::RDX;
 const XMM0: Register = Register::xmm(0);
 const XMM1: Register = Register::xmm(1);
 
-impl Emitter<'_> {
-    pub(crate) fn binary(&mut self, op: BinaryOp, ty: Scalar, to: Slot, left: Operand, right: Operand) {
+impl Emitter<'_, Assembler> {
+    pub(super) fn binary(&mut self, op: BinaryOp, ty: Scalar, to: Slot, left: Operand, right: Operand) {
         if ty.is_float() {
             return self.float_binary(op, ty, to, left, right);
         }
@@ -110,7 +109,7 @@ impl Emitter<'_> {
         self.write(to, XMM0);
     }
 
-    pub(crate) fn unary(&mut self, op: UnaryOp, ty: Scalar, to: Slot, from: Operand) {
+    pub(super) fn unary(&mut self, op: UnaryOp, ty: Scalar, to: Slot, from: Operand) {
         // A float's sign is changed in an integer register, which needs no constant in memory.
         let value = if ty.is_float() && !matches!(op, UnaryOp::Negate | UnaryOp::Abs) { XMM0 } else { RAX };
         let (width, precision) = (Width::of(ty), Precision::of(ty));
@@ -139,7 +138,7 @@ impl Emitter<'_> {
         self.write(to, value);
     }
 
-    pub(crate) fn fused_multiply_add(&mut self, to: Slot, left: Slot, right: Slot, addend: Slot) {
+    pub(super) fn fused_multiply_add(&mut self, to: Slot, left: Slot, right: Slot, addend: Slot) {
         let ty = self.scalar(to);
         self.read(XMM0, Operand::Slot(addend), ty);
         self.read(XMM1, Operand::Slot(left), ty);
@@ -148,45 +147,8 @@ impl Emitter<'_> {
         self.write(to, XMM0);
     }
 
-    pub(crate) fn convert(&mut self, conversion: Conversion, to: Slot, from: Operand) {
-        let mut result = RAX;
-        match conversion {
-            Conversion::Narrow(scalar) => self.read(RAX, from, scalar),
-            Conversion::SignExtend => {
-                let from = self.source(RAX, from, Scalar::I32);
-                self.asm.sign_extend(W64, RAX, W32, from);
-            }
-            Conversion::ZeroExtend => self.read(RAX, from, Scalar::I32),
-            Conversion::Bits => self.read(RAX, from, self.scalar(to).widened()),
-            Conversion::IntegerToFloat { from: ty, unsigned } => {
-                self.read(RAX, from, ty);
-                self.asm.integer_to_float(Precision::of(self.scalar(to)), XMM0, Width::of(ty), unsigned, RAX);
-                result = XMM0;
-            }
-            Conversion::FloatToInteger { to: ty, unsigned } => {
-                let precision = self.read_float(from);
-                self.asm.float_to_integer(Width::of(ty), unsigned, RAX, precision, XMM0);
-            }
-            Conversion::FloatToFloat => {
-                let precision = self.read_float(from);
-                if precision != Precision::of(self.scalar(to)) {
-                    self.asm.convert_float(precision, XMM0, XMM0);
-                }
-                result = XMM0;
-            }
-        }
-        self.write(to, result);
-    }
-
-    /// Loads a float of its slot's own width into `xmm0`.
-    fn read_float(&mut self, from: Operand) -> Precision {
-        let Operand::Slot(slot) = from else { panic!("operation {} has a float constant", self.current.0) };
-        self.read(XMM0, from, self.scalar(slot));
-        Precision::of(self.scalar(slot))
-    }
-
     /// Returns the flag that is then set if the test holds.
-    pub(crate) fn compare(&mut self, Comparison { condition, ty, left, right }: Comparison) -> Flag {
+    pub(super) fn compare(&mut self, Comparison { condition, ty, left, right }: Comparison) -> Flag {
         if ty.is_float() {
             self.read(XMM0, left, ty);
             self.read(XMM1, right, ty);
