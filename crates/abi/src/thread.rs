@@ -154,6 +154,8 @@ pub enum Helper {
     ConstructDelegate,
     /// `(thread static) -> byref`, given the value of the field's symbol.
     ThreadStatic,
+    /// `(ref, field handle) -> byref`, for a field that its class gained in an edit.
+    FieldApart,
     /// `(exception: ref)`; never returns.
     Throw,
     /// `(exception: ref)`, keeping its trace; never returns.
@@ -188,6 +190,7 @@ impl Helper {
         Self::ResolveVirtual,
         Self::ConstructDelegate,
         Self::ThreadStatic,
+        Self::FieldApart,
         Self::Throw,
         Self::Rethrow,
         Self::Resume,

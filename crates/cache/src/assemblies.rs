@@ -25,8 +25,11 @@ pub(crate) enum Home {
 }
 
 impl Home {
-    /// `None` for an assembly that has no file, or can be unloaded.
+    /// `None` for an assembly that has no file, or can be unloaded or edited.
     pub fn of(module: Module) -> Option<Self> {
+        if module.is_modifiable() {
+            return None;
+        }
         if module.is_trusted() {
             return Some(Self::Trusted);
         }

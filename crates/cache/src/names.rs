@@ -94,7 +94,7 @@ impl NameWriter {
         if let Some(number) = self.modules.iter().position(|&known| known == module) {
             return Some(number as u32);
         }
-        module.file().filter(|_| !module.lifetime().is_collectible())?;
+        module.file().filter(|_| !module.lifetime().is_collectible() && !module.is_modifiable())?;
         self.modules.push(module);
         Some(self.modules.len() as u32 - 1)
     }

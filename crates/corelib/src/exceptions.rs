@@ -98,8 +98,9 @@ fn stack_frames(thread: &mut Mutator, helper: Handle, needs_files: i32, exceptio
         il_offsets.obj(thread).set_element(index, frame.il_offset);
         breaks.obj(thread).set_element(index, u8::from(frame.ends_earlier_throw));
         // A token makes CoreLib open the assembly and look for its PDB.
-        if let Some(path) =
-            method.module().path().filter(|path| needs_files != 0 && may_have_symbols(method.module(), path))
+        // After an edit, even the lines of other methods may have moved.
+        let wants_lines = needs_files != 0 && method.module().generation() == 0;
+        if let Some(path) = method.module().path().filter(|path| wants_lines && may_have_symbols(method.module(), path))
         {
             thread.scope(|thread| {
                 let (path, assembly) =

@@ -51,6 +51,7 @@ pub const BINDINGS: Bindings = Bindings {
         assemblies::objects::CALLS,
         assemblies::contents::CALLS,
         assemblies::loading::CALLS,
+        assemblies::updates::CALLS,
         emit::definitions::CALLS,
         emit::references::CALLS,
         emit::attributes::CALLS,

@@ -1,4 +1,4 @@
-//! `JitInfo`; and debugging and hot reload, as they are in a process that no debugger is attached to.
+//! `JitInfo`; and debugging, as it is in a process that no debugger is attached to.
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
@@ -19,7 +19,6 @@ pub(crate) const CALLS: &[RuntimeCall] = runtime_calls! {
     "DebugDebugger_Break" => ignore,
     "DebugDebugger_CustomNotification" => ignore,
     "DebugDebugger_Log" => ignore,
-    "AssemblyNative_IsApplyUpdateSupported" => no,
 
     // These two are for LTTng.
     "IsEventSourceLoggingEnabled" => no,

@@ -67,6 +67,24 @@ impl Compiler {
         }
     }
 
+    /// Writes a debug build to `folder`, and a delta for each later version in the source. See `make_deltas.cs`.
+    pub fn compile_with_deltas(&self, source: &Path, libraries: &[PathBuf], folder: &Path) -> Result<()> {
+        let roslyn = ["Microsoft.CodeAnalysis.dll", "Microsoft.CodeAnalysis.CSharp.dll"];
+        let roslyn = roslyn.map(|name| self.sdk.csharp_compiler().with_file_name(name));
+        let tool = crate::repository().join("crates/harness/src/make_deltas.cs");
+        let tool = self.compile_against(&tool, Build::Release, &roslyn)?;
+        for library in &roslyn {
+            // It is there already after the first use.
+            let _ = std::os::unix::fs::symlink(library, tool.with_file_name(library.file_name().unwrap_or_default()));
+        }
+        let mut command = runtime_command(&self.sdk.dotnet());
+        command.args([&tool, source, folder]).args(libraries).args(self.sdk.reference_assemblies()?);
+        let outcome = run(&mut command, Duration::from_secs(300))?;
+        ensure!(outcome.exit_code == Some(0), "{} gives no deltas:\n{}", source.display(), outcome.stderr);
+        let name = folder.join(source.file_name().context("the source has no name")?);
+        Ok(fs::write(name.with_extension("runtimeconfig.json"), DEFAULT_RUNTIME_CONFIG)?)
+    }
+
     /// Compiles without the cache.
     pub fn compile_to(&self, source: &Path, build: Build, libraries: &[PathBuf], assembly: &Path) -> Result<()> {
         fs::write(assembly.with_extension("runtimeconfig.json"), DEFAULT_RUNTIME_CONFIG)?;

@@ -176,6 +176,8 @@ pub enum FieldLocation {
     Instance {
         offset: u32,
     },
+    /// An instance field that its class gained in an edit, which only the runtime can find.
+    Apart,
     Static,
     ThreadStatic,
     /// A static whose data is in the image.

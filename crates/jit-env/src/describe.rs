@@ -104,6 +104,7 @@ pub(crate) fn instance_offset(field: Field) -> cilica_types::Result<u32> {
 pub(crate) fn field_facts(field: Field, scope: Method) -> Result<FieldFacts> {
     let owner = field.owner();
     let location = match field {
+        _ if field.is_apart() => FieldLocation::Apart,
         _ if !field.is_static() => FieldLocation::Instance { offset: instance_offset(field)? },
         _ if field.is_literal() => {
             let message = format_args!("Field not found: '{owner}.{}'.", field.name());

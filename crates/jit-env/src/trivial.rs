@@ -21,7 +21,8 @@ const RET: u8 = Opcode::Ret.code() as u8;
 
 /// Whatever fails to load here is left for the method's own compilation to report.
 pub(crate) fn recognize(method: Method) -> Option<Intrinsic> {
-    if is_overridable(method) || method.is_no_inlining() || method.is_synchronized() || has_stop_points(method) {
+    let is_watched = has_stop_points(method) || method.module().is_modifiable();
+    if is_overridable(method) || method.is_no_inlining() || method.is_synchronized() || is_watched {
         return None;
     }
     let (body, signature) = (method.executed_body().ok()??, method.signature().ok()?);

@@ -20,10 +20,25 @@ impl Importer<'_> {
         }
     }
 
+    /// What holds an instance field, and at which offset. `None` for a static.
+    #[inline]
+    fn locate(&mut self, field: FieldFacts, owner: Entry) -> Result<Option<(Entry, u32)>> {
+        Ok(match field.location {
+            FieldLocation::Instance { offset } => Some((owner, offset)),
+            FieldLocation::Apart => {
+                let object = Operand::Slot(self.slot_as(owner, REF)?);
+                let handle = Operand::Slot(self.link(I64, Symbol::FieldHandle(field.id)));
+                let address = self.call_helper_for(BYREF, Helper::FieldApart, &[(REF, object), (I64, handle)]);
+                Some((Entry::slot(BYREF, address), 0))
+            }
+            _ => None,
+        })
+    }
+
     /// `ldfld`.
     pub fn load_instance_field(&mut self, field: FieldFacts) -> Result<()> {
         let owner = self.pop()?;
-        let FieldLocation::Instance { offset } = field.location else { return self.load_static_field(field) };
+        let Some((owner, offset)) = self.locate(field, owner)? else { return self.load_static_field(field) };
         let ty = self.ty(field.storage)?;
         self.push_field(owner, offset, ty)
     }
@@ -44,16 +59,16 @@ impl Importer<'_> {
     pub fn store_instance_field(&mut self, field: FieldFacts) -> Result<()> {
         let [owner, value] = self.pop_array()?;
         let ty = self.ty(field.storage)?;
-        match field.location {
-            FieldLocation::Instance { offset } => self.store(owner, offset, ty, value),
-            _ => self.store_static(field, ty, value),
+        match self.locate(field, owner)? {
+            Some((owner, offset)) => self.store(owner, offset, ty, value),
+            None => self.store_static(field, ty, value),
         }
     }
 
     /// `ldflda`.
     pub fn instance_field_address(&mut self, field: FieldFacts) -> Result<()> {
         let owner = self.pop()?;
-        let FieldLocation::Instance { offset } = field.location else { return self.static_field_address(field) };
+        let Some((owner, offset)) = self.locate(field, owner)? else { return self.static_field_address(field) };
         self.push_field_address(owner, offset)
     }
 
@@ -89,7 +104,7 @@ impl Importer<'_> {
     fn static_address(&mut self, field: FieldFacts) -> Result<Entry> {
         self.initialize(field.initializes);
         match field.location {
-            FieldLocation::Instance { .. } => self.invalid("a static field is expected"),
+            FieldLocation::Instance { .. } | FieldLocation::Apart => self.invalid("a static field is expected"),
             FieldLocation::ThreadStatic => {
                 let key = self.link(I64, Symbol::ThreadStatic(field.id));
                 let address = self.call_helper_for(BYREF, Helper::ThreadStatic, &[(I64, Operand::Slot(key))]);

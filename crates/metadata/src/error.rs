@@ -15,6 +15,8 @@ pub enum Error {
     Invalid(&'static str),
     BadToken(Token),
     BadRva(u32),
+    /// A row of a delta, and what is wrong with it.
+    BadEdit(Token, &'static str),
     BadOpcode {
         offset: u32,
         code: u16,
@@ -35,6 +37,7 @@ impl fmt::Display for Error {
             Self::Invalid(part) => write!(f, "invalid {part}"),
             Self::BadToken(token) => write!(f, "token {token} does not name a row of the expected table"),
             Self::BadRva(rva) => write!(f, "address {rva:#x} is in no section of the file, which may be truncated"),
+            Self::BadEdit(token, problem) => write!(f, "token {token} of the delta {problem}"),
             Self::BadOpcode { offset, code } => write!(f, "unknown opcode {code:#04x} at IL_{offset:04x}"),
             Self::TruncatedInstruction { offset } => {
                 write!(f, "the instruction at IL_{offset:04x} runs past the end of the method")

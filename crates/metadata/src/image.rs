@@ -38,6 +38,7 @@ pub struct Image<'a> {
     sections: SectionTable<'a>,
     header: CliHeader,
     metadata: Metadata<'a>,
+    added_code: &'a [(u32, &'a [u8])],
 }
 
 impl<'a> Image<'a> {
@@ -68,12 +69,22 @@ impl<'a> Image<'a> {
             resources_rva,
             debug_directory,
         };
-        Ok(Self { bytes, sections, header, metadata: Metadata::parse(root)? })
+        Ok(Self { bytes, sections, header, metadata: Metadata::parse(root)?, added_code: &[] })
     }
 
     /// For a module that was built in memory: it has no sections, so no address is valid.
     pub fn without_file(metadata: Metadata<'a>) -> Self {
-        Self { bytes: &[], sections: SectionTable::default(), header: CliHeader::default(), metadata }
+        Self { bytes: &[], sections: SectionTable::default(), header: CliHeader::default(), metadata, added_code: &[] }
+    }
+
+    /// The same file with [merged](crate::edit) metadata.
+    pub fn edited(&self, metadata: Metadata<'a>, added_code: &'a [(u32, &'a [u8])]) -> Self {
+        Self { metadata: metadata.in_place_of(&self.metadata), added_code, ..*self }
+    }
+
+    /// The IL of each delta, after its address.
+    pub fn added_code(&self) -> &'a [(u32, &'a [u8])] {
+        self.added_code
     }
 
     /// The whole file.
@@ -95,9 +106,13 @@ impl<'a> Image<'a> {
         Some(self.header.entry_point).filter(|token| !token.is_nil())
     }
 
-    /// The bytes from an address to the end of its section.
+    /// The bytes from an address to the end of its section, or of its delta.
     pub fn data_at(&self, rva: u32) -> Result<&'a [u8]> {
-        self.sections.pe_data_at(self.bytes, rva).ok_or(Error::BadRva(rva))
+        let data = match self.added_code[..self.added_code.partition_point(|code| code.0 <= rva)].last() {
+            Some(&(start, code)) => code.get((rva - start) as usize..),
+            None => self.sections.pe_data_at(self.bytes, rva),
+        };
+        data.ok_or(Error::BadRva(rva))
     }
 
     /// Whether an address lies in a section that the program may write to.

@@ -10,6 +10,7 @@
 pub mod attribute;
 mod blob;
 mod body;
+pub mod edit;
 mod error;
 pub mod flags;
 mod image;

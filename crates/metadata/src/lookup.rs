@@ -28,8 +28,31 @@ macro_rules! unique_searches {
 #[derive(Clone)]
 pub struct OwnedRows<'m, 'a> {
     candidates: Range<u32>,
-    /// In a growing module: the table that has each row's owner, and the owner that is wanted.
-    filter: Option<(&'m Metadata<'a>, Table, u32)>,
+    /// In a growing module, where not all candidates are the owner's.
+    filter: Option<Filter<'m, 'a>>,
+}
+
+/// Picks the rows that have one value in a column.
+#[derive(Clone, Copy)]
+struct Filter<'m, 'a> {
+    metadata: &'m Metadata<'a>,
+    table: Table,
+    column: u8,
+    key: u32,
+}
+
+impl Filter<'_, '_> {
+    /// Among the ordered rows, those that are wanted are adjacent, and the candidates start with them.
+    #[inline]
+    fn next_among(self, candidates: &mut Range<u32>) -> Option<u32> {
+        while let Some(row) = candidates.next() {
+            if self.metadata.cell(self.table, row, self.column.into()) == self.key {
+                return Some(row);
+            }
+            candidates.start = candidates.start.max(self.metadata.ordered_row_count(self.table) + 1);
+        }
+        None
+    }
 }
 
 impl OwnedRows<'_, '_> {
@@ -55,7 +78,7 @@ impl Iterator for OwnedRows<'_, '_> {
     fn next(&mut self) -> Option<u32> {
         match self.filter {
             None => self.candidates.next(),
-            Some((metadata, owners, owner)) => self.candidates.find(|&row| metadata.cell(owners, row, 0) == owner),
+            Some(filter) => filter.next_among(&mut self.candidates),
         }
     }
 }
@@ -133,6 +156,17 @@ impl<'a> Metadata<'a> {
         self.mapped_owner(Table::PropertyMap, Table::Property, property)
     }
 
+    /// For any table of members.
+    pub(crate) fn owner_of(&self, members: Table, row: u32) -> Option<u32> {
+        match members {
+            Table::Field => self.owner_of_field(row),
+            Table::MethodDef => self.owner_of_method(row),
+            Table::Param => self.owner_of_param(row),
+            Table::Event => self.owner_of_event(row),
+            _ => self.owner_of_property(row),
+        }
+    }
+
     /// The TypeDef row that a nested TypeDef row is declared in.
     pub fn enclosing_type_of(&self, type_def: u32) -> Option<u32> {
         let row = self.rows_naming(Table::NestedClass, 0, Token::new(Table::TypeDef, type_def)).next()?;
@@ -173,27 +207,32 @@ impl<'a> Metadata<'a> {
         })
     }
 
-    /// The rows whose key column names `token`: by binary search, unless the table is not sorted.
+    /// The rows whose key column names `token`: by binary search, as far as the table is sorted.
     fn rows_naming(&self, table: Table, column: usize, token: Token) -> impl Iterator<Item = u32> + Clone {
         let key = match table.columns()[column] {
             Column::Coded(coded) => coded.encode(token),
             Column::Index(target) => token.is(target).then_some(token.row()),
             _ => None,
         };
-        let (sorted, end) = (self.is_sorted(table), self.row_count(table) + 1);
-        let first = match key {
-            Some(key) if sorted => self.first_row_from(table, column, key),
-            Some(_) => 1,
-            None => end,
-        };
-        let matches = move |&row: &u32| Some(self.cell(table, row, column)) == key;
-        (first..end).take_while(move |row| !sorted || matches(row)).filter(move |row| sorted || matches(row))
+        let first = |key| self.first_row_from(table, column, key, self.ordered_row_count(table));
+        let mut candidates = key.map_or(0..0, |key| first(key)..self.row_count(table) + 1);
+        let filter = Filter { metadata: self, table, column: column as u8, key: key.unwrap_or(0) };
+        std::iter::from_fn(move || filter.next_among(&mut candidates))
     }
 
-    /// The first row whose value in an ascending column is at least `key`, or one past the last.
     #[inline]
-    fn first_row_from(&self, table: Table, column: usize, key: u32) -> u32 {
-        let (mut low, mut high) = (1, self.row_count(table) + 1);
+    fn ordered_row_count(&self, table: Table) -> u32 {
+        match self.ordered_rows {
+            Some(rows) => rows[table as usize],
+            None if self.is_sorted(table) => self.row_count(table),
+            None => 0,
+        }
+    }
+
+    /// The first row whose value in an ascending column is at least `key`, or the one after `last`.
+    #[inline]
+    fn first_row_from(&self, table: Table, column: usize, key: u32, last: u32) -> u32 {
+        let (mut low, mut high) = (1, last + 1);
         while low < high {
             let middle = low.midpoint(high);
             if self.cell(table, middle, column) < key {
@@ -222,29 +261,30 @@ impl<'a> Metadata<'a> {
 
     #[inline]
     fn owned_rows(&self, owned: Table, owner: u32, run: Range<u32>) -> OwnedRows<'_, 'a> {
-        match owned.owner_table().filter(|_| self.is_growing) {
-            Some(owners) => {
-                OwnedRows { candidates: run.start..self.row_count(owned) + 1, filter: Some((self, owners, owner)) }
-            }
+        match owned.owner_table().filter(|_| self.ordered_rows.is_some()) {
+            Some(table) => OwnedRows {
+                candidates: run.start..self.row_count(owned) + 1,
+                filter: Some(Filter { metadata: self, table, column: 0, key: owner }),
+            },
             None => OwnedRows { candidates: run, filter: None },
         }
     }
 
     fn mapped_run(&self, map: Table, type_def: u32, owned: Table) -> OwnedRows<'_, 'a> {
         let row = (1..=self.row_count(map)).find(|&row| self.cell(map, row, 0) == type_def);
-        row.map_or_else(|| self.owned_rows(owned, type_def, 1..1), |row| self.run(map, row, 1, owned))
+        self.owned_rows(owned, type_def, row.map_or(1..1, |row| self.run(map, row, 1, owned).candidates))
     }
 
     fn mapped_owner(&self, map: Table, owned: Table, row: u32) -> Option<u32> {
         let owner = self.run_owner(map, 1, owned, row)?;
-        Some(if self.is_growing { owner } else { self.cell(map, owner, 0) })
+        Some(if self.ordered_rows.is_some() { owner } else { self.cell(map, owner, 0) })
     }
 
     fn run_owner(&self, table: Table, column: usize, owned: Table, row: u32) -> Option<u32> {
-        if self.is_growing {
+        if self.ordered_rows.is_some() {
             return Some(self.cell(owned.owner_table()?, row, 0)).filter(|&owner| owner != 0);
         }
-        let owner = self.first_row_from(table, column, row.saturating_add(1)) - 1;
+        let owner = self.first_row_from(table, column, row.saturating_add(1), self.row_count(table)) - 1;
         self.run(table, owner, column, owned).index_of(row).map(|_| owner)
     }
 }

@@ -41,8 +41,8 @@ pub struct Metadata<'a> {
     tables: [TableData<'a>; Table::COUNT],
     /// A bit for each table that is ordered by its key.
     sorted: u64,
-    /// Whether it was made from parts, so that the rows of one owner need not be adjacent.
-    pub(crate) is_growing: bool,
+    /// If it was made from parts: how many of each table's first rows are sorted by its key, or in runs by their owner.
+    pub(crate) ordered_rows: Option<&'a [u32; Table::COUNT]>,
     runtime_version: &'a str,
     stream_version: [u8; 2],
 }
@@ -82,6 +82,8 @@ pub(crate) struct Root<'a> {
     pub heaps: Heaps<'a>,
     pub tables: &'a [u8],
     pub pdb: &'a [u8],
+    /// Of a delta, whose indices are into tables and heaps of any size.
+    has_wide_columns: bool,
 }
 
 impl<'a> Root<'a> {
@@ -96,7 +98,7 @@ impl<'a> Root<'a> {
         let runtime_version = runtime_version.split('\0').next().unwrap_or_default();
         header.u16()?;
         let mut heaps = Heaps::default();
-        let (mut table_stream, mut pdb) = (None, &[][..]);
+        let (mut table_stream, mut pdb, mut has_wide_columns) = (None, &[][..], false);
         for _ in 0..header.u16()? {
             let (offset, size) = (header.u32()? as usize, header.u32()? as usize);
             let name = terminated(header.rest());
@@ -109,11 +111,12 @@ impl<'a> Root<'a> {
                 "#Blob" => heaps.blobs = stream,
                 "#GUID" => heaps.guids = stream,
                 "#Pdb" => pdb = stream,
+                "#JTD" => has_wide_columns = true,
                 _ => {}
             }
         }
         let tables = table_stream.ok_or(Error::Invalid("metadata: no table stream"))?;
-        Ok(Self { runtime_version, heaps, tables, pdb })
+        Ok(Self { runtime_version, heaps, tables, pdb, has_wide_columns })
     }
 }
 
@@ -126,11 +129,11 @@ impl<'a> Metadata<'a> {
     }
 
     fn parse_root(root: &'a [u8]) -> Result<Self> {
-        let Root { runtime_version, heaps, tables, .. } = Root::parse(root)?;
-        Ok(Self { root, runtime_version, ..Self::parse_tables(tables, heaps)? })
+        let Root { runtime_version, heaps, tables, has_wide_columns, .. } = Root::parse(root)?;
+        Ok(Self { root, runtime_version, ..Self::parse_tables(tables, heaps, has_wide_columns)? })
     }
 
-    fn parse_tables(stream: &'a [u8], heaps: Heaps<'a>) -> Result<Self> {
+    fn parse_tables(stream: &'a [u8], heaps: Heaps<'a>, has_wide_columns: bool) -> Result<Self> {
         let mut stream = Blob::new(stream);
         let [_, _, _, _, major, minor, heap_sizes, _] = stream.array()?;
         let (present, sorted) = (stream.u64()?, stream.u64()?);
@@ -152,7 +155,7 @@ impl<'a> Metadata<'a> {
         if indirections.iter().any(|&table| row_counts[table as usize] != 0) {
             return Err(Error::Invalid("metadata: the indirection tables of edit-and-continue are not supported"));
         }
-        let widths = ColumnWidths::new(heap_sizes, &row_counts);
+        let widths = if has_wide_columns { ColumnWidths::WIDE } else { ColumnWidths::new(heap_sizes, &row_counts) };
         let mut tables = [TableData::default(); Table::COUNT];
         for ((data, table), rows) in tables.iter_mut().zip(Table::ALL).zip(row_counts) {
             if rows != 0 {
@@ -166,7 +169,7 @@ impl<'a> Metadata<'a> {
             heaps,
             tables,
             sorted,
-            is_growing: false,
+            ordered_rows: None,
             runtime_version: "",
             stream_version: [major, minor],
         })
@@ -174,7 +177,7 @@ impl<'a> Metadata<'a> {
 
     /// A view of a module that is being built: rows in any order, with [`ColumnWidths::WIDE`] columns.
     /// Members of different owners may be mixed, so row `n` of a member table's [`Table::owner_table`] holds
-    /// the owner of its row `n`. There are no event or property maps.
+    /// the owner of its row `n`. It needs no event or property maps.
     pub fn from_parts(heaps: Heaps<'a>, rows_of: impl Fn(Table) -> &'a [u8]) -> Self {
         let tables = Table::ALL.map(|table| {
             let (shape, bytes) = (TableData::shaped(table, &ColumnWidths::WIDE), rows_of(table));
@@ -185,13 +188,24 @@ impl<'a> Metadata<'a> {
             heaps,
             tables,
             sorted: 0,
-            is_growing: true,
+            ordered_rows: Some(&[0; Table::COUNT]),
             runtime_version: "v4.0.30319",
             stream_version: [2, 0],
         }
     }
 
-    /// All the bytes that were parsed; empty if it was made from parts.
+    /// Spares searches a scan of the rows that came from a file. For a table of members, its owner table's count tells.
+    pub fn ordered_up_to(self, rows: &'a [u32; Table::COUNT]) -> Self {
+        Self { ordered_rows: Some(rows), ..self }
+    }
+
+    /// These tables and heaps, under the header of `original`.
+    pub(crate) fn in_place_of(self, original: &Self) -> Self {
+        let Self { root, runtime_version, stream_version, .. } = *original;
+        Self { root, runtime_version, stream_version, ..self }
+    }
+
+    /// All the bytes that were parsed; empty if there is no file.
     pub fn root(&self) -> &'a [u8] {
         self.root
     }

@@ -10,7 +10,7 @@ use crate::{Table, Token, write_compressed};
 pub type Row = [u32; MAX_COLUMNS];
 
 /// For each table whose rows come in runs: the table that starts the runs, and its column.
-const RUNS: [(Table, Table, usize); 5] = [
+pub(crate) const RUNS: [(Table, Table, usize); 5] = [
     (Table::Field, Table::TypeDef, 4),
     (Table::MethodDef, Table::TypeDef, 5),
     (Table::Param, Table::MethodDef, 5),
@@ -19,7 +19,7 @@ const RUNS: [(Table, Table, usize); 5] = [
 ];
 
 /// Each sorted table with its key, after the tables that its key can name.
-const SORTED: [(Table, usize); 14] = [
+pub(crate) const SORTED: [(Table, usize); 14] = [
     (Table::InterfaceImpl, 0),
     (Table::Constant, 1),
     (Table::FieldMarshal, 0),

@@ -146,9 +146,10 @@ impl Field {
     pub fn offset(self) -> Result<u32> {
         let index =
             self.module().metadata().fields_of(self.owner().token().row()).index_of(self.0.row).unwrap_or(u32::MAX);
-        let offset = self.owner().layout(0)?.offsets.get(index as usize).filter(|_| !self.is_static());
+        let offset =
+            self.owner().layout(0)?.offsets.get(index as usize).filter(|_| !self.is_static() && !self.is_apart());
         offset.copied().ok_or_else(|| {
-            LoadError::new(LoadErrorKind::MissingField, format_args!("'{self}' is not an instance field."))
+            LoadError::new(LoadErrorKind::MissingField, format_args!("'{self}' has no offset in an instance."))
         })
     }
 

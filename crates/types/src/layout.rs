@@ -104,7 +104,10 @@ impl Type {
 
     fn instance_fields(self, definition: &Definition, depth: u32) -> Result<Slots> {
         let mut slots = Slots::new();
-        for (row, index) in definition.field_rows().zip(0..).filter(|(row, _)| row.flags() & field::STATIC == 0) {
+        for (row, index) in definition.field_rows().zip(0..) {
+            if row.flags() & field::STATIC != 0 || definition.module.is_field_apart(row.row()) {
+                continue;
+            }
             let mut signature = Blob::new(row.signature());
             signature.field_header().in_module(definition.module)?;
             let (shape, scalar, is_byref_like) = match evident_scalar(signature) {

@@ -73,6 +73,7 @@ mod construct;
 mod definition;
 mod dispatch;
 mod dynamic;
+mod edits;
 mod error;
 mod field;
 mod file;

@@ -404,6 +404,12 @@ impl Method {
             && self.metadata_row().is_some_and(|row| row.rva() != 0)
     }
 
+    /// Whether its IL came in an update, so that the PDB does not describe it.
+    pub fn is_edited(self) -> bool {
+        let first = self.module().image().added_code().first();
+        first.is_some_and(|first| self.metadata_row().is_some_and(|row| row.rva() >= first.0))
+    }
+
     /// `None` if the metadata gives it no IL. Parsed at each call.
     pub fn body(self) -> Result<Option<MethodBody<'static>>> {
         let Some(row) = self.metadata_row().filter(|_| self.has_body()) else { return Ok(None) };

@@ -32,6 +32,7 @@ pub(crate) struct ModuleData {
     /// Empty while a dynamic module has changes that nobody has asked to read.
     pub image: Once<Image<'static>>,
     pub growth: Option<&'static Growth>,
+    pub edits: Once<crate::edits::Edits>,
     file: Option<&'static MappedFile>,
     name: &'static str,
     culture: &'static str,
@@ -114,6 +115,7 @@ impl Module {
             attachment: AtomicUsize::new(0),
             image: Once::new(image),
             growth,
+            edits: Once::default(),
         })))
     }
 
@@ -273,6 +275,8 @@ impl Module {
                 Some(_) => NameIndex::scan(metadata, namespace, name),
                 None => module.0.names.get_or_init(|| NameIndex::build(metadata)).find(metadata, namespace, name),
             };
+            let added = || NameIndex::scan(metadata, namespace, name);
+            let found = found.or_else(|| (module.generation() != 0).then(added).flatten());
             let Some(token) = found else { return Ok(None) };
             if token.is(Table::TypeDef) {
                 return Ok(Some((module, token.row())));

@@ -27,7 +27,7 @@ impl NameIndex {
         Self { slots }
     }
 
-    /// Searches a module that is still growing, and so has no index and no forwarders.
+    /// Searches the definitions of a module that is still growing, for which no index would stay good.
     pub fn scan(metadata: &Metadata<'_>, namespace: &str, name: &str) -> Option<Token> {
         let mut named = metadata.type_defs().filter(|row| row.is_named(name) && row.namespace() == namespace);
         named.find(|row| metadata.enclosing_type_of(row.row()).is_none()).map(|row| row.token())

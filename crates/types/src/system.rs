@@ -26,6 +26,7 @@ pub struct TypeSystem {
     pub(crate) binding_log: crate::references::BindingLog,
     /// See [`TypeSystem::bind_quietly`].
     pub(crate) binds_quietly: AtomicBool,
+    pub(crate) allows_edits: AtomicBool,
     proposed_sets: std::sync::Mutex<Option<InstructionSets>>,
     instruction_sets: OnceLock<InstructionSets>,
     pub(crate) modules: Mutex<Vec<Module>>,
@@ -67,6 +68,7 @@ impl TypeSystem {
             instruction_sets: OnceLock::new(),
             binding_log: Default::default(),
             binds_quietly: false.into(),
+            allows_edits: false.into(),
             modules: Mutex::default(),
             corelib: Once::default(),
             default_context: Once::default(),

@@ -9,6 +9,7 @@ mod calls;
 mod code;
 mod debugging;
 mod domain;
+mod edits;
 mod exceptions;
 mod extensions;
 mod ids;

@@ -96,6 +96,10 @@ impl Runtime {
         let sets = InstructionSets::of_processor().limited(crate::settings::dotnet_number);
         types.set_instruction_sets(sets);
         transitions::prepare_for(sets).map_err(system("the processor"))?;
+        // An update could put unverified code in a trusted assembly.
+        if settings.allows_edits && settings.trust.is_none() {
+            types.allow_edits();
+        }
         let mut environment = Environment::new(types);
         environment.calls_trivial_methods = settings.trust.is_some().into();
         let mut heap = heap_config(&settings, &properties);

@@ -31,6 +31,8 @@ pub struct Settings {
     pub stress_seed: u64,
     /// Say what keeps a load context alive.
     pub explains_unloading: bool,
+    /// Assemblies that were built for debugging take updates.
+    pub allows_edits: bool,
     /// If set, all other code must be verifiable.
     pub trust: Option<crate::Trust>,
     /// For bisection: only compilations with these sequence numbers are optimized.
@@ -62,6 +64,8 @@ impl Settings {
         };
         let mut settings = Self { no_profiles: is_off("TieredPGO"), stress_seed: 1, ..Self::default() };
         settings.explains_unloading = variable("CILICA_EXPLAIN_UNLOAD").is_some_and(|value| value != "0");
+        settings.allows_edits =
+            variable("DOTNET_MODIFIABLE_ASSEMBLIES").is_some_and(|it| it.eq_ignore_ascii_case("debug"));
         settings.tiers = match variable("CILICA_TIER").as_deref() {
             Some("baseline") => Tiers::BaselineOnly,
             Some(other) => return Err(format!("CILICA_TIER: unknown tier `{other}`; expected `baseline`")),

@@ -10,7 +10,7 @@ use cilica_jit_api::slot_ir::{OpIndex, Origin, Slot};
 use cilica_types::Method;
 
 use crate::code::link_table::LinkTable;
-use crate::code::{Code, CodeKind};
+use crate::code::{Baseline, Code, CodeKind};
 use crate::memory::read;
 use crate::runtime::Runtime;
 use crate::threads::mutator::Mutator;
@@ -187,6 +187,12 @@ impl Frame {
             CodeKind::Baseline(form) => Some(form.layout()),
             _ => None,
         }
+    }
+
+    pub fn linked_baseline(&self) -> Option<Baseline> {
+        let code = self.code?;
+        let CodeKind::Baseline(form) = &code.kind else { return None };
+        Some(Baseline { code, form, table: self.link_table() })
     }
 
     pub fn optimized(&self) -> Option<&'static OptimizedCode> {

@@ -234,6 +234,7 @@ impl Runtime {
 
         self.tiering.forget_dead();
         self.statics.forget_dead();
+        self.forget_dead_modifiable_code();
         self.forget_dead_in_traces();
         self.retention.forget_dead();
         self.debugging.forget_dead();

@@ -7,6 +7,7 @@ mod commands;
 mod compilation;
 mod diagnostics;
 mod hosting;
+mod hot_reload;
 mod inspection;
 mod instruction_sets;
 mod obfuscation;
@@ -53,6 +54,7 @@ fn main() -> Result<ExitCode> {
         ("compilation", compilation::CASES),
         ("diagnostics", diagnostics::CASES),
         ("hosting", hosting::CASES),
+        ("hot_reload", hot_reload::CASES),
         ("inspection", inspection::CASES),
         ("switches", switches::CASES),
         ("verify", verify::CASES),

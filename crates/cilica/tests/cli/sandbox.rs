@@ -9,7 +9,7 @@ use std::time::Duration;
 
 pub struct Sandbox {
     folder: tempfile::TempDir,
-    compiler: &'static Compiler,
+    pub compiler: &'static Compiler,
 }
 
 impl Sandbox {

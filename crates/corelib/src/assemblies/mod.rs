@@ -4,3 +4,4 @@ pub(crate) mod contents;
 pub(crate) mod loading;
 mod names;
 pub(crate) mod objects;
+pub(crate) mod updates;

@@ -36,8 +36,6 @@ pub(crate) const CALLS: &[RuntimeCall] = runtime_calls! {
     "RuntimeFieldHandle_SetValueDirect" => |thread: &mut Mutator, field: Field, target: Out<TypedReference>, value: Handle| {
         write_field(thread, field, &|thread| target.get().instance(thread), value)
     },
-    // Fields are never added to a loaded type, and null says that this one was not.
-    "RuntimeFieldHandle_GetEnCFieldAddr" => |_: &Mutator| 0usize,
 };
 
 /// In the caller's frame, where the collector keeps it up to date.
@@ -65,7 +63,7 @@ impl TypedReference {
 fn is_fast_path_supported(thread: &mut Mutator, Rooted(info): Rooted) -> Result<bool, Thrown> {
     let field = field_of(info.obj(thread));
     let is_scalar = field.field_type().or_throw(thread)?.scalar().is_some();
-    Ok(!field.is_static() || (!field.is_thread_static() && (is_scalar || field.has_rva())))
+    Ok(if field.is_static() { !field.is_thread_static() && (is_scalar || field.has_rva()) } else { !field.is_apart() })
 }
 
 fn rva_data(thread: &mut Mutator, field: Field, address: Out<*const u8>, size: Out<u32>) -> Result<bool, Thrown> {
@@ -77,8 +75,11 @@ fn rva_data(thread: &mut Mutator, field: Field, address: Out<*const u8>, size: O
 
 /// `result` is a byref local of the caller.
 fn data_reference(thread: &mut Mutator, field: Field, target: Handle, result: Out<usize>) -> Result<(), Thrown> {
-    let offset = field.offset().or_throw(thread)?;
-    result.set(target.obj(thread).data() + offset as usize);
+    let (holder, offset) = match field.is_apart() {
+        true => thread.field_apart(target, field)?,
+        false => (target, field.object_offset().or_throw(thread)? as usize),
+    };
+    result.set(holder.bits() + offset);
     Ok(())
 }
 
@@ -128,6 +129,12 @@ fn with_place<R>(
     let ty = field.field_type().or_throw(thread)?;
     if ty.is_byref() || ty.is_byref_like() {
         return super::support::refuse(thread, "System.NotSupportedException", "NotSupported_ByRefLike");
+    }
+    if field.is_apart() {
+        let object = instance(thread).saturating_sub(cilica_abi::object::FIRST_FIELD as usize);
+        // SAFETY: only a class has such a field, so the instance is null or an object's first field.
+        let (holder, offset) = thread.field_apart(unsafe { thread.root_address(object) }, field)?;
+        return access(thread, ty, &|_| holder.bits() + offset);
     }
     if !field.is_static() {
         let offset = field.offset().or_throw(thread)? as usize;

@@ -1,11 +1,10 @@
 //! The cells of a method, and the rest of what the runtime keeps for it.
 
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering};
 
 use cilica_abi::cell::Cell;
 use cilica_types::Method;
-use once_cell::race::OnceRef;
 
 use crate::code::Code;
 use crate::runtime::Runtime;
@@ -15,8 +14,31 @@ use crate::{ids, transitions};
 pub(crate) struct MethodRecord {
     pub cell: Cell,
     /// Shared by all the instantiations of one form.
-    pub baseline: OnceRef<'static, Code>,
+    pub baseline: CodeSlot,
     rarities: AtomicUsize,
+}
+
+/// Code that racing threads publish once, and that only an edit takes away.
+#[derive(Default)]
+pub(crate) struct CodeSlot(AtomicPtr<Code>);
+
+impl CodeSlot {
+    #[inline]
+    pub fn get(&self) -> Option<&'static Code> {
+        // SAFETY: only `&'static Code` is ever stored.
+        unsafe { self.0.load(Ordering::Acquire).as_ref() }
+    }
+
+    /// Returns the code that won.
+    pub fn publish(&self, code: &'static Code) -> &'static Code {
+        let fresh = std::ptr::from_ref(code).cast_mut();
+        let _ = self.0.compare_exchange(std::ptr::null_mut(), fresh, Ordering::AcqRel, Ordering::Acquire);
+        self.get().unwrap_or(code)
+    }
+
+    pub fn clear(&self) {
+        self.0.store(std::ptr::null_mut(), Ordering::Release);
+    }
 }
 
 /// The part of a method's record that few methods need.
@@ -57,7 +79,7 @@ impl Runtime {
             method.attachment(),
             || MethodRecord {
                 cell: new_cell(transitions::compile(), 0, method.raw()),
-                baseline: OnceRef::new(),
+                baseline: CodeSlot::default(),
                 rarities: AtomicUsize::new(0),
             },
         )

@@ -2,7 +2,7 @@
 
 use cilica_abi::thread::{Helper, Trap};
 use cilica_gc::Placement;
-use cilica_types::{Lifetime, Type};
+use cilica_types::{Field, Lifetime, Type};
 
 use super::cells::{address_of, new_cell};
 use super::runtime_call::{Bindings, Implementation, Rooted, Shim};
@@ -39,6 +39,7 @@ pub(crate) fn cells(permanent: Lifetime, bindings: &Bindings) -> [usize; Helper:
                 ),
             },
             Helper::ThreadStatic => with(transitions::thread_static(), shim!(thread_static)),
+            Helper::FieldApart => with(slow, shim!(field_apart)),
             Helper::Throw => (slow, crate::exceptions::unwind::throw as Shim as usize),
             Helper::Rethrow => (slow, crate::exceptions::unwind::rethrow as Shim as usize),
             Helper::Resume => (slow, crate::exceptions::unwind::resume as Shim as usize),
@@ -134,6 +135,10 @@ fn resolve_virtual(thread: &mut Mutator, Rooted(object): Rooted, cell: usize) ->
 fn thread_static(thread: &mut Mutator, field: *const ThreadStatic) -> Result<usize, Thrown> {
     // SAFETY: that is the value of a `Symbol::ThreadStatic`.
     thread.thread_static_address(unsafe { &*field })
+}
+
+fn field_apart(thread: &mut Mutator, Rooted(object): Rooted, field: Field) -> Result<usize, Thrown> {
+    thread.field_apart(object, field).map(|(holder, offset)| holder.bits() + offset)
 }
 
 fn copy_references(thread: &Mutator, to: usize, from: usize, bytes: usize) {

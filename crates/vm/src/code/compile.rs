@@ -102,11 +102,15 @@ impl Runtime {
 
     /// Compiles a shared form before its first call. False if it needs an assembly that is not bound yet.
     pub(super) fn compile_ahead(&'static self, shared: Method) -> bool {
+        // An edit does not wait for this thread.
+        if shared.module().is_modifiable() {
+            return true;
+        }
         let (code, facts) = (&self.record(shared).baseline, Env::new(&self.environment));
         let compile = || code.get().is_none().then(|| self.compile_shared(&facts, shared, true).ok()).flatten();
         let (fresh, all_bound) = cilica_types::with_all_bound(compile);
         if let Some(fresh) = fresh {
-            let _ = code.set(fresh);
+            code.publish(fresh);
         }
         all_bound
     }
@@ -197,15 +201,20 @@ impl Mutator {
         let shared = method.shared_form();
         runtime.startup_profile.note(shared);
         let shared_code = &runtime.record(shared).baseline;
-        let code = match shared_code.get() {
-            Some(code) => code,
-            None => {
-                let fresh = self.compile_baseline(shared)?;
-                shared_code.get_or_init(|| fresh)
+        let code = loop {
+            if let Some(code) = shared_code.get() {
+                break code;
+            }
+            // Binding an assembly runs managed code, during which the method may be edited.
+            let generation = method.module().generation();
+            let fresh = self.compile_baseline(shared)?;
+            if method.module().generation() == generation {
+                break shared_code.publish(fresh);
             }
         };
+        runtime.note_if_modifiable(method, shared);
         let record = runtime.record(method);
-        if let CodeKind::Baseline(form) = &record.baseline.get_or_init(|| code).kind {
+        if let CodeKind::Baseline(form) = &record.baseline.publish(code).kind {
             let table = LinkTable::new(method.lifetime(), &record.cell, form, &runtime.binders);
             if form.profile_words > cilica_jit_api::profile::VALUE_WORDS {
                 runtime.note_profile(table);

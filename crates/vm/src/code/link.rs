@@ -103,7 +103,11 @@ impl Mutator {
 
     /// For the baseline frame that has just left managed code.
     pub(crate) fn bind_own_slot(&mut self, index: u32) -> Result<usize, Thrown> {
-        let baseline = self.runtime().existing_baseline(self.stopped_link_table().method());
+        let table = self.stopped_link_table();
+        let current =
+            self.runtime().existing_baseline(table.method()).filter(|it| it.table.address() == table.address());
+        // After an edit, only the frame knows its code.
+        let baseline = current.or_else(|| self.frames().next()?.linked_baseline());
         self.bind_slot(baseline.expect("the code that binds"), index)
     }
 

@@ -16,7 +16,9 @@ const UNSEEN: &str = "";
 const LONGEST: usize = 200;
 
 pub(super) fn null_expression(method: Method, offset: u32) -> Option<String> {
-    let (body, module) = (method.body().ok().flatten().filter(|_| !method.is_synthetic())?, method.module());
+    // The offset in an edited method may be into any of its bodies.
+    let is_known = !method.is_synthetic() && !method.is_edited();
+    let (body, module) = (method.body().ok().flatten().filter(|_| is_known)?, method.module());
     let symbols = module.path().and_then(|path| Symbols::find(module.image(), path)?.1.ok());
     let mut reader = Reader { method, symbols, stack: Vec::new() };
     let mut arrivals: HashMap<u32, Vec<Value>> = HashMap::new();

@@ -16,7 +16,7 @@ use super::{OrThrow, Thrown};
 use crate::calls::cells::new_cell;
 use crate::calls::invoke::Value;
 use crate::calls::runtime_call::Outcome;
-use crate::code::{Baseline, Code, CodeKind};
+use crate::code::Baseline;
 use crate::object::Handle;
 use crate::stack::{Activation, Frame};
 use crate::threads::mutator::Mutator;
@@ -141,12 +141,10 @@ impl Mutator {
     /// The clauses that an exception meets in one activation, in order.
     #[inline]
     fn clauses(&mut self, frame: &Frame, activation: &Activation) -> Clauses {
-        Clauses(activation.origin.region.map(|first| match frame.code {
-            Some(code @ Code { kind: CodeKind::Baseline(form), .. }) => {
-                (Baseline { code, form, table: frame.link_table() }, first)
-            }
+        Clauses(activation.origin.region.map(|first| match frame.linked_baseline() {
+            Some(baseline) => (baseline, first),
             // The optimizer has imported this method already, so compiling it cannot fail.
-            _ => match self.baseline_of(activation.method) {
+            None => match self.baseline_of(activation.method) {
                 Ok(baseline) => (baseline, first),
                 Err(_) => {
                     self.fail_fast(format_args!("Fatal error. Cannot compile the handlers of {}.", activation.method))

@@ -58,10 +58,15 @@ impl ThreadStatics {
     }
 }
 
+/// The type of a small object that can hold the field's value, and the value's offset in it.
+pub(crate) fn holder_of(field: Field) -> Result<(Type, u32), LoadError> {
+    let ty = field.field_type()?;
+    Ok(if ty.is_value_type() { (ty, FIRST_FIELD) } else { (ty.vector()?, VECTOR_ELEMENTS) })
+}
+
 impl Runtime {
     pub(crate) fn thread_static(&self, field: Field) -> Result<&'static ThreadStatic, LoadError> {
-        let ty = field.field_type()?;
-        let (holder, offset) = if ty.is_value_type() { (ty, FIRST_FIELD) } else { (ty.vector()?, VECTOR_ELEMENTS) };
+        let (holder, offset) = holder_of(field)?;
         Ok(self.attached(
             || field.lifetime(),
             field.attachment(),

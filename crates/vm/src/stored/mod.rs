@@ -167,9 +167,9 @@ impl Runtime {
 
     fn flavor_for(&self, sets: InstructionSets) -> Option<Flavor> {
         let baseline_only = self.settings.tiers == Tiers::BaselineOnly;
+        let calls_trivial_methods = self.environment.calls_trivial_methods.load(Relaxed);
         let switches =
-            [baseline_only, self.tiering.uses_profiles, self.environment.calls_trivial_methods.load(Relaxed)]
-                .map(u8::from);
+            [baseline_only, self.tiering.uses_profiles, calls_trivial_methods, self.types.allows_edits()].map(u8::from);
         Flavor::new(&[&switches[..], &sets.number().to_le_bytes()].concat())
     }
 

@@ -143,6 +143,9 @@ impl Observations for Process {
 
     fn body(&self, method: MethodId) -> Option<ExactBody> {
         let method = ids::method(method);
+        if method.module().is_modifiable() && !method.is_synthetic() {
+            return None;
+        }
         let body = self.0.shared_body(method).filter(|_| self.0.objection_to(method).is_none())?;
         let arguments = &method.originals();
         let exact = |&symbol: &Symbol| {
