@@ -38,6 +38,8 @@ pub fn make_overlay(root: &Path, library: &Path, folder: &Path) -> Result<(), Er
     if !is_vacant && !folder.join(MARKER).exists() {
         return Err(failed(folder)(io::Error::other("it is neither empty nor an overlay")));
     }
+    // Linking a file changes its stamp, which sets back every cache of code that rests on it.
+    fs::File::open(library).map_err(failed(library))?;
     let unfinished = folder.with_added_extension(std::process::id().to_string());
     let overlay = Overlay { root, library, folder: &unfinished };
     let replace = || {

@@ -27,8 +27,8 @@ pub fn command(mut parser: lexopt::Parser) -> Result<ExitCode, Failure> {
         }
     }
     let (path, result) = match program {
-        Some(program) if !is_framework => application(&program, &profiles, output.as_deref(), level)?,
-        None if is_framework && output.is_none() && profiles.is_empty() => framework(level)?,
+        Some(program) if !is_framework => until_steady(|| application(&program, &profiles, output.as_deref(), level))?,
+        None if is_framework && output.is_none() && profiles.is_empty() => until_steady(|| framework(level))?,
         _ => return Err(Failure::usage("`cilica compile` takes either a program or `--framework` alone")),
     };
     let Precompiled { bytes, baseline, optimized } = result;
@@ -37,6 +37,33 @@ pub fn command(mut parser: lexopt::Parser) -> Result<ExitCode, Failure> {
         "Compiled {baseline} methods and optimized {optimized} into {} ({size}).",
         path.display()
     ))
+}
+
+enum Setback {
+    /// Even a new link to the file counts, since that cannot be told from a write that restored its time.
+    Changed(&'static Path),
+    Failed(Failure),
+}
+
+impl<T: Into<Failure>> From<T> for Setback {
+    fn from(cause: T) -> Self {
+        Self::Failed(cause.into())
+    }
+}
+
+fn until_steady<T>(attempt: impl Fn() -> Result<T, Setback>) -> Result<T, Failure> {
+    let mut attempts_left = 3;
+    loop {
+        attempts_left -= 1;
+        match attempt() {
+            Ok(result) => return Ok(result),
+            Err(Setback::Failed(failure)) => return Err(failure),
+            Err(Setback::Changed(path)) if attempts_left == 0 => {
+                return Err(Failure::in_file(path, "it keeps changing while it is compiled"));
+            }
+            Err(Setback::Changed(path)) => eprintln!("cilica: {}: it has changed; starting over", path.display()),
+        }
+    }
 }
 
 /// `None` is this processor's.
@@ -54,7 +81,7 @@ fn application(
     profiles: &[PathBuf],
     output: Option<&Path>,
     level: Option<InstructionSets>,
-) -> Result<(PathBuf, Precompiled), Failure> {
+) -> Result<(PathBuf, Precompiled), Setback> {
     let app = App::resolve_with(program, &Search::from_environment(), &Options::default())?;
     let beside = cilica_vm::precompiled_path(&app.path);
     let path = output.map_or(beside.clone(), |folder| folder.join(beside.file_name().unwrap_or_default()));
@@ -87,7 +114,7 @@ fn referenced_from(main: Module, is_wanted: impl Fn(&Module) -> bool) -> Vec<Mod
     modules
 }
 
-fn framework(level: Option<InstructionSets>) -> Result<(PathBuf, Precompiled), Failure> {
+fn framework(level: Option<InstructionSets>) -> Result<(PathBuf, Precompiled), Setback> {
     let folder = Folder::from_environment().map_err(Failure::new)?.ok_or_else(|| Failure::new(WHY_OFF))?;
     lock_all(&folder)?;
     let framework = Framework::find()?;
@@ -122,7 +149,7 @@ fn precompile(
     flavor: Flavor,
     roots: &[Module],
     is_framework: bool,
-) -> Result<Precompiled, Failure> {
+) -> Result<Precompiled, Setback> {
     const WIDTH: usize = 40;
     let has_terminal = std::io::stderr().is_terminal();
     let show = |Progress { done, known }| {
@@ -134,5 +161,5 @@ fn precompile(
     if has_terminal {
         eprint!("\r\x1b[K");
     }
-    result.ok_or_else(|| Failure::new("the class library changed while it was being compiled"))
+    result.map_err(Setback::Changed)
 }

@@ -23,6 +23,7 @@ cases![
     what_others_can_write_is_not_used,
     the_limit_bounds_the_folder,
     precompiled_code_survives_a_move,
+    precompiling_names_a_file_that_keeps_changing,
     hot_methods_start_optimized,
     a_profile_outlasts_rebuilding,
     a_profile_of_deep_generics_can_be_read,
@@ -318,6 +319,22 @@ fn precompiled_code_survives_a_move(sandbox: &Sandbox) -> Result<()> {
     loads_nothing(run_with(sandbox, &["moved/cached.dll"], &without_avx512)?.exits(0)?)?;
     sandbox.run(&["compile", "cached.dll", "--cpu", "z80"])?.fails_with(&["z80", "x86-64-v3"])?;
     sandbox.run(&["compile", "cached.dll", "-o", "cached.dll/folder"])?.fails_with(&["cached.cilica", "cannot write"])
+}
+
+fn precompiling_names_a_file_that_keeps_changing(sandbox: &Sandbox) -> Result<()> {
+    add_application(sandbox)?;
+    let (file, link) = (sandbox.path(INNER), sandbox.path("link"));
+    let compile = std::thread::scope(|scope| {
+        let compile = scope.spawn(|| sandbox.run(&["compile", "cached.dll"]));
+        while !compile.is_finished() {
+            fs::hard_link(&file, &link).and_then(|()| fs::remove_file(&link))?;
+            std::thread::sleep(std::time::Duration::from_millis(2));
+        }
+        compile.join().expect("no panic")
+    })?;
+    compile.fails_with(&[INNER, "starting over", "keeps changing"])?;
+    anyhow::ensure!(!sandbox.path("cached.cilica").exists(), "a file without that assembly's code is left");
+    Ok(())
 }
 
 const MIXED: &str = "Program:Mixed(long) [optimized";

@@ -1,6 +1,7 @@
 //! `cilica compile`: compiles every method of some assemblies, and all that those name, without running any of it.
 
 use std::collections::VecDeque;
+use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Condvar, Mutex};
 
@@ -110,15 +111,15 @@ fn on_all_processors(work: impl Fn() + Sync) {
 }
 
 impl Runtime {
-    /// Makes a pack, on all processors. `None` if the class library has changed meanwhile. With `framework_only`, the
-    /// code rests on nothing outside CoreLib's folder.
+    /// Makes a pack, on all processors. The error is a file that may have changed meanwhile. With `framework_only`,
+    /// the code rests on nothing outside CoreLib's folder.
     pub fn precompile(
         &'static self,
         roots: &[Module],
         framework_only: bool,
         flavor: Flavor,
         report: &(dyn Fn(Progress) + Sync),
-    ) -> Option<Precompiled> {
+    ) -> Result<Precompiled, &'static Path> {
         // What a profile has seen comes first, and so lies together in the file.
         let (mut work, (profiled, hot)) = (Work::default(), self.given_methods());
         profiled.into_iter().for_each(|method| work.add(method));
@@ -129,7 +130,8 @@ impl Runtime {
         roots.iter().for_each(|&module| work.add_module(module));
         let (work, changed) = (Mutex::new(work), Condvar::new());
         on_all_processors(|| self.compile_all(&work, &changed, report));
-        let mut writer = PackWriter::new(self.types, flavor, None, framework_only.then(|| self.framework_folder()))?;
+        let writer = PackWriter::new(self.types, flavor, None, framework_only.then(|| self.framework_folder()));
+        let mut writer = writer.ok_or_else(|| self.types.corelib().path().expect("CoreLib has a file"))?;
         for draft in work.into_inner().expect("poisoned").drafts {
             draft.add_to(&mut writer);
         }
@@ -143,8 +145,12 @@ impl Runtime {
                 report(Progress { done: next.load(Relaxed).min(hot.len()), known: hot.len() });
             }
         });
+        let mut files = self.types.modules().into_iter().filter_map(Module::file);
+        if let Some(file) = files.find(|file| !file.is_unchanged()) {
+            return Err(&file.path);
+        }
         let [baseline, optimized] = [Kind::Baseline, Kind::Optimized].map(|kind| writer.count(kind));
-        Some(Precompiled { bytes: writer.to_bytes(dense), baseline, optimized })
+        Ok(Precompiled { bytes: writer.to_bytes(dense), baseline, optimized })
     }
 
     fn compile_all(&self, work: &Mutex<Work>, changed: &Condvar, report: &(dyn Fn(Progress) + Sync)) {
