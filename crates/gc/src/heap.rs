@@ -6,7 +6,7 @@
 use std::io;
 use std::sync::atomic::{AtomicBool, AtomicI32, Ordering::Relaxed};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, TryLockError};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use cilica_abi::method_table::MethodTable;
 
@@ -47,6 +47,7 @@ pub struct Heap {
     /// Goes with the lock on the state.
     pub(crate) background_has_work: Condvar,
     state: Mutex<State>,
+    background_locked_last: AtomicBool,
     finalization: Mutex<Finalization>,
     pub(crate) stripes: Stripes,
     pub(crate) handle_table: Mutex<HandleTable>,
@@ -139,6 +140,7 @@ impl Heap {
             pausing_processor: (-1).into(),
             background_has_work: Condvar::new(),
             state: state.into(),
+            background_locked_last: false.into(),
             finalization: Mutex::default(),
             stripes: Stripes::default(),
             handle_table: Mutex::default(),
@@ -203,10 +205,32 @@ impl Heap {
     }
 
     pub(crate) fn state(&self) -> MutexGuard<'_, State> {
+        if self.background_locked_last.load(Relaxed) {
+            return self.state_after_background();
+        }
         lock(&self.state)
     }
 
-    pub(crate) fn try_state(&self) -> Option<MutexGuard<'_, State>> {
+    /// The background thread holds the lock for tens of microseconds, and a sleeper can wake milliseconds late.
+    #[cold]
+    fn state_after_background(&self) -> MutexGuard<'_, State> {
+        const PATIENCE: Duration = Duration::from_micros(500);
+        let started = Instant::now();
+        let mut state = self.try_state();
+        while state.is_none() && self.background_locked_last.load(Relaxed) && started.elapsed() < PATIENCE {
+            std::hint::spin_loop();
+            state = self.try_state();
+        }
+        let state = state.unwrap_or_else(|| lock(&self.state));
+        self.background_locked_last.store(false, Relaxed);
+        state
+    }
+
+    pub(crate) fn try_state_in_background(&self) -> Option<MutexGuard<'_, State>> {
+        self.try_state().inspect(|_| self.background_locked_last.store(true, Relaxed))
+    }
+
+    fn try_state(&self) -> Option<MutexGuard<'_, State>> {
         match self.state.try_lock() {
             Err(TryLockError::Poisoned(poisoned)) => Some(poisoned.into_inner()),
             result => result.ok(),

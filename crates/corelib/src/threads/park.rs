@@ -105,7 +105,7 @@ impl Parker {
             match listener.map(|context| wait_notification::wait_through(thread, context, wake_ups, deadline)) {
                 Some(Err(thrown)) => break Woken::Failed(thread.catch(thrown)),
                 Some(Ok(())) => {}
-                None => thread.blocking(|| self.park(deadline)),
+                None => thread.sleeping(|| self.park(deadline)),
             }
         };
         self.waiting.store(false, SeqCst);

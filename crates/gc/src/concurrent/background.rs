@@ -189,7 +189,7 @@ impl Heap {
     fn state_without_waiting(&self) -> MutexGuard<'_, State> {
         loop {
             os::leave_processor(self.pausing_processor.load(Relaxed));
-            match self.try_state() {
+            match self.try_state_in_background() {
                 Some(state) => return state,
                 None => std::thread::sleep(BREATH),
             }

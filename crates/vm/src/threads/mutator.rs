@@ -4,7 +4,7 @@ use std::any::Any;
 use std::cell::{Cell, RefCell};
 use std::mem::offset_of;
 use std::ptr::NonNull;
-use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicUsize, Ordering};
 
 use cilica_abi::thread::{MODE_NATIVE, ThreadContext};
 use cilica_gc::{RootKind, Roots};
@@ -46,6 +46,8 @@ pub struct Mutator {
     pub(super) entries: AtomicU32,
     /// The exit record of a native call that a signal may end.
     pub(super) evictable_call: AtomicUsize,
+    /// It will run a full fence before it next enters managed mode.
+    pub(super) is_asleep: AtomicBool,
 }
 
 pub(crate) const THREAD_STATICS: usize = offset_of!(Mutator, statics.table);
@@ -87,6 +89,7 @@ impl Runtime {
             is_guest,
             entries: 0.into(),
             evictable_call: 0.into(),
+            is_asleep: false.into(),
         };
         let mut threads = self.threads.lock();
         let thread = Box::leak(Box::new(thread));

@@ -2,9 +2,10 @@
 //!
 //! A thread changes mode with a plain store and then reads its poll word. The thread that wants a
 //! pause sets every poll word and then forces a fence on all processors, so that either it sees the
-//! mode or the other sees the poll.
+//! mode or the other sees the poll. That waits for an answer from each busy processor, which can take milliseconds
+//! in a virtual machine; so a thread that sleeps runs a fence of its own on waking, and needs no other.
 
-use std::sync::atomic::{AtomicU32, Ordering, compiler_fence};
+use std::sync::atomic::{AtomicU32, Ordering, compiler_fence, fence};
 use std::sync::{Mutex, MutexGuard};
 
 use cilica_abi::thread::{MODE_MANAGED, MODE_NATIVE};
@@ -98,6 +99,17 @@ impl Mutator {
         result
     }
 
+    /// [`Self::blocking`] for a long wait, which must not enter managed mode.
+    pub fn sleeping<R>(&mut self, wait: impl FnOnce() -> R) -> R {
+        self.context.mode.store(MODE_NATIVE, Ordering::Release);
+        self.is_asleep.store(true, Ordering::Release);
+        let result = wait();
+        self.is_asleep.store(false, Ordering::Relaxed);
+        fence(Ordering::SeqCst);
+        self.enter_managed_mode();
+        result
+    }
+
     /// Waits for a pause to end, or gives a sample, if one is wanted.
     pub fn poll(&mut self) {
         let requests = self.context.poll.load(Ordering::Acquire);
@@ -152,14 +164,15 @@ impl Mutator {
 
     /// Runs `work` on all threads, this one included, while none of them runs managed code.
     pub fn with_world_stopped<R>(&mut self, work: impl FnOnce(&[&Mutator]) -> R) -> R {
-        let registry = &self.runtime().threads;
+        let (registry, own) = (&self.runtime().threads, std::ptr::from_ref(self));
         self.blocking(|| {
             let addresses = registry.lock();
             // SAFETY: a thread removes itself, under this lock, before its `Mutator` is freed.
             let threads: Vec<&Mutator> =
                 addresses.iter().map(|&address| unsafe { &*(address as *const Mutator) }).collect();
             threads.iter().for_each(|thread| _ = thread.context.poll.fetch_or(PAUSE, Ordering::Relaxed));
-            if threads.len() > 1 {
+            fence(Ordering::SeqCst);
+            if threads.iter().any(|&thread| !std::ptr::eq(thread, own) && !thread.is_asleep.load(Ordering::Acquire)) {
                 registry.fence_all_processors();
             }
             threads.iter().for_each(|thread| thread.wait_until_stopped());
