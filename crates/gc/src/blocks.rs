@@ -263,12 +263,13 @@ impl Blocks {
 
     /// Sets a few empty blocks aside. The caller touches them without the lock, and then calls [`Self::add_ready`].
     pub fn take_unready(&mut self) -> Vec<Range<usize>> {
-        self.unready += SLICE;
-        let take = |_| {
+        let mut blocks = Vec::<Range<usize>>::new();
+        while blocks.len() < SLICE && !blocks.last().is_some_and(|last| last.end.is_multiple_of(HUGE_PAGE_SIZE)) {
             let index = self.take_empty_block();
-            self.range_of(index)
-        };
-        (0..SLICE).map(take).collect()
+            blocks.push(self.range_of(index));
+        }
+        self.unready += blocks.len();
+        blocks
     }
 
     pub fn add_ready(&mut self, blocks: &[Range<usize>]) {

@@ -280,11 +280,12 @@ impl State {
     fn resize(&mut self, kind: CollectionKind, report: &NurseryReport, before: &SpaceSizes) {
         let alive = self.old.object_bytes();
         self.policy.after_nursery(report, alive);
+        self.young.expect(self.policy.nursery_size);
         let keeps_nothing = kind == CollectionKind::Compacting || self.idleness.is_collecting();
         if keeps_nothing {
             self.young.trim(0, 0);
         } else if self.stress.is_none() {
-            let nursery = self.policy.kept_nursery_size();
+            let nursery = self.policy.kept_nursery_size(alive);
             self.young.trim(nursery + nursery / 8, self.policy.survivor_capacity(nursery));
         }
         if kind.is_blocking() {
@@ -293,7 +294,7 @@ impl State {
             self.plan_trimming(before, keeps_nothing);
             while !self.old.trim_some() {}
             self.note_end_of_old_collection();
-        } else if self.cycle.phase == Phase::Resting {
+        } else {
             // What was kept for large objects is of no use if small ones fill the old generation instead.
             self.old.large.give_back(self.old.small_bytes.saturating_sub(before.old + before.pinned));
         }

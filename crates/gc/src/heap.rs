@@ -97,10 +97,11 @@ impl Heap {
     pub fn new(config: Config) -> io::Result<Self> {
         let (layout, memory) = Layout::reserve(config.heap_limit.unwrap_or_else(os::default_heap_limit))?;
         let created = Instant::now();
+        let policy = Policy::new(&config, &layout);
         let state = State {
-            young: Young::new(&layout),
+            young: Young::new(&layout, policy.nursery_size),
             old: Old::new(layout),
-            policy: Policy::new(&config, &layout),
+            policy,
             cycle: Cycle::default(),
             idleness: Idleness::default(),
             expected_bytes: 0,

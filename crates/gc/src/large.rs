@@ -48,6 +48,9 @@ pub(crate) struct Large {
     cursor: usize,
     /// The free memory that trimming has yet to leave.
     kept_bytes: usize,
+    /// How much more [`Self::give_back`] is to give, and where it goes on looking.
+    owed_bytes: usize,
+    giving_cursor: usize,
     tally: Tally,
 }
 
@@ -79,6 +82,8 @@ impl Large {
             marks: Marks::None,
             cursor: 0,
             kept_bytes: 0,
+            owed_bytes: 0,
+            giving_cursor: 0,
             tally: Tally::default(),
         }
     }
@@ -263,15 +268,34 @@ impl Large {
 
     /// The highest `kept_bytes` of the free pages will stay.
     pub fn begin_trimming(&mut self, kept_bytes: usize) {
-        (self.cursor, self.kept_bytes) = (self.top(), kept_bytes);
+        (self.cursor, self.kept_bytes, self.owed_bytes) = (self.top(), kept_bytes, 0);
     }
 
-    /// Gives back about so many bytes of free pages, if that is worth a walk. Not during a sweep or other trimming.
+    /// Gives back about so many bytes of free pages, the lowest first. What a short walk does not find stays owed.
     pub fn give_back(&mut self, bytes: usize) {
-        let free = self.committed_bytes().saturating_sub(self.used_bytes);
-        if bytes.min(free) >= HUGE_PAGE_SIZE / 2 && self.runs.len() <= 16 * SWEEP_SLICE {
-            self.begin_trimming(free.saturating_sub(bytes));
-            while !self.trim_some() {}
+        const MOST_WINDOWS: usize = 8;
+        self.owed_bytes = (self.owed_bytes + bytes).min(self.committed_bytes().saturating_sub(self.used_bytes));
+        for _ in 0..MOST_WINDOWS {
+            if self.owed_bytes < HUGE_PAGE_SIZE / 4 {
+                return;
+            }
+            let touched = self.lowest_touched()..self.top();
+            let start = if touched.contains(&self.giving_cursor) { self.giving_cursor } else { touched.start };
+            self.giving_cursor = (start + 1).next_multiple_of(HUGE_PAGE_SIZE);
+            let before = self.committed_bytes();
+            self.gaps(start..self.giving_cursor).into_iter().for_each(|gap| self.discard(gap));
+            self.owed_bytes = self.owed_bytes.saturating_sub(before - self.committed_bytes());
+        }
+    }
+
+    fn discard(&mut self, free: Range<usize>) {
+        let (layout, pages) = (self.layout, free.start.next_multiple_of(PAGE_SIZE)..free.end / PAGE_SIZE * PAGE_SIZE);
+        if !pages.is_empty() {
+            // SAFETY: the pages are free.
+            self.set_dirty(pages, false, |pages| unsafe {
+                os::discard(pages.clone());
+                layout.discard_tables(pages);
+            });
         }
     }
 
@@ -287,15 +311,7 @@ impl Large {
         for gap in self.gaps(window) {
             let kept = gap.len().min(self.kept_bytes);
             self.kept_bytes -= kept;
-            let (layout, pages) =
-                (self.layout, gap.start.next_multiple_of(PAGE_SIZE)..(gap.end - kept) / PAGE_SIZE * PAGE_SIZE);
-            if !pages.is_empty() {
-                // SAFETY: the pages are free.
-                self.set_dirty(pages, false, |pages| unsafe {
-                    os::discard(pages.clone());
-                    layout.discard_tables(pages);
-                });
-            }
+            self.discard(gap.start..gap.end - kept);
         }
         false
     }

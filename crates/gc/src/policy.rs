@@ -27,6 +27,8 @@ const CONCURRENT_FROM: usize = 8 << 20;
 /// Beside a concurrent old generation, the nursery is sized to be collected in about this time.
 const PAUSE_TARGET: Duration = Duration::from_micros(1000);
 const MOST_READY: usize = 32 << 20;
+/// From here on, a few megabytes are worth less than a page fault in a pause.
+const LARGE_HEAP: usize = 128 << 20;
 
 /// What a concurrent cycle may evacuate.
 pub(crate) struct EvacuationSteps {
@@ -97,12 +99,8 @@ impl Policy {
     }
 
     /// The nursery whose memory is kept. Getting it back would cost a pause more than keeping it costs a large heap.
-    pub fn kept_nursery_size(&self) -> usize {
-        if self.old_collection().is_blocking() {
-            self.nursery_size
-        } else {
-            self.nursery_size.max(self.smallest_nursery)
-        }
+    pub fn kept_nursery_size(&self, old_bytes: usize) -> usize {
+        self.nursery_size.max(if old_bytes < LARGE_HEAP { 0 } else { self.smallest_nursery })
     }
 
     /// Survivors beyond this many bytes are promoted at once.
@@ -165,7 +163,8 @@ impl Policy {
         if self.old_collection().is_blocking() {
             0
         } else {
-            (used / 32).min(MOST_READY).min(self.old_limit().saturating_sub(used) / 2)
+            let wanted = if used < LARGE_HEAP { BLOCK_SIZE.max(used / 128) } else { used / 32 };
+            wanted.min(MOST_READY).min(self.old_limit().saturating_sub(used) / 2)
         }
     }
 

@@ -20,6 +20,9 @@ pub(crate) struct Young {
     cursor: usize,
     /// Eden is still zero from here on.
     untouched: usize,
+    /// Huge pages have been asked for up to here, but for the first, and are worth having up to there.
+    huge_end: usize,
+    expected_end: usize,
     /// The parts of eden handed out since the last collection, ascending. Each is packed with objects
     /// from its start, then zero.
     buffers: Vec<Range<usize>>,
@@ -65,17 +68,26 @@ impl Buffer {
 }
 
 impl Young {
-    pub fn new(layout: &Layout) -> Self {
+    pub fn new(layout: &Layout, nursery_size: usize) -> Self {
         let start = layout.start;
-        Self {
+        let mut young = Self {
             eden: start..start + layout.young_size / 2,
             cursor: start,
             untouched: start,
+            huge_end: start + HUGE_PAGE_SIZE,
+            expected_end: start,
             buffers: Vec::new(),
             islands: Vec::new(),
             survivors: Survivors::default(),
             touched: [0; SURVIVOR_AREAS],
-        }
+        };
+        young.expect(nursery_size);
+        young
+    }
+
+    /// Only the huge pages that a nursery of this size fills are used: its last buffer must not cost a whole one.
+    pub fn expect(&mut self, nursery_size: usize) {
+        self.expected_end = self.eden.start + (nursery_size / HUGE_PAGE_SIZE).max(1) * HUGE_PAGE_SIZE;
     }
 
     pub fn eden(&self) -> Range<usize> {
@@ -104,9 +116,9 @@ impl Young {
         let end = gap_end.min(start + most);
         let dirty_end = self.untouched.clamp(start, end);
         // A program that has come this far will use the whole nursery, again and again.
-        let huge_from = self.eden.start + HUGE_PAGE_SIZE;
-        if self.untouched <= huge_from && end > huge_from {
-            os::advise_huge_pages(huge_from..self.eden.end, true);
+        if end > self.huge_end && self.expected_end > self.huge_end {
+            os::advise_huge_pages(self.huge_end..self.expected_end, true);
+            self.huge_end = self.expected_end;
         }
         self.cursor = end;
         self.untouched = self.untouched.max(end);
@@ -149,6 +161,11 @@ impl Young {
     /// Just after a collection, gives back the memory beyond what the next one is expected to use.
     pub fn trim(&mut self, eden_bytes: usize, survivor_bytes: usize) {
         self.untouched = self.discard_above(self.cursor.max(self.eden.start + eden_bytes)..self.untouched);
+        let whole_end = (self.untouched / HUGE_PAGE_SIZE * HUGE_PAGE_SIZE).max(self.expected_end);
+        if whole_end < self.huge_end {
+            os::advise_huge_pages(whole_end..self.huge_end, false);
+            self.huge_end = whole_end;
+        }
         for index in 0..SURVIVOR_AREAS {
             let start = self.area(index).start;
             let in_use = if start == self.survivors.room.start { self.survivors.used().len() } else { 0 };
