@@ -94,6 +94,11 @@ impl Framework {
         installed
     }
 
+    /// The installation, unless the class library is an application's own.
+    pub fn root(&self) -> Option<&Path> {
+        self.directory.parent().filter(|it| it.ends_with(Path::new("shared").join(BASE_FRAMEWORK)))?.ancestors().nth(2)
+    }
+
     pub fn core_library(&self) -> PathBuf {
         self.directory.join("System.Private.CoreLib.dll")
     }

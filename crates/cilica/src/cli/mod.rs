@@ -6,6 +6,7 @@ mod compile;
 mod disasm;
 mod failure;
 mod host;
+pub mod host_path;
 mod info;
 mod inspect;
 mod jit;

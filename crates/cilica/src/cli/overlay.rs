@@ -25,7 +25,7 @@ pub fn command(mut parser: lexopt::Parser) -> Result<ExitCode, Failure> {
     // An installation with an SDK serves more.
     let root = match Sdk::find() {
         Ok(sdk) => sdk.root,
-        Err(_) => Framework::find()?.directory.ancestors().nth(3).unwrap_or("/".as_ref()).to_owned(),
+        Err(_) => Framework::find()?.root().unwrap_or("/".as_ref()).to_owned(),
     };
     cilica_host::make_overlay(&root, &library, &folder)?;
     let folder = folder.canonicalize().unwrap_or(folder);

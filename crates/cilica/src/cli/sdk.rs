@@ -39,7 +39,9 @@ pub fn takes(argument: &str, is_standing_in: bool) -> bool {
 
 pub fn command(mut parser: lexopt::Parser) -> Result<ExitCode, Failure> {
     let folder = std::env::current_dir().unwrap_or_default();
-    let program = Sdk::for_folder(&Search::from_environment(), &folder)?.directory.join("dotnet.dll");
-    let builder = cilica::Builder::from(run::resolve(&program, &Options::default())?);
-    run::run(builder.arguments(parser.raw_args()?), Default::default())
+    let sdk = Sdk::for_folder(&Search::from_environment(), &folder)?.directory;
+    let mut arguments = parser.raw_args()?;
+    // The SDK would hand it on to the stock runtime.
+    let program = if arguments.next_if(|first| first == "fsi").is_some() { "FSharp/fsi.dll" } else { "dotnet.dll" };
+    run::run(run::sole_program(&sdk.join(program), &Options::default())?.arguments(arguments), Default::default())
 }

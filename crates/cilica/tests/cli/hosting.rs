@@ -9,6 +9,7 @@ use std::fs;
 crate::cases![
     lists_what_is_installed,
     tools_reach_the_sdk_through_cilica,
+    fsharp_scripts_run_here_and_see_the_reference_assemblies,
     exec_takes_the_options_of_dotnet,
     startup_hooks_run_before_main,
     plugins_find_their_dependencies,
@@ -31,6 +32,13 @@ fn tools_reach_the_sdk_through_cilica(sandbox: &Sandbox) -> Result<()> {
     Run::of(&mut as_dotnet)?.exits(0)?.prints(&[&version])?;
     sandbox.write("global.json", r#"{ "sdk": { "version": "10.9.900" } }"#)?;
     sandbox.run(&["build"])?.exits(155)?.fails_with(&["global.json", "10.9.900"])
+}
+
+fn fsharp_scripts_run_here_and_see_the_reference_assemblies(sandbox: &Sandbox) -> Result<()> {
+    sandbox.write("path.fsx", r#"printfn "on %s" System.Environment.ProcessPath"#)?;
+    sandbox.write("hidden.fsx", r#"Internal.Console.WriteLine "only the implementation has this""#)?;
+    let run = sandbox.run(&["fsi", "--nologo", "--load:path.fsx", "--exec", "hidden.fsx"])?;
+    run.prints(&[&format!("on {}", crate::cilica().canonicalize()?.display())])?.fails_with(&["hidden.fsx", "FS0039"])
 }
 
 fn exec_takes_the_options_of_dotnet(sandbox: &Sandbox) -> Result<()> {
