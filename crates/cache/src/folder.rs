@@ -156,7 +156,9 @@ impl Folder {
     pub fn replace(path: &Path, unfinished: &Path, bytes: &[u8], mode: u32) -> io::Result<()> {
         let _ = fs::remove_file(unfinished);
         let file = File::options().write(true).create_new(true).mode(mode).open(unfinished);
-        let written = file.and_then(|mut file| file.write_all(bytes)).and_then(|()| fs::rename(unfinished, path));
+        // The page cache keeps a file in pieces as large as the writes, and a fault maps a whole piece.
+        let write = |mut file: File| bytes.chunks(64 << 10).try_for_each(|chunk| file.write_all(chunk));
+        let written = file.and_then(write).and_then(|()| fs::rename(unfinished, path));
         written.inspect_err(|_| _ = fs::remove_file(unfinished))
     }
 

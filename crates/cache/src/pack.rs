@@ -110,6 +110,12 @@ impl Pack {
         range.start as usize..range.end as usize
     }
 
+    /// See [`cilica_types::release_pages`].
+    pub fn release_pages(&self) {
+        // SAFETY: the mapping is read-only.
+        unsafe { cilica_types::release_pages(self.reader.mapped()) };
+    }
+
     pub fn count(&self, kind: Kind) -> usize {
         self.reader.counts[kind as usize]
     }

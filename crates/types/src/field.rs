@@ -172,6 +172,7 @@ impl Field {
     pub fn rva_address(self) -> Result<Option<usize>> {
         let (Some(data), module) = (self.rva_data()?, self.module()) else { return Ok(None) };
         let row = module.metadata().field_rva_of(self.token()).filter(|_| module.file().is_some());
+        row.and(module.file()).into_iter().for_each(|file| file.lend(data));
         if row.is_some_and(|row| module.image().is_writable(row.rva())) {
             crate::file::allow_writes(data).map_err(|error| LoadError::bad_image(module, error))?;
         }

@@ -110,7 +110,7 @@ pub use builder::Builder;
 pub use cilica_metadata::{ElementType, Token};
 pub use error::{InModule, LoadError, LoadErrorKind, Result};
 pub use field::Field;
-pub use file::{FileStamp, MappedFile};
+pub use file::{FileStamp, MappedFile, release_pages};
 pub use format::NameFormat;
 pub use instruction_sets::{InstructionSets, VectorLevel};
 pub use known::Known;

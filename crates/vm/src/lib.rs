@@ -6,6 +6,7 @@
 //! and `calls/invoke.rs` the reverse.
 
 mod calls;
+mod clock;
 mod code;
 mod debugging;
 mod domain;
@@ -16,6 +17,7 @@ mod ids;
 mod listener;
 pub mod memory;
 mod object;
+mod residence;
 mod retention;
 mod runtime;
 pub mod settings;

@@ -53,6 +53,7 @@ impl Mutator {
             let heap_bytes = after.eden + after.survivors + after.old + after.large + after.pinned;
             let _ = listener.send(crate::Event::Collection { is_full: outcome.has_judged_old, pause, heap_bytes });
         }
+        runtime.note_growth();
         if outcome.has_judged_old {
             runtime.after_full_collection();
         }

@@ -121,7 +121,7 @@ impl Runtime {
             && let Some(code) = self.install_stored_baseline(method, found)
         {
             if found.is_own {
-                stored.count_hit()
+                stored.count_hit(self)
             } else {
                 note(None)
             }

@@ -134,9 +134,13 @@ impl Stored {
         self.own.as_ref().and_then(Source::opened).is_some_and(|space| space.pack.count(kind) != 0)
     }
 
-    fn count_hit(&self) {
+    fn count_hit(&self, runtime: &Runtime) {
         // A lost count does no harm, and this is cheaper than an atomic addition.
-        self.hits.store(self.hits.load(Relaxed) + 1, Relaxed);
+        let hits = self.hits.load(Relaxed) + 1;
+        self.hits.store(hits, Relaxed);
+        if hits.is_multiple_of(256) {
+            runtime.note_growth();
+        }
     }
 }
 

@@ -13,6 +13,7 @@ use hashbrown::HashSet;
 use super::baseline::mark_unstorable;
 use super::optimized::HotMethod;
 use super::{News, Source, Stored};
+use crate::clock::{process_time, thread_time};
 use crate::runtime::Runtime;
 
 /// A pack is rewritten only for news of at least one part in this many.
@@ -34,7 +35,7 @@ impl Runtime {
     /// Returns at once, and leaves the work to a process that outlives this one. Whatever goes wrong costs only the speed
     /// of later runs.
     pub fn save_code_in_background(&'static self) {
-        let budget = Duration::from_secs(2) + 2 * processor_time(libc::CLOCK_PROCESS_CPUTIME_ID);
+        let budget = Duration::from_secs(2) + 2 * process_time();
         let Some((mut saver, lock)) = self.prepare_to_save(budget) else { return };
         let is_worthwhile = |source: &&Source| is_worth_sharing(source, &saver.news) && lock.try_take(&source.path);
         saver.framework = saver.stored.framework.as_ref().filter(is_worthwhile);
@@ -120,7 +121,7 @@ impl Saver {
         if !self.hot.is_empty() {
             self.save_optimized(path, &mut writer, &self.hot, &loaded);
         }
-        self.report(format_args!("writer: {} ms of processor time", own_time().as_millis()));
+        self.report(format_args!("writer: {} ms of processor time", thread_time().as_millis()));
     }
 
     fn report(&self, line: std::fmt::Arguments) {
@@ -145,11 +146,11 @@ impl Saver {
 
     /// This can take seconds, so what is ready is published now and then.
     fn save_optimized(&self, path: &Path, writer: &mut PackWriter, hot: &[HotMethod], loaded: &HashSet<Module>) {
-        let (mut profiled, mut next_publication) = (HashSet::new(), own_time() + Duration::from_secs(1));
-        for method in hot.iter().take_while(|_| own_time() < self.budget) {
-            if own_time() > next_publication {
+        let (mut profiled, mut next_publication) = (HashSet::new(), thread_time() + Duration::from_secs(1));
+        for method in hot.iter().take_while(|_| thread_time() < self.budget) {
+            if thread_time() > next_publication {
                 self.publish(path, writer);
-                next_publication = own_time() * 2;
+                next_publication = thread_time() * 2;
             }
             let draft = self.runtime.draft_optimized(method, Some(loaded));
             self.runtime.add_optimized(method, draft, writer, &mut profiled);
@@ -180,15 +181,4 @@ impl Saver {
         };
         self.report(format_args!("{}: {outcome}", path.display()));
     }
-}
-
-fn own_time() -> Duration {
-    processor_time(libc::CLOCK_THREAD_CPUTIME_ID)
-}
-
-fn processor_time(clock: libc::clockid_t) -> Duration {
-    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-    // SAFETY: the call only writes `time`.
-    unsafe { libc::clock_gettime(clock, &mut time) };
-    Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
 }

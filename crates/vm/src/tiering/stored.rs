@@ -4,13 +4,14 @@
 //! to initialize, so it is tried again after ever more calls, and once more when the method is hot.
 
 use std::sync::atomic::Ordering;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use cilica_cache::Kind;
 use cilica_jit_api::slot_ir::OpIndex;
 use cilica_types::Method;
 
 use super::{Job, MOST_FAILED_GUESSES, Progress, State, Status, Tiering};
+use crate::clock::process_time;
 use crate::code::Code;
 use crate::code::link_table::LinkTable;
 use crate::runtime::Runtime;
@@ -21,7 +22,7 @@ use crate::threads::mutator::Mutator;
 /// The calls and loop turns after which a method that a given profile calls hot is optimized. By then, what it uses
 /// has been bound and initialized.
 const EARLY_COUNT: i32 = 30;
-/// Stored code that could be better is compiled again only in a process that has lasted this long,
+/// Stored code that could be better is compiled again only in a process that has worked this long,
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 /// and this much longer for each method that waits, since the more there are, the less each matters,
 const PAUSE_FOR_EACH: Duration = Duration::from_millis(4);
@@ -47,13 +48,14 @@ pub(super) struct Standing {
 #[derive(Default)]
 pub(super) struct Improvable {
     methods: std::collections::VecDeque<Method>,
-    not_before: Option<Instant>,
+    /// In processor time, so that an idle process compiles nothing for the sake of its start.
+    not_before: Option<Duration>,
 }
 
 impl Improvable {
     /// `None` if there is nothing to wait for.
     pub fn time_to_next(&self) -> Option<Duration> {
-        self.methods.front().and(self.not_before).map(|time| time.saturating_duration_since(Instant::now()))
+        self.methods.front().and(self.not_before).map(|time| time.saturating_sub(process_time()))
     }
 
     pub fn pop(&mut self) -> Option<Job> {
@@ -61,7 +63,7 @@ impl Improvable {
     }
 
     pub fn pause_after(&mut self, work: Duration) {
-        self.not_before = Some(Instant::now() + work * PAUSE_FACTOR);
+        self.not_before = Some(process_time() + work * PAUSE_FACTOR);
     }
 }
 
@@ -121,7 +123,7 @@ impl Runtime {
 
     fn improve_later(&'static self, state: &mut State, method: Method) {
         if self.ensure_worker(state) {
-            *state.improvable.not_before.get_or_insert_with(|| Instant::now() + FIRST_PAUSE) += PAUSE_FOR_EACH;
+            *state.improvable.not_before.get_or_insert_with(|| process_time() + FIRST_PAUSE) += PAUSE_FOR_EACH;
             state.improvable.methods.push_back(method);
             if state.improvable.methods.len() == 1 {
                 self.tiering.work_arrived.notify_one();
