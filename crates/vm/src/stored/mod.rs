@@ -134,6 +134,10 @@ impl Stored {
         self.own.as_ref().and_then(Source::opened).is_some_and(|space| space.pack.count(kind) != 0)
     }
 
+    pub fn is_precompiled(&self) -> bool {
+        self.precompiled.opened().is_some()
+    }
+
     fn count_hit(&self, runtime: &Runtime) {
         // A lost count does no harm, and this is cheaper than an atomic addition.
         let hits = self.hits.load(Relaxed) + 1;

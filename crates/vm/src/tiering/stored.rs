@@ -15,6 +15,7 @@ use crate::clock::process_time;
 use crate::code::Code;
 use crate::code::link_table::LinkTable;
 use crate::runtime::Runtime;
+use crate::stored::Stored;
 use crate::stored::baseline::key_of;
 use crate::stored::optimized::HotMethod;
 use crate::threads::mutator::Mutator;
@@ -31,6 +32,8 @@ const PAUSE_FACTOR: u32 = 7;
 
 /// What earlier runs did not find hot is seldom very hot now, so it is optimized here only after this many ticks.
 const TICKS_WHEN_WARM: u32 = 16;
+/// The same goes for this much processor time in a precompiled program, whose start would be over before it gained.
+const PRECOMPILED_START: Duration = Duration::from_millis(300);
 
 /// A method's dealings with packs.
 #[derive(Default)]
@@ -115,9 +118,12 @@ impl Runtime {
 
     /// Whether a hot method had better be left to the process that writes the cache.
     pub(super) fn can_wait_for_next_run(&self, method: Method, progress: &Progress) -> bool {
+        let is_warm = |stored: &Stored| {
+            stored.has_own(Kind::Optimized) || stored.is_precompiled() && process_time() < PRECOMPILED_START
+        };
         progress.call_ticks + progress.loop_ticks < TICKS_WHEN_WARM
             && !self.tiering.is_synchronous
-            && self.code.stored.get().is_some_and(|stored| stored.has_own(Kind::Optimized))
+            && self.code.stored.get().is_some_and(is_warm)
             && key_of(method).is_some()
     }
 
