@@ -42,6 +42,8 @@ pub struct OptimizedCode {
     pub frame_roots: Vec<(i32, RootKind)>,
     /// By offset.
     pub safepoints: Vec<Safepoint>,
+    /// Many safepoints share each.
+    pub root_lists: Vec<Box<[(Location, RootKind)]>>,
     pub sites: Vec<Site>,
     pub states: Vec<FrameState>,
     /// What a replacement takes from the baseline frame.
@@ -49,6 +51,13 @@ pub struct OptimizedCode {
     /// By offset. Empty, like the remarks, unless the request asked.
     pub sources: Vec<Source>,
     pub remarks: Vec<Remark>,
+}
+
+impl OptimizedCode {
+    /// Every location that holds a live reference, the frame state's included.
+    pub fn roots_at(&self, safepoint: &Safepoint) -> &[(Location, RootKind)] {
+        &self.root_lists[safepoint.root_list as usize]
+    }
 }
 
 /// A replacement's only argument is the address of a buffer, which it reads before any safepoint.
@@ -77,8 +86,8 @@ pub struct Safepoint {
     pub offset: u32,
     /// Index of the innermost [`Site`].
     pub site: u32,
-    /// Every location that holds a live reference, the frame state's included.
-    pub roots: Vec<(Location, RootKind)>,
+    /// See [`OptimizedCode::roots_at`].
+    pub root_list: u32,
     /// Index of a [`FrameState`]. Needed at guards, and wherever any site in the chain has a region,
     /// but for a poll: no abort is thrown at one that lacks it.
     pub state: Option<u32>,

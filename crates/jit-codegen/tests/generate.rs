@@ -158,10 +158,10 @@ fn a_call_reports_just_the_references_that_are_read_after_it() {
     code.call();
     code.add(Op::KeepAlive, None, &[references[0]]);
     let code = code.finish(&[number]);
-    let count = |at: usize, kind| code.safepoints[at].roots.iter().filter(|root| root.1 == kind).count();
+    let count = |at: usize, kind| code.roots_at(&code.safepoints[at]).iter().filter(|root| root.1 == kind).count();
     assert_eq!((count(0, RootKind::Ref), count(0, RootKind::Byref)), (9, 1));
     assert_eq!((count(1, RootKind::Ref), count(1, RootKind::Byref)), (1, 0));
-    for (location, _) in code.safepoints.iter().flat_map(|safepoint| &safepoint.roots) {
+    for (location, _) in code.safepoints.iter().flat_map(|safepoint| code.roots_at(safepoint)) {
         if let Location::Register(register) = location {
             assert!(CALLEE_SAVED.contains(register));
             assert!(code.saved_registers.iter().any(|(saved, _)| saved == register));
@@ -190,7 +190,7 @@ fn guards_share_a_state_whose_references_are_roots() {
     assert_eq!(activations[0].parts[1].1.value, code::StateValue::Const(7));
     for safepoint in &code.safepoints {
         assert_eq!((safepoint.state, safepoint.guess), (Some(0), Some(Guess::ColdPath)));
-        assert_eq!(safepoint.roots, [(location, RootKind::Ref)]);
+        assert_eq!(code.roots_at(safepoint), [(location, RootKind::Ref)]);
     }
 }
 

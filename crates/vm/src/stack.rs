@@ -304,7 +304,9 @@ impl Frame {
                 let Some(safepoint) = self.safepoint() else {
                     panic!("no safepoint at offset {:#x} of {}", self.code_offset(), self.code.expect("code").method);
                 };
-                safepoint.roots.iter().for_each(|&(location, kind)| visit(self.location_address(location), kind));
+                code.roots_at(safepoint)
+                    .iter()
+                    .for_each(|&(location, kind)| visit(self.location_address(location), kind));
             }
         }
     }

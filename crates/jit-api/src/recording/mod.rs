@@ -19,7 +19,7 @@ pub use file::{ReadError, Writer, read};
 pub use replay::{Divergence, Player};
 
 /// Raise this when a question, or a type that crosses the interface, changes.
-pub const INTERFACE_VERSION: u32 = 5;
+pub const INTERFACE_VERSION: u32 = 6;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Request {

@@ -1,4 +1,4 @@
-//! Collects the safepoints, with just the sites that they name and one copy of each frame state.
+//! Collects the safepoints, with just the sites that they name and one copy of each frame state and list of roots.
 
 use cilica_abi::convention::Register;
 use cilica_jit_api::optimized_code::{self as code, Location, OptimizedCode, Part, StateValue};
@@ -25,6 +25,7 @@ pub(super) struct Safepoints<'a> {
     source_labels: Vec<Label>,
     sites: Table<SiteId, Option<u32>>,
     states: HashMap<(StateId, &'a [Place]), u32>,
+    root_lists: HashMap<&'a Roots, u32>,
 }
 
 impl<'a> Safepoints<'a> {
@@ -40,7 +41,16 @@ impl<'a> Safepoints<'a> {
             source_labels: Vec::new(),
             sites,
             states: HashMap::new(),
+            root_lists: HashMap::new(),
         }
+    }
+
+    fn root_list(&mut self, number: u32) -> u32 {
+        let (roots, lists) = (&self.roots[number as usize], &mut self.result.root_lists);
+        *self.root_lists.entry(roots).or_insert_with(|| {
+            lists.push(roots.iter().map(|&(place, kind)| (location(self.frame, place), kind)).collect());
+            lists.len() as u32 - 1
+        })
     }
 
     pub(super) fn finish(mut self, assembled: &Assembled) -> OptimizedCode {
@@ -157,14 +167,8 @@ impl<A: Backend> Emitter<'_, A> {
         let table = &mut self.safepoints;
         let site = table.site(safepoint.site);
         let state = safepoint.state.map(|state| table.state(state, &places[safepoint.first_operand.0 as usize..]));
-        let roots = table.roots[number as usize].iter().map(|&(place, kind)| (location(self.frame, place), kind));
-        table.result.safepoints.push(code::Safepoint {
-            offset: fault.into(),
-            site,
-            roots: roots.collect(),
-            state,
-            guess,
-        });
+        let root_list = table.root_list(number);
+        table.result.safepoints.push(code::Safepoint { offset: fault.into(), site, root_list, state, guess });
         table.labels.push(if fault { self.code.mark_access() } else { self.code.mark() });
     }
 }

@@ -18,7 +18,7 @@ use cilica_jit_api::optimized_code::{FrameState, OptimizedCode};
 use cilica_jit_api::slot_ir::OpIndex;
 use cilica_types::{Lifetime, Method};
 use link_table::LinkTable;
-use packed::{Packed, unpack};
+use packed::{Packed, PackedList, unpack};
 use space::{LastingSpace, ReusableSpace};
 
 use crate::runtime::Runtime;
@@ -43,7 +43,7 @@ pub(crate) enum CodeKind {
 pub(crate) struct Optimized {
     /// Without its code and frame states.
     pub maps: Packed<OptimizedCode>,
-    pub states: Packed<Vec<FrameState>>,
+    pub states: Packed<PackedList<FrameState>>,
     /// Of code from a pack.
     pub linking: Option<&'static Linking>,
     pub replaces_at: Option<OpIndex>,
@@ -77,10 +77,8 @@ impl Optimized {
     }
 
     pub fn state(&self, index: u32) -> &FrameState {
-        &self
-            .states
-            .get_with(|bytes| self.linking.map_or_else(|| unpack(bytes), |linking| linking.states(bytes).into()))
-            [index as usize]
+        let read = |bytes: &[u8]| self.linking.map_or_else(|| *unpack(bytes), |linking| linking.states(bytes));
+        self.states.get_with(|bytes| PackedList::new(&read(bytes)).into()).get(index as usize)
     }
 }
 

@@ -35,8 +35,9 @@ pub(crate) struct Packed<T> {
     value: OnceBox<T>,
 }
 
-impl<T: Serialize + DeserializeOwned> Packed<T> {
-    pub fn new(lifetime: Lifetime, value: &T) -> Self {
+impl<T> Packed<T> {
+    /// `value` is what the reader will make a `T` of.
+    pub fn new(lifetime: Lifetime, value: &impl Serialize) -> Self {
         Self::from_bytes(pack_after(lifetime, &[], value))
     }
 
@@ -48,6 +49,22 @@ impl<T: Serialize + DeserializeOwned> Packed<T> {
     #[inline]
     pub fn get_with(&self, read: impl FnOnce(&[u8]) -> Box<T>) -> &T {
         self.value.get_or_init(|| read(self.bytes))
+    }
+}
+
+/// A list of which each item is kept as bytes until it is first needed.
+pub(crate) struct PackedList<T>(Box<[PackedItem<T>]>);
+
+struct PackedItem<T>(Box<[u8]>, OnceBox<T>);
+
+impl<T: Serialize + DeserializeOwned> PackedList<T> {
+    pub fn new(items: &[T]) -> Self {
+        Self(items.iter().map(|item| PackedItem(bytes_of(item)[..].into(), OnceBox::new())).collect())
+    }
+
+    pub fn get(&self, index: usize) -> &T {
+        let PackedItem(bytes, value) = &self.0[index];
+        value.get_or_init(|| unpack(bytes))
     }
 }
 

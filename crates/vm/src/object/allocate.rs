@@ -92,7 +92,7 @@ impl Mutator {
             // SAFETY: the handle is that of a complete method table, this thread is in managed mode, and its context
             // is made of atomics.
             let object = unsafe {
-                let aside = |work: &dyn Fn()| self.blocking(work);
+                let aside = |work: &dyn Fn()| self.sleeping(work);
                 heap.allocate(&*context, &*(handle as *const MethodTable), length as u32, placement, aside)
             };
             if let Some(object) = object {

@@ -99,7 +99,7 @@ impl Mutator {
         result
     }
 
-    /// [`Self::blocking`] for a long wait, which must not enter managed mode.
+    /// [`Self::blocking`] for a long wait or long work, which must not enter managed mode.
     pub fn sleeping<R>(&mut self, wait: impl FnOnce() -> R) -> R {
         self.context.mode.store(MODE_NATIVE, Ordering::Release);
         self.is_asleep.store(true, Ordering::Release);

@@ -36,7 +36,7 @@ fn describe(code: &OptimizedCode, safepoint: &Safepoint) -> String {
     if let Some(guess) = safepoint.guess {
         let _ = write!(text, ", guard {guess:?}");
     }
-    for (location, kind) in &safepoint.roots {
+    for (location, kind) in code.roots_at(safepoint) {
         let _ = match *location {
             Location::Register(register) => write!(text, ", {kind:?} {}", register_name(code.target, register)),
             Location::Frame(offset) => write!(text, ", {kind:?} [{}]", frame_place(code.target, offset)),
