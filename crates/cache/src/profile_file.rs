@@ -251,20 +251,21 @@ impl ProfileFile {
 
     /// Merges the file into this. The error names it and the cause.
     pub fn read(&mut self, path: &Path) -> Result<(), String> {
-        let fail = |cause: String| format!("{}: {cause}", path.display());
-        let text = std::fs::read(path).map_err(|error| fail(error.to_string()))?;
-        let mut reader = serde_json::Deserializer::from_slice(&text);
+        let text = std::fs::read(path).map_err(|error| error.to_string());
+        text.and_then(|text| self.merge_text(&text)).map_err(|cause| format!("{}: {cause}", path.display()))
+    }
+
+    pub fn merge_text(&mut self, text: &[u8]) -> Result<(), String> {
+        let mut reader = serde_json::Deserializer::from_slice(text);
         match Heading::deserialize(&mut reader).ok().filter(|heading| heading.format == FORMAT) {
-            None => return Err(fail("not a profile made by `cilica --write-profile`".into())),
+            None => return Err("not a profile made by `cilica --write-profile`".into()),
             Some(Heading { version: VERSION, .. }) => {}
             Some(Heading { version, .. }) => {
-                return Err(fail(format!(
-                    "the profile has version {version}, but this cilica reads version {VERSION}"
-                )));
+                return Err(format!("the profile has version {version}, but this cilica reads version {VERSION}"));
             }
         }
         for profile in reader.into_iter() {
-            self.add(profile.map_err(|error| fail(format!("the profile is damaged: {error}")))?);
+            self.add(profile.map_err(|error| format!("the profile is damaged: {error}"))?);
         }
         Ok(())
     }

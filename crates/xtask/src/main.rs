@@ -52,6 +52,7 @@ Tasks:
   pages               Use the pages of `explain` and `profile` in headless Chromium
   replay              Record each benchmark's compilations and replay them
   fuzz                Compare generated programs on dotnet and in every mode
+  fuzz NAME...        Run libFuzzer on the readers of these formats, or with `readers` on all
   damage              Give damaged assemblies, PDBs and listings to everything that reads them
   tiers               Compare the optimizer with the baseline on many small generated programs
   reduce              Cut down a generated program that fails
@@ -66,7 +67,7 @@ Options:
   --mode MODE    Only this mode; may be repeated (matrix, fuzz, reduce, signatures)
   --runs N       Runs of each program (matrix, bench, startup), or how many to generate (fuzz, signatures)
   --exit-code N  Want only this exit code, and do not run dotnet (compare)
-  --minutes N    How long to go on; the default is 60 (soak)
+  --minutes N    How long to go on; the default is 60 (soak), or 20 for each format (fuzz)
   --scale N      Size of the benchmarks' work; the default is 10 (bench, replay)
   --seed N       Seed of the first generated program (fuzz, reduce, signatures)";
 

@@ -62,6 +62,14 @@ impl Options {
         Ok(programs)
     }
 
+    pub fn has_names(&self) -> bool {
+        !self.names.is_empty()
+    }
+
+    pub fn is_named(&self, name: &str) -> bool {
+        self.names.iter().any(|it| it == name)
+    }
+
     pub fn selects(&self, name: &str) -> bool {
         self.names.is_empty() || self.names.iter().any(|part| name.contains(part))
     }

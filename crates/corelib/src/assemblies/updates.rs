@@ -17,6 +17,9 @@ fn apply_update(
     code: Counted<u8>,
 ) -> Result<(), Thrown> {
     const EXCEPTION: &str = "System.InvalidOperationException";
+    if thread.runtime().has_debugger() {
+        return refuse(thread, "System.NotSupportedException", "NotSupported_DebuggerAttached");
+    }
     if !module.is_modifiable() {
         return refuse(thread, EXCEPTION, "InvalidOperation_AssemblyNotEditable");
     }

@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use super::encoding::{decode_text, read_file};
+use super::encoding::decode_text;
 use super::lexer::{Kind, Lexer};
 use super::{Parsed, Problem, Source};
 
@@ -38,6 +38,7 @@ impl Origin {
 }
 
 pub struct Expansion<'s> {
+    source: Source<'s>,
     pub text: Cow<'s, str>,
     files: Vec<File<'s>>,
     /// By their starts in `text`.
@@ -53,6 +54,7 @@ impl<'s> Expansion<'s> {
         let start = Origin { file: 0, offset: 0, is_macro: false };
         let (macros, aliases) = Default::default();
         let mut expansion = Self {
+            source: *source,
             text: source.text.into(),
             files: vec![main],
             pieces: vec![(0, start)],
@@ -158,7 +160,7 @@ impl<'s> Expansion<'s> {
 
     fn include(&mut self, name: &str, origin: Origin, depth: u32) -> Parsed {
         let path = self.files[origin.file].path.with_file_name(name);
-        let text = match read_file(&path) {
+        let text = match self.source.read(&path) {
             Ok(bytes) => decode_text(bytes) + "\n",
             Err(error) => return self.fail(origin, format!("cannot read {}: {error}", path.display())),
         };

@@ -31,6 +31,7 @@ const MOST_ERRORS: usize = 50;
 /// Of classes, blocks and types within each other.
 const MOST_NESTING: u32 = 200;
 
+#[derive(Clone, Copy)]
 pub struct Source<'s> {
     pub text: &'s str,
     /// Errors and the PDB name it, and resources lie beside it.
@@ -38,11 +39,17 @@ pub struct Source<'s> {
     /// The file that is being made. It names the module, and the assembly if the text does not.
     pub output: &'s Path,
     pub wants_pdb: bool,
+    /// If not, `#include` and resources from files are errors.
+    pub reads_files: bool,
 }
 
 impl<'s> Source<'s> {
     pub fn new(text: &'s str, path: &'s Path, output: &'s Path) -> Self {
-        Self { text, path, output, wants_pdb: false }
+        Self { text, path, output, wants_pdb: false, reads_files: true }
+    }
+
+    fn read(&self, path: &Path) -> std::io::Result<Vec<u8>> {
+        if self.reads_files { read_file(path) } else { Err(std::io::ErrorKind::PermissionDenied.into()) }
     }
 }
 

@@ -10,7 +10,7 @@ use std::io::{self, Seek, SeekFrom, Write};
 use super::{Compilation, INTERFACE_VERSION, encode};
 
 const MAGIC: &[u8; 12] = b"cilica jit\r\n";
-const HEADER_BYTES: u64 = MAGIC.len() as u64 + 4 + 8 + 8;
+pub const HEADER_BYTES: u64 = MAGIC.len() as u64 + 4 + 8 + 8;
 const EMPTY_CHECKSUM: u64 = 0xCBF2_9CE4_8422_2325;
 
 /// FNV-1a, which can be continued from its last value.
@@ -83,10 +83,15 @@ pub fn read(file: &[u8]) -> Result<Vec<Compilation>, ReadError> {
     }
     let (length, rest) = rest.split_first_chunk().ok_or(ReadError::Truncated)?;
     let (expected, rest) = rest.split_first_chunk().ok_or(ReadError::Truncated)?;
-    let mut rest = rest.get(..u64::from_le_bytes(*length) as usize).ok_or(ReadError::Truncated)?;
+    let rest = rest.get(..u64::from_le_bytes(*length) as usize).ok_or(ReadError::Truncated)?;
     if checksum(EMPTY_CHECKSUM, rest) != u64::from_le_bytes(*expected) {
         return Err(ReadError::Damaged);
     }
+    read_compilations(rest)
+}
+
+/// What follows the header.
+pub fn read_compilations(mut rest: &[u8]) -> Result<Vec<Compilation>, ReadError> {
     let mut compilations = Vec::new();
     while !rest.is_empty() {
         let compilation;

@@ -85,6 +85,10 @@ impl Debugging {
 }
 
 impl Runtime {
+    pub fn has_debugger(&self) -> bool {
+        self.debugging.is_attached.load(Ordering::Relaxed)
+    }
+
     /// False if there is one already.
     pub fn attach_debugger(&self, debugger: Arc<dyn Debugger>) -> bool {
         let mut place = self.debugging.debugger.write().expect("poisoned");

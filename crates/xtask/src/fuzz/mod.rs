@@ -7,6 +7,7 @@
 mod expression;
 mod generator;
 mod loops;
+mod readers;
 mod reducer;
 mod statement;
 pub mod tiers;
@@ -23,6 +24,9 @@ use std::time::Duration;
 const TIME_LIMIT: Duration = Duration::from_secs(60);
 
 pub fn run(options: &Options) -> Result<()> {
+    if options.has_names() {
+        return readers::run(options);
+    }
     let judge = Judge::new(options)?;
     let first = options.seed.unwrap_or_else(|| fastrand::u32(..).into());
     let count = options.runs_or(20);
