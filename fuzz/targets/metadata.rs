@@ -1,3 +1,5 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| _ = cilica_readers::metadata(bytes));
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    cilica_readers::metadata(bytes);
+});

@@ -9,12 +9,7 @@ use cilica_host::{Package, Search};
 use std::path::Path;
 use std::process::ExitCode;
 
-const USAGE: &str = "\
-Installs .NET 10 from conda-forge into $XDG_DATA_HOME/cilica (by default ~/.local/share/cilica).
-
-Usage: cilica setup [--sdk]
-
-  --sdk    Install the compilers as well as the class library";
+const USAGE: &str = "Usage: cilica setup [--sdk]\nSee `cilica setup --help`.";
 
 fn main() -> ExitCode {
     match run() {

@@ -8,6 +8,7 @@ mod compare;
 mod compile_speed;
 mod damage;
 mod diagnostics;
+mod dist;
 mod embedding;
 mod fuzz;
 mod il_speed;
@@ -57,9 +58,11 @@ Tasks:
   tiers               Compare the optimizer with the baseline on many small generated programs
   reduce              Cut down a generated program that fails
   signatures          Compare generated native signatures on dotnet and in every mode
+  dist                Make the release archive, in target/dist
+  notices             Print the licences of the crates that a release is linked with
   sdk                 Print the root of the .NET SDK, or fail if there is none
 
-Every other task builds cilica, and installs the .NET SDK if it finds none.
+Every task above `dist` builds cilica, and installs the .NET SDK if it finds none.
 
 Options:
   NAME...        Only programs whose names contain one of these (matrix, bench, replay)
@@ -93,6 +96,8 @@ fn dispatch(mut arguments: impl Iterator<Item = OsString>) -> Result<()> {
         }
         "matrix" => matrix::run,
         "diagnostics" => diagnostics::run,
+        "dist" => dist::run,
+        "notices" => dist::print_notices,
         "embedding" => embedding::run,
         "soak" => soak::run,
         "bench" => bench::run,

@@ -13,7 +13,7 @@ pub fn command(mut parser: lexopt::Parser) -> Result<ExitCode, Failure> {
         match argument {
             Short('o') | Long("output") => output = Some(PathBuf::from(parser.value()?)),
             Long("debug") => wants_pdb = true,
-            Short('h') | Long("help") => return crate::cli::print(crate::cli::HELP),
+            Short('h') | Long("help") => return crate::cli::help::show("asm"),
             Value(value) if source.is_none() => source = Some(PathBuf::from(value)),
             _ => return Err(argument.unexpected().into()),
         }

@@ -10,7 +10,7 @@ pub fn command(mut parser: lexopt::Parser) -> Result<ExitCode, Failure> {
     let action = match parser.next()? {
         Some(Value(name)) if name == "info" => info,
         Some(Value(name)) if name == "clear" => clear,
-        Some(Short('h') | Long("help")) => return crate::cli::print(crate::cli::HELP),
+        Some(Short('h') | Long("help")) => return crate::cli::help::show("cache"),
         _ => return Err(Failure::usage("`cilica cache` must be followed by `info` or `clear`")),
     };
     if let Some(extra) = parser.next()? {

@@ -21,7 +21,7 @@ pub fn command(mut parser: lexopt::Parser) -> Result<ExitCode, Failure> {
             Short('o') | Long("output") => output = Some(PathBuf::from(parser.value()?)),
             Long("profile") => profiles.push(PathBuf::from(parser.value()?)),
             Long("cpu") => level = level_named(&parser.value()?.string()?)?,
-            Short('h') | Long("help") => return crate::cli::print(crate::cli::HELP),
+            Short('h') | Long("help") => return crate::cli::help::show("compile"),
             Value(path) if program.is_none() => program = Some(PathBuf::from(path)),
             _ => return Err(argument.unexpected().into()),
         }

@@ -15,7 +15,7 @@ pub fn command(mut parser: lexopt::Parser) -> Result<ExitCode, Failure> {
             Short('m') | Long("method") => pattern = Some(parser.value()?.string()?),
             Long("no-pdb") => reads_pdb = false,
             Long("source") => shows_source = true,
-            Short('h') | Long("help") => return crate::cli::print(crate::cli::HELP),
+            Short('h') | Long("help") => return crate::cli::help::show("disasm"),
             Value(value) if path.is_none() => path = Some(PathBuf::from(value)),
             _ => return Err(argument.unexpected().into()),
         }

@@ -20,6 +20,7 @@ pub fn command(mut parser: lexopt::Parser) -> Result<ExitCode, Failure> {
     while let Some(argument) = parser.next()? {
         match argument {
             Long("memory-limit") => megabytes = Some(parser.value()?.parse()?),
+            Short('h') | Long("help") => return crate::cli::help::show("host"),
             Value(program) => programs.push(PathBuf::from(program)),
             _ => return Err(argument.unexpected().into()),
         }

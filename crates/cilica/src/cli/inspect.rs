@@ -20,7 +20,7 @@ pub fn explain(mut parser: lexopt::Parser) -> Result<ExitCode, Failure> {
             Short('m') | Long("method") => patterns.push(parser.value()?.string()?),
             Short('o') | Long("output") => text = Some(PathBuf::from(parser.value()?)),
             Long("html") => page = Some(PathBuf::from(parser.value()?)),
-            Short('h') | Long("help") => return crate::cli::print(crate::cli::HELP),
+            Short('h') | Long("help") => return crate::cli::help::show("explain"),
             Value(word) => words.push(word),
             _ => return Err(argument.unexpected().into()),
         }
@@ -43,7 +43,7 @@ pub fn profile(mut parser: lexopt::Parser) -> Result<ExitCode, Failure> {
             Long("allocations") => measure = Measure::Allocations,
             Long("calls") => measure = Measure::Calls,
             Short('o') | Long("output") => output = Some(PathBuf::from(parser.value()?)),
-            Short('h') | Long("help") => return crate::cli::print(crate::cli::HELP),
+            Short('h') | Long("help") => return crate::cli::help::show("profile"),
             Value(word) => words.push(word),
             _ => return Err(argument.unexpected().into()),
         }

@@ -14,7 +14,7 @@ pub fn command(mut parser: lexopt::Parser) -> Result<ExitCode, Failure> {
         Some(Value(name)) if name == "replay" => replay(parser),
         Some(Value(name)) if name == "diff" => crate::cli::jit_diff::diff(parser),
         Some(Value(name)) if name == "outcomes" => crate::cli::jit_diff::write_outcomes(parser),
-        Some(Short('h') | Long("help")) => crate::cli::print(crate::cli::HELP),
+        Some(Short('h') | Long("help")) => crate::cli::help::show("jit"),
         _ => Err(Failure::usage("`cilica jit` must be followed by `record`, `replay` or `diff`")),
     }
 }
@@ -24,7 +24,7 @@ fn record(mut parser: lexopt::Parser) -> Result<ExitCode, Failure> {
     let program = loop {
         match parser.next()? {
             Some(Short('o') | Long("output")) => output = Some(PathBuf::from(parser.value()?)),
-            Some(Short('h') | Long("help")) => return crate::cli::print(crate::cli::HELP),
+            Some(Short('h') | Long("help")) => return crate::cli::help::show("jit"),
             Some(Value(program)) => break Some(PathBuf::from(program)),
             Some(option) => return Err(option.unexpected().into()),
             None => break None,
@@ -67,7 +67,7 @@ fn replay(mut parser: lexopt::Parser) -> Result<ExitCode, Failure> {
     let mut path = None;
     while let Some(argument) = parser.next()? {
         match argument {
-            Short('h') | Long("help") => return crate::cli::print(crate::cli::HELP),
+            Short('h') | Long("help") => return crate::cli::help::show("jit"),
             Value(value) if path.is_none() => path = Some(PathBuf::from(value)),
             _ => return Err(argument.unexpected().into()),
         }

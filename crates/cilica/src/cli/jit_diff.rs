@@ -14,7 +14,7 @@ pub fn diff(mut parser: lexopt::Parser) -> Result<ExitCode, Failure> {
     while let Some(argument) = parser.next()? {
         match argument {
             Short('m') | Long("method") => pattern = Some(parser.value()?.string()?),
-            Short('h') | Long("help") => return crate::cli::print(crate::cli::HELP),
+            Short('h') | Long("help") => return crate::cli::help::show("jit"),
             Value(path) if paths.len() < 3 => paths.push(PathBuf::from(path)),
             _ => return Err(argument.unexpected().into()),
         }

@@ -8,20 +8,26 @@ use std::process::ExitCode;
 
 const LIBRARY: &str = "libcilica_native.so";
 
+const MISSING: &str = "\
+`cilica overlay` needs libcilica_native.so, which is neither beside cilica nor in ../lib. `cargo install` does not install
+libraries. The release archive has it, and in cilica's source tree
+
+    cargo build --release --locked -p cilica-native
+
+makes it in target/release. Copy it beside cilica, or name it with `--library FILE`.";
+
 pub fn command(mut parser: lexopt::Parser) -> Result<ExitCode, Failure> {
     let (mut folder, mut library) = (None, None);
     while let Some(argument) = parser.next()? {
         match argument {
             Long("library") => library = Some(PathBuf::from(parser.value()?)),
+            Short('h') | Long("help") => return crate::cli::help::show("overlay"),
             Value(path) if folder.is_none() => folder = Some(PathBuf::from(path)),
             _ => return Err(argument.unexpected().into()),
         }
     }
     let folder = folder.ok_or_else(|| Failure::usage("name the folder to make, as in `cilica overlay ~/dotnet`"))?;
-    let library = library.or_else(own_library).ok_or_else(|| {
-        let build = "`cargo build --release -p cilica-native` makes it, and `--library FILE` names one elsewhere";
-        Failure::new(format_args!("{LIBRARY} is neither beside cilica nor in ../lib. {build}."))
-    })?;
+    let library = library.or_else(own_library).ok_or_else(|| Failure::new(MISSING))?;
     // An installation with an SDK serves more.
     let root = match Sdk::find() {
         Ok(sdk) => sdk.root,

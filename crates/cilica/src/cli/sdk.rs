@@ -5,7 +5,7 @@ use cilica_host::{Options, Sdk, Search};
 use std::path::Path;
 use std::process::ExitCode;
 
-const COMMANDS: [&str; 22] = [
+pub const COMMANDS: [&str; 22] = [
     "add",
     "build",
     "build-server",

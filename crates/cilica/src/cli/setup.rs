@@ -14,6 +14,10 @@ const MISSING: &str = "\
     cargo install --locked --path crates/cilica-setup";
 
 pub fn command(arguments: impl Iterator<Item = OsString>) -> Result<ExitCode, Failure> {
+    let mut arguments = arguments.peekable();
+    if arguments.peek().is_some_and(|first| first == "-h" || first == "--help") {
+        return crate::cli::help::show("setup");
+    }
     let beside = std::env::current_exe().ok().map(|path| path.with_file_name(PROGRAM)).filter(|path| path.is_file());
     let program = beside.unwrap_or_else(|| PROGRAM.into());
     let error = Command::new(&program).args(arguments).exec();

@@ -18,7 +18,7 @@ pub fn command(mut parser: lexopt::Parser) -> Result<ExitCode, Failure> {
         match argument {
             Long("json") => as_json = true,
             Long("invalid-only") => least = Severity::Invalid,
-            Short('h') | Long("help") => return crate::cli::print(crate::cli::HELP),
+            Short('h') | Long("help") => return crate::cli::help::show("verify"),
             Value(value) => paths.push(PathBuf::from(value)),
             _ => return Err(argument.unexpected().into()),
         }

@@ -10,6 +10,8 @@ crate::cases![
     host_runs_programs_side_by_side,
     overlay_names_a_missing_library_and_leaves_nothing,
     help_and_version,
+    each_command_has_help_whose_options_it_takes,
+    bash_completes_commands_options_and_choices,
     wrong_usage,
     arguments_reach_the_program_untouched,
     settings_reach_the_program,
@@ -22,6 +24,44 @@ crate::cases![
 fn help_and_version(sandbox: &Sandbox) -> Result<()> {
     sandbox.run(&["--help"])?.exits(0)?.prints(&["cilica APP.dll", "disasm", "CILICA_STRESS"])?;
     sandbox.run(&["--version"])?.exits(0)?.prints(&["cilica ", env!("CARGO_PKG_VERSION")]).map(drop)
+}
+
+fn each_command_has_help_whose_options_it_takes(sandbox: &Sandbox) -> Result<()> {
+    let overview = sandbox.run(&["--help"])?.stdout;
+    let list = overview.lines().skip_while(|&line| line != "Commands:").skip(1).take_while(|line| line.starts_with(' '));
+    let commands: Vec<&str> = list.filter_map(|line| line.split_whitespace().next()).collect();
+    anyhow::ensure!(commands.len() > 10, "{commands:?}");
+    for command in commands {
+        sandbox.run(&[command, "--help"])?.exits(0)?.prints(&[&format!("Usage:\n  cilica {command} "), "Examples:"])?;
+        // `setup` would install .NET, and the options of `jit` follow a second word.
+        if !matches!(command, "setup" | "jit") {
+            for option in sandbox.run(&["completions", "after", command, "-"])?.stdout.split_whitespace() {
+                sandbox.run(&[command, option, "--none", "--none"])?.exits(2)?.never_says(&format!("invalid option '{option}'"))?;
+            }
+        }
+    }
+    Ok(())
+}
+
+fn bash_completes_commands_options_and_choices(sandbox: &Sandbox) -> Result<()> {
+    const SCRIPT: &str = r#"source <("$0" completions bash); COMP_WORDS=(cilica "$@") COMP_CWORD=$#
+        _cilica "$0"; echo "<${COMPREPLY[*]}>""#;
+    sandbox.write("diary.dll", "")?;
+    for (words, expected) in [
+        (&["di"][..], "<disasm diary.dll>"),
+        (&["bu"], "<build build-server>"),
+        (&["--req"], "<--require-verifiable>"),
+        (&["cache", ""], "<info clear>"),
+        (&["disasm", "a.dll", "-m", "Main", "--s"], "<--source>"),
+        (&["--roll-forward", "M"], "<Minor Major>"),
+        (&["asm", "-o", ""], "<>"),
+        (&["app.dll", "--"], "<>"),
+    ] {
+        let mut bash = std::process::Command::new("bash");
+        bash.args(["-c", SCRIPT]).arg(crate::cilica()).args(words).current_dir(sandbox.path(""));
+        Run::of(&mut bash)?.prints(&[expected])?;
+    }
+    Ok(())
 }
 
 fn wrong_usage(sandbox: &Sandbox) -> Result<()> {
