@@ -100,13 +100,19 @@ impl NameWriter {
     }
 
     pub fn ty(&mut self, ty: Type) -> Option<()> {
+        // A recursive generic method can double its type arguments at each call.
+        const MOST_PARTS: u32 = 500;
+        ty.fits_in(&mut { MOST_PARTS }).then(|| self.small_type(ty))?
+    }
+
+    fn small_type(&mut self, ty: Type) -> Option<()> {
         let (tag, element) = match ty.kind() {
             TypeKind::Named => {
                 let module = self.module(ty.module())?;
                 self.number(NAMED + module);
                 self.number(ty.token().row());
                 let is_definition = ty.contains_generic_parameters() && ty.generic_definition().ok()? == ty;
-                return self.types(if is_definition { &[] } else { ty.type_arguments() });
+                return self.types(if is_definition { &[] } else { ty.type_arguments() }, Self::small_type);
             }
             TypeKind::StandIn(number) => {
                 self.number(STAND_IN);
@@ -123,19 +129,19 @@ impl NameWriter {
             TypeKind::FunctionPointer(_) | TypeKind::Parameter(_) => return None,
         };
         self.number(tag);
-        self.ty(element)
+        self.small_type(element)
     }
 
-    fn types(&mut self, types: &[Type]) -> Option<()> {
+    fn types(&mut self, types: &[Type], write: fn(&mut Self, Type) -> Option<()>) -> Option<()> {
         self.number(types.len() as u32);
-        types.iter().try_for_each(|&ty| self.ty(ty))
+        types.iter().try_for_each(|&ty| write(self, ty))
     }
 
     pub fn method(&mut self, method: Method) -> Option<()> {
         self.ty(method.owner())?;
         if !method.token().is_nil() {
             self.number(DEFINED + method.token().row());
-            return self.types(method.given_arguments());
+            return self.types(method.given_arguments(), Self::ty);
         }
         match thunk_origin(method)? {
             ThunkOrigin::OpenDelegate => self.number(OPEN_THUNK),

@@ -16,6 +16,7 @@ const VERSION: u32 = 1;
 const LARGEST_COUNT: u64 = 1 << 48;
 /// Deeper types have no name. A level takes two of the 128 that the JSON reader allows.
 const DEEPEST_TYPE: u32 = 32;
+const MOST_PARTS: u32 = 1000;
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
@@ -36,7 +37,7 @@ pub enum TypeName {
 
 impl TypeName {
     pub fn of(ty: Type) -> Option<Self> {
-        Self::within(ty, DEEPEST_TYPE)
+        ty.fits_in(&mut { MOST_PARTS }).then(|| Self::within(ty, DEEPEST_TYPE))?
     }
 
     fn within(ty: Type, levels: u32) -> Option<Self> {
@@ -104,8 +105,10 @@ pub struct MethodName {
 impl MethodName {
     pub fn of(method: Method) -> Option<Self> {
         let overload = method.owner().methods_named(method.name()).position(|other| other.token() == method.token())?;
-        let (owner, arguments) =
-            (TypeName::of(method.owner())?, TypeName::list(method.type_arguments(), DEEPEST_TYPE)?);
+        let (owner, arguments) = (
+            TypeName::of(method.owner())?,
+            method.type_arguments().iter().copied().map(TypeName::of).collect::<Option<_>>()?,
+        );
         Some(Self { owner, name: method.name().to_owned(), arguments, overload })
     }
 
@@ -251,7 +254,7 @@ impl ProfileFile {
 
     /// Merges the file into this. The error names it and the cause.
     pub fn read(&mut self, path: &Path) -> Result<(), String> {
-        let text = std::fs::read(path).map_err(|error| error.to_string());
+        let text = cilica_metadata::read_file(path).map_err(|error| error.to_string());
         text.and_then(|text| self.merge_text(&text)).map_err(|cause| format!("{}: {cause}", path.display()))
     }
 

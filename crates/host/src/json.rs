@@ -2,13 +2,17 @@
 //! anything after the value are allowed.
 
 use serde_json::Value;
-use std::io::ErrorKind;
+use std::io::{ErrorKind, Read};
 use std::path::Path;
+
+const LARGEST_FILE: u64 = 64 << 20;
 
 /// Gives `None` if there is no such file.
 pub(crate) fn read(path: &Path) -> Result<Option<Value>, String> {
-    match std::fs::read(path) {
-        Ok(bytes) => parse(bytes).map(Some),
+    let mut bytes = Vec::with_capacity(4096);
+    match std::fs::File::open(path).and_then(|file| file.take(LARGEST_FILE + 1).read_to_end(&mut bytes)) {
+        Ok(length) if length as u64 > LARGEST_FILE => Err(format!("it is larger than {} MB", LARGEST_FILE >> 20)),
+        Ok(_) => parse(bytes).map(Some),
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
         Err(error) => Err(error.to_string()),
     }

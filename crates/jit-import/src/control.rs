@@ -3,7 +3,7 @@
 
 use cilica_jit_api::slot_ir::{Access, List, Op, OpIndex, Place, Slot, Ty};
 
-use crate::importer::{BYREF, F32, F64, I32, I64, Importer, REF, Result, Stop, Widening};
+use crate::importer::{BYREF, EFFORT_OF_A_CARRY, F32, F64, I32, I64, Importer, REF, Result, Stop, Widening};
 use crate::scan::Progress;
 use crate::stack::{Entry, Value};
 
@@ -20,11 +20,12 @@ fn join(left: Ty, right: Ty) -> Option<Ty> {
 
 impl Importer<'_> {
     pub fn carrier(&mut self, depth: usize, ty: Ty) -> Slot {
-        if let Some(&(.., slot)) = self.carriers.iter().find(|carrier| (carrier.0, carrier.1) == (depth, ty)) {
+        self.carriers.resize_with(self.carriers.len().max(depth + 1), Default::default);
+        if let Some(&(_, slot)) = self.carriers[depth].iter().find(|carrier| carrier.0 == ty) {
             return slot;
         }
         let slot = self.new_slot(ty);
-        self.carriers.push((depth, ty, slot));
+        self.carriers[depth].push((ty, slot));
         slot
     }
 
@@ -41,6 +42,7 @@ impl Importer<'_> {
     pub fn flow_to(&mut self, target: u32, depth: usize) -> Result<OpIndex> {
         let block = self.block_at(target);
         self.unconditional = false;
+        self.spend(depth * EFFORT_OF_A_CARRY)?;
         if self.blocks[block].progress == Progress::Unreached {
             self.blocks[block].entry_stack.extend(self.stack[..depth].iter().map(|entry| entry.ty));
             for widening in self.widenings.iter().filter(|widening| widening.block == block) {
@@ -73,6 +75,10 @@ impl Importer<'_> {
 
     fn carry(&mut self, depth: usize, ty: Ty) -> Result<()> {
         let carrier = self.carrier(depth, ty);
+        if self.stack[depth].value == Value::Slot(carrier) && self.stack[depth].ty == ty {
+            return Ok(());
+        }
+        self.spend(self.stack.len())?;
         self.mark_stack_in_use();
         let entry = std::mem::replace(&mut self.stack[depth], Entry::integer(I32, 0));
         self.assign(carrier, entry)?;

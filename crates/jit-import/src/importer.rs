@@ -22,6 +22,15 @@ pub(crate) const F64: Ty = Ty::Scalar(Scalar::F64);
 pub(crate) const REF: Ty = Ty::Scalar(Scalar::Ref);
 pub(crate) const BYREF: Ty = Ty::Scalar(Scalar::Byref);
 
+/// Bounds the work that grows faster than the IL. One look at an entry of the stack counts as one.
+const MOST_EFFORT: usize = 1 << 30;
+/// Of importing a byte once more, after a [`Widening`].
+const EFFORT_OF_A_BYTE: usize = 16;
+/// Of carrying a value along a branch, which may take memory too.
+pub(crate) const EFFORT_OF_A_CARRY: usize = 256;
+/// So that every offset in a frame fits 32 bits.
+const MOST_SLOT_BYTES: u64 = 1 << 30;
+
 pub(crate) enum Stop {
     Error(CompileError),
     /// The import starts again, knowing this.
@@ -76,7 +85,7 @@ pub(crate) struct Importer<'a> {
     pub struct_shapes: SmallVec<[(TypeId, ShapeIndex); 8]>,
     pub temporaries: SmallVec<[(Ty, Slot); 16]>,
     /// The slots that carry the stack from block to block, by depth and type.
-    pub carriers: Vec<(usize, Ty, Slot)>,
+    pub carriers: Vec<SmallVec<[(Ty, Slot); 2]>>,
     /// The arguments, then the locals.
     pub variables: SmallVec<[Variable; 16]>,
     pub result_pointer: Option<Slot>,
@@ -99,6 +108,8 @@ pub(crate) struct Importer<'a> {
     pub next: u32,
     /// Counts instructions.
     pub clock: u32,
+    /// See [`MOST_EFFORT`].
+    pub effort: usize,
     pub prefixes: Prefixes,
     pub stack: Vec<Entry>,
     /// Control does not reach the next instruction.
@@ -146,6 +157,7 @@ impl<'a> Importer<'a> {
             origin: Origin { il_offset: 0, region: None },
             next: 0,
             clock: 1,
+            effort: widenings.len() * definition.il.len() * EFFORT_OF_A_BYTE,
             prefixes: Prefixes::default(),
             stack: Vec::with_capacity(8),
             block_ended: false,
@@ -182,6 +194,9 @@ impl<'a> Importer<'a> {
         }
         self.finish_handlers();
         self.release_lock_on_exception()?;
+        if self.body.slots.iter().map(|slot| u64::from(self.body.size_of(slot.ty))).sum::<u64>() > MOST_SLOT_BYTES {
+            return self.invalid("the method's variables take more than 1 GB");
+        }
         Ok(self.lay_out())
     }
 
@@ -225,6 +240,7 @@ impl<'a> Importer<'a> {
                 self.mark_stop_point(row, previous.replace(instruction.opcode), instruction.opcode);
             }
             self.import_instruction(&instruction)?;
+            self.spend(self.stack.len())?;
             if self.stack.len() > self.definition.max_stack as usize {
                 return self.invalid("the stack is deeper than the method's maxstack");
             }
@@ -232,6 +248,16 @@ impl<'a> Importer<'a> {
         self.unconditional = false;
         self.close_chunk(first_op, Chunk::block_order(start));
         Ok(())
+    }
+
+    #[inline]
+    pub fn spend(&mut self, effort: usize) -> Result<()> {
+        self.effort += effort;
+        if self.effort > MOST_EFFORT {
+            self.invalid("the method is too complex: too many values cross its branches")
+        } else {
+            Ok(())
+        }
     }
 
     #[inline(always)]

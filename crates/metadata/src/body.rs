@@ -33,6 +33,7 @@ pub struct Clause {
 
 /// Checking a method takes time in proportion to its clauses times its blocks.
 const MOST_CLAUSES: usize = 20_000;
+const MOST_CODE_BYTES: usize = 16 << 20;
 const FORMAT_MASK: u8 = 3;
 const TINY_FORMAT: u8 = 2;
 const FAT_FORMAT: u8 = 3;
@@ -66,6 +67,9 @@ impl<'a> MethodBody<'a> {
         let (max_stack, code_size, locals) = (data.u16()?, data.u32()?, Token(data.u32()?));
         data.bytes((usize::from(flags >> 12) * 4).checked_sub(12).ok_or(Error::Invalid("method header size"))?)?;
         let code = data.bytes(code_size as usize)?;
+        if code.len() > MOST_CODE_BYTES {
+            return Err(Error::Invalid("method: it has more than 16 MB of IL"));
+        }
         let mut clauses = Vec::new();
         let mut more = flags & MORE_SECTIONS != 0;
         while more {

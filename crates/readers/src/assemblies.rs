@@ -46,8 +46,14 @@ fn describe(ty: Type) -> cilica_types::Result<()> {
 pub fn images() -> Seeds {
     const CSHARP: [&str; 5] = ["/structs", "/static_abstract", "/variance", "/function_pointers", "/spans_and_ref"];
     let compiler = Compiler::find()?;
-    let is_wanted = |it: &&Program| it.name.starts_with("il") || CSHARP.iter().any(|name| it.source.to_string_lossy().contains(name));
-    Program::tests()?.iter().filter(is_wanted).map(|it| Ok(fs::read(compiler.compile(&it.source, Build::Release)?)?)).collect()
+    let is_wanted = |it: &&Program| {
+        it.name.starts_with("il") || CSHARP.iter().any(|name| it.source.to_string_lossy().contains(name))
+    };
+    Program::tests()?
+        .iter()
+        .filter(is_wanted)
+        .map(|it| Ok(fs::read(compiler.compile(&it.source, Build::Release)?)?))
+        .collect()
 }
 
 /// One blob, read as each kind of signature with CoreLib's tokens, and as a custom attribute's named arguments.
@@ -116,6 +122,7 @@ pub fn delta(bytes: &[u8]) -> bool {
 pub fn deltas() -> Seeds {
     let folder = tempfile::tempdir()?;
     Compiler::find()?.compile_with_deltas(&repository().join("crates/readers/src/growing.cs"), &[], folder.path())?;
-    let parts = ["dll", "1.meta", "1.il", "2.meta", "2.il"].map(|part| fs::read(folder.path().join(format!("growing.{part}"))));
+    let parts =
+        ["dll", "1.meta", "1.il", "2.meta", "2.il"].map(|part| fs::read(folder.path().join(format!("growing.{part}"))));
     Ok(vec![parts.into_iter().collect::<Result<Vec<_>, _>>()?.join(SEPARATOR)])
 }

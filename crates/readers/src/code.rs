@@ -24,7 +24,8 @@ pub fn il(bytes: &[u8]) -> bool {
     file[place][..body.len()].copy_from_slice(body);
     with_system(|types| {
         let module = types.new_context(types.permanent()).load_from_bytes(&file).expect("only a body has changed");
-        let method = module.resolve_method(Token::new(Table::MethodDef, row), Context::EMPTY).expect("a row that exists");
+        let method =
+            module.resolve_method(Token::new(Table::MethodDef, row), Context::EMPTY).expect("a row that exists");
         cilica_verify::verify_method(method).iter().for_each(|finding| drop(finding.to_string()));
         compile_instances(method)
     })

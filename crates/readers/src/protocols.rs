@@ -23,5 +23,7 @@ pub fn commands() -> Seeds {
         (4, 3, bytes![Counted("NAME"), Counted("value")]),
         (4, 8, Vec::new()),
     ];
-    Ok(commands.map(|(set, id, data)| bytes![b"DOTNET_IPC_V1\0", 20 + data.len() as u16, set, id, 0u16, data[..]]).into())
+    Ok(commands
+        .map(|(set, id, data)| bytes![b"DOTNET_IPC_V1\0", 20 + data.len() as u16, set, id, 0u16, data[..]])
+        .into())
 }

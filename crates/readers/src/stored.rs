@@ -51,7 +51,8 @@ pub fn recording(bytes: &[u8]) -> bool {
 
 pub fn recordings() -> Seeds {
     let record = |method: Method| {
-        let (environment, transcript, id) = (Environment::new(method.system()), Transcript::default(), method_id(method));
+        let (environment, transcript, id) =
+            (Environment::new(method.system()), Transcript::default(), method_id(method));
         let options = BaselineOptions { count: true, instrument: true };
         let body = transcript.with_facts(&Env::new(&environment), |facts| cilica_jit_import::import(facts, id));
         let code = body.map(|body| cilica_jit_baseline::compile(&body, options));

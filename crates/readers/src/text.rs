@@ -15,7 +15,8 @@ fn build(text: &str) -> Result<Assembled, Vec<Diagnostic>> {
 
 fn list(image: &[u8], symbols: &Symbols) {
     let image = Image::parse(image).expect("an image from the assembler");
-    disassemble(&image, Options { symbols: Some(symbols), ..Options::default() }, &mut std::io::sink()).expect("a sink");
+    disassemble(&image, Options { symbols: Some(symbols), ..Options::default() }, &mut std::io::sink())
+        .expect("a sink");
 }
 
 /// What is assembled must be readable, and an error must be in the text.
@@ -34,14 +35,18 @@ pub fn ilasm(bytes: &[u8]) -> bool {
 }
 
 pub fn listings() -> Seeds {
-    let files = [files_under(&repository().join("tests/programs/il"))?, files_under(&repository().join("crates/cilica/tests"))?];
+    let files = [
+        files_under(&repository().join("tests/programs/il"))?,
+        files_under(&repository().join("crates/cilica/tests"))?,
+    ];
     let listings = files.concat().into_iter().filter(|path| path.extension().is_some_and(|it| it == "il"));
     Ok(listings.map(std::fs::read).collect::<Result<_, _>>()?)
 }
 
 /// Read, and then used for an assembly that it need not fit.
 pub fn pdb(bytes: &[u8]) -> bool {
-    const TEXT: &str = ".method static void A() { .locals (int32, int8) ldloc.1 stloc.0 nop ret } .method void B() { ret }";
+    const TEXT: &str =
+        ".method static void A() { .locals (int32, int8) ldloc.1 stloc.0 nop ret } .method void B() { ret }";
     static IMAGE: LazyLock<Vec<u8>> = LazyLock::new(|| build(TEXT).expect("sound text").image);
     Symbols::read(bytes).map(|symbols| list(&IMAGE, &symbols)).is_ok()
 }

@@ -30,16 +30,46 @@ impl NameFormat {
     }
 }
 
+/// A few dozen instantiations can make a name that no memory holds.
+const MOST_TYPES_IN_NAME: u32 = 100_000;
+const DEEPEST_NAME: u32 = 2000;
+
 impl Type {
+    /// Whether it is made of at most `room` types, each counted as often as it is mentioned. Takes those from `room`.
+    pub fn fits_in(self, room: &mut u32) -> bool {
+        self.fits_within(DEEPEST_NAME, room)
+    }
+
+    fn fits_within(self, levels: u32, room: &mut u32) -> bool {
+        let Some((levels, left)) = levels.checked_sub(1).zip(room.checked_sub(1)) else { return false };
+        *room = left;
+        let (one, more) = match self.kind() {
+            TypeKind::FunctionPointer(signature) => (Some(signature.ret), signature.params),
+            _ => (self.element(), self.type_arguments()),
+        };
+        one.iter().chain(more).all(|part| part.fits_within(levels, room))
+    }
+
+    /// Fails where [`Type::format_name`] would leave something out.
+    pub fn check_name(self, format: NameFormat) -> crate::Result<()> {
+        let is_short = self.has_name(format);
+        let reason = " because its name would have more than 100,000 types, or 2,000 levels of them";
+        if is_short { Ok(()) } else { Err(crate::LoadError::type_load(self, self.system().corelib(), reason)) }
+    }
+
+    fn has_name(self, format: NameFormat) -> bool {
+        (format == NameFormat::BASIC && self.kind() == TypeKind::Named) || self.fits_in(&mut { MOST_TYPES_IN_NAME })
+    }
+
     pub fn format_name(self, format: NameFormat) -> String {
-        fmt::from_fn(|f| write_type(f, self, format)).to_string()
+        fmt::from_fn(|f| write_shortened(f, self, format)).to_string()
     }
 }
 
 impl Method {
     /// Its own type arguments in brackets, or nothing.
     pub fn format_instantiation(self, format: NameFormat) -> String {
-        fmt::from_fn(|f| write_arguments(f, self.type_arguments(), format)).to_string()
+        fmt::from_fn(|f| write_method_arguments(f, self, format)).to_string()
     }
 
     /// `Owner.Name(Int32, System.String)`, as the traces of fatal errors spell it. Loads no type.
@@ -52,7 +82,7 @@ impl Method {
 
 impl Display for Type {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write_type(f, *self, NameFormat::NAMESPACE)
+        write_shortened(f, *self, NameFormat::NAMESPACE)
     }
 }
 
@@ -60,13 +90,26 @@ impl Display for Type {
 impl Display for Method {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}:{}", self.owner(), self.name())?;
-        write_arguments(f, self.type_arguments(), NameFormat::NAMESPACE)
+        write_method_arguments(f, *self, NameFormat::NAMESPACE)
     }
 }
 
 impl Display for Field {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}:{}", self.owner(), self.name())
+    }
+}
+
+fn write_shortened(f: &mut fmt::Formatter<'_>, ty: Type, format: NameFormat) -> fmt::Result {
+    if ty.has_name(format) { write_type(f, ty, format) } else { write!(f, "{}[...]", ty.name()) }
+}
+
+fn write_method_arguments(f: &mut fmt::Formatter<'_>, method: Method, format: NameFormat) -> fmt::Result {
+    let (arguments, mut room) = (method.type_arguments(), MOST_TYPES_IN_NAME);
+    if arguments.iter().all(|it| it.fits_in(&mut room)) {
+        write_arguments(f, arguments, format)
+    } else {
+        f.write_str("[...]")
     }
 }
 

@@ -8,6 +8,9 @@ use smallvec::SmallVec;
 use crate::definition::{Definition, MAX_NESTING};
 use crate::{Result, Type, TypeList};
 
+/// Generic ones can double at each level of inheritance.
+const MOST_INTERFACES: usize = 10_000;
+
 type Definitions = &'static [&'static Definition];
 
 impl Definition {
@@ -106,6 +109,9 @@ impl Type {
             if !all.contains(&declared) {
                 all.push(declared);
                 add_missing(&mut all, declared.interfaces()?);
+            }
+            if let Some(definition) = self.definition().filter(|_| all.len() > MOST_INTERFACES) {
+                return Err(definition.error(" because it has more than 10,000 interfaces"));
             }
         }
         let arena = &self.lifetime().0.arena;

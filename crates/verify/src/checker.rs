@@ -79,6 +79,8 @@ pub(crate) struct Checker<'a> {
     pub starts_block: Vec<bool>,
     pub entries: Vec<Option<Box<State>>>,
     pub pending: Vec<usize>,
+    /// How many values have been merged into `entries`.
+    pub carried: usize,
     /// The receiver is stored to or has its address taken, so it may be any object.
     pub this_changes: bool,
     pub index: usize,
@@ -149,6 +151,7 @@ impl<'a> Checker<'a> {
             starts_block: Vec::new(),
             entries: Vec::new(),
             pending: Vec::new(),
+            carried: 0,
             this_changes: false,
             index: 0,
             state: State { stack: SmallVec::new(), limits: SmallVec::new(), this_is_initialized: !needs_construction },

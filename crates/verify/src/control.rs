@@ -59,6 +59,12 @@ impl<'a> Checker<'a> {
 
     /// Merges a state into what a block starts with, and has the block checked if that changed.
     pub fn reach(&mut self, index: usize, state: &State) -> Step {
+        const MOST_CARRIED: usize = 4 << 20;
+        self.carried += state.stack.len() + state.limits.len();
+        if self.carried > MOST_CARRIED {
+            self.pending.clear();
+            return self.invalid(Rule::StackDepth, "the method is too complex: too many values cross its branches");
+        }
         let mut merged = state.clone();
         if let Some(known) = self.entries[index].clone() {
             if known.stack.len() != state.stack.len() {

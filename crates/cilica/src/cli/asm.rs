@@ -28,7 +28,7 @@ pub fn command(mut parser: lexopt::Parser) -> Result<ExitCode, Failure> {
 
 /// Prints any errors.
 pub fn assemble_file(source: &Path, output: &Path, wants_pdb: bool) -> Result<Assembled, Failure> {
-    let text = decode_text(fs::read(source).map_err(|error| Failure::in_file(source, error))?);
+    let text = decode_text(cilica_metadata::read_file(source).map_err(|error| Failure::in_file(source, error))?);
     assemble(&Source { wants_pdb, ..Source::new(&text, source, output) }).map_err(|errors| {
         errors.iter().for_each(|error| eprintln!("{error}"));
         Failure::in_file(source, "it does not assemble")

@@ -21,7 +21,7 @@ pub fn command(mut parser: lexopt::Parser) -> Result<ExitCode, Failure> {
         }
     }
     let path = path.ok_or_else(|| Failure::usage("name an assembly to list, as in `cilica disasm app.dll`"))?;
-    let bytes = std::fs::read(&path).map_err(|error| Failure::in_file(&path, error))?;
+    let bytes = cilica_metadata::read_file(&path).map_err(|error| Failure::in_file(&path, error))?;
     let image = Image::parse(&bytes).map_err(|error| Failure::in_file(&path, error))?;
 
     let mut output = BufWriter::new(std::io::stdout().lock());

@@ -59,7 +59,7 @@ impl Tally {
 }
 
 pub fn read(path: &Path) -> Result<Vec<Compilation>, Failure> {
-    let bytes = std::fs::read(path).map_err(|error| Failure::in_file(path, error))?;
+    let bytes = cilica_metadata::read_file(path).map_err(|error| Failure::in_file(path, error))?;
     recording::read(&bytes).map_err(|error| Failure::in_file(path, error))
 }
 

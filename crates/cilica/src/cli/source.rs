@@ -24,7 +24,7 @@ const OPTIONS: [&str; 4] = ["-optimize+", "-debug:embedded", "-nullable:annotati
 
 /// Gives the assembly for `source`.
 pub fn compiled(source: &Path) -> Result<PathBuf, Failure> {
-    let read = source.canonicalize().and_then(|path| Ok((fs::read(&path)?, path)));
+    let read = source.canonicalize().and_then(|path| Ok((cilica_metadata::read_file(&path)?, path)));
     let (text, source) = read.map_err(|error| Failure::in_file(source, error))?;
     let (versions, mut text) = (cache()?.join(digest(&source)), text);
     // IL can include other files, and is quickly assembled, so the result is its own key.

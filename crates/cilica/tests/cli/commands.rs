@@ -28,7 +28,8 @@ fn help_and_version(sandbox: &Sandbox) -> Result<()> {
 
 fn each_command_has_help_whose_options_it_takes(sandbox: &Sandbox) -> Result<()> {
     let overview = sandbox.run(&["--help"])?.stdout;
-    let list = overview.lines().skip_while(|&line| line != "Commands:").skip(1).take_while(|line| line.starts_with(' '));
+    let list =
+        overview.lines().skip_while(|&line| line != "Commands:").skip(1).take_while(|line| line.starts_with(' '));
     let commands: Vec<&str> = list.filter_map(|line| line.split_whitespace().next()).collect();
     anyhow::ensure!(commands.len() > 10, "{commands:?}");
     for command in commands {
@@ -36,7 +37,10 @@ fn each_command_has_help_whose_options_it_takes(sandbox: &Sandbox) -> Result<()>
         // `setup` would install .NET, and the options of `jit` follow a second word.
         if !matches!(command, "setup" | "jit") {
             for option in sandbox.run(&["completions", "after", command, "-"])?.stdout.split_whitespace() {
-                sandbox.run(&[command, option, "--none", "--none"])?.exits(2)?.never_says(&format!("invalid option '{option}'"))?;
+                sandbox
+                    .run(&[command, option, "--none", "--none"])?
+                    .exits(2)?
+                    .never_says(&format!("invalid option '{option}'"))?;
             }
         }
     }

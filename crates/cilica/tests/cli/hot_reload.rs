@@ -38,7 +38,7 @@ fn edits_take_effect_as_on_stock(sandbox: &Sandbox) -> Result<()> {
     add_edited(sandbox, "edited")?;
     let expected = Run::of(on_stock(sandbox, "edited.dll").env(SETTING, "debug"))?.exits(0)?;
     let expected = expected.prints(&["resumed in the new body", "Anonymous = 4"])?;
-    for stress in ["", "gc,tier,deopt"] {
+    for stress in ["", "gc=500,early"] {
         prints_the_same(
             sandbox.command(&["edited.dll"]).env(SETTING, "debug").env("CILICA_STRESS", stress),
             &expected,

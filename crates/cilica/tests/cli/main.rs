@@ -10,6 +10,7 @@ mod hosting;
 mod hot_reload;
 mod inspection;
 mod instruction_sets;
+mod limits;
 mod obfuscation;
 mod programs;
 mod sandbox;
@@ -56,6 +57,7 @@ fn main() -> Result<ExitCode> {
         ("hosting", hosting::CASES),
         ("hot_reload", hot_reload::CASES),
         ("inspection", inspection::CASES),
+        ("limits", limits::CASES),
         ("switches", switches::CASES),
         ("verify", verify::CASES),
     ] {

@@ -26,6 +26,7 @@ pub(crate) const CALLS: &[RuntimeCall] = runtime_calls! {
     "RuntimeTypeHandle::GetFirstIntroducedMethod" => |_: &Mutator, ty: Obj<'_>| ty.represented_type().methods().next(),
     "RuntimeTypeHandle::GetNextIntroducedMethod" => next_method,
     "RuntimeTypeHandle_ConstructName" => |thread: &mut Mutator, ty: TypeArgument, format: u32, result: Handle| {
+        ty.0.check_name(NameFormat(format)).or_throw(thread)?;
         return_text(thread, &ty.0.format_name(NameFormat(format)), result)
     },
     "RuntimeTypeHandle_IsVisible" => |thread: &mut Mutator, ty: TypeArgument| ty.0.is_visible().or_throw(thread),

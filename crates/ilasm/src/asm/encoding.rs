@@ -17,7 +17,7 @@ pub fn decode_text(mut bytes: Vec<u8>) -> String {
 /// A file that some text names. A device or a pipe might never end.
 pub fn read_file(path: &std::path::Path) -> std::io::Result<Vec<u8>> {
     if path.metadata()?.is_file() {
-        std::fs::read(path)
+        cilica_metadata::read_file(path)
     } else {
         Err(std::io::Error::other("it is not a regular file"))
     }

@@ -200,7 +200,8 @@ impl Assembler<'_> {
         if self.metadata.row_mut(token)[3] == 0 {
             let path = self.source.path.with_file_name(file);
             let read = || {
-                self.source.read(&path)
+                self.source
+                    .read(&path)
                     .map_err(|error| Problem(start, format!("cannot read the resource {}: {error}", path.display())))
             };
             self.metadata.row_mut(token)[0] = self.sections.add_resource(&contents.map_or_else(read, Ok)?);

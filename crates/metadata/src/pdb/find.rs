@@ -19,7 +19,8 @@ impl Symbols {
                 Some((assembly.to_owned(), bytes.map_err(|error| error.to_string()).and_then(|bytes| parse(&bytes))))
             }
             DebugEntry::PdbId(id) => beside.is_file().then(|| {
-                let symbols = std::fs::read(&beside).map_err(|error| error.to_string()).and_then(|bytes| parse(&bytes));
+                let symbols =
+                    crate::read_file(&beside).map_err(|error| error.to_string()).and_then(|bytes| parse(&bytes));
                 (
                     beside.clone(),
                     symbols.and_then(|it| if it.id == id { Ok(it) } else { Err("it is from another build".into()) }),

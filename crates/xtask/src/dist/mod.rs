@@ -22,7 +22,9 @@ const COMPLETIONS: [(&str, &str); 3] = [
 pub fn run(_: &Options) -> Result<()> {
     for what in [&["--package", "cilica", "--package", "cilica-native"][..], &["--manifest-path", SETUP_MANIFEST]] {
         let mut build = toolchain::cargo();
-        toolchain::succeed(build.args(["build", "--release", "--locked", "--target-dir"]).arg(target_directory()).args(what))?;
+        toolchain::succeed(
+            build.args(["build", "--release", "--locked", "--target-dir"]).arg(target_directory()).args(what),
+        )?;
     }
     let name = format!("cilica-{}-{}", env!("CARGO_PKG_VERSION"), cilica_host::RUNTIME_IDENTIFIER);
     let (dist, staging) = (target_directory().join("dist"), tempfile::tempdir_in(target_directory())?);

@@ -34,9 +34,12 @@ pub fn text() -> Result<String> {
 
 /// Cargo's descriptions of the packages from a registry that `root` is linked with.
 fn linked_packages(manifest: &str, root: &str) -> Result<Vec<serde_json::Value>> {
-    let cargo = |arguments: &[&str]| output_of(toolchain::cargo().args(arguments).args(["--locked", "--manifest-path", manifest]));
+    let cargo = |arguments: &[&str]| {
+        output_of(toolchain::cargo().args(arguments).args(["--locked", "--manifest-path", manifest]))
+    };
     let tree = cargo(&["tree", "--package", root, "--edges", "normal,no-proc-macro", "--prefix", "none"])?;
-    let linked: BTreeSet<(&str, &str)> = tree.lines().filter_map(|line| line.trim_end_matches(" (*)").split_once(" v")).collect();
+    let linked: BTreeSet<(&str, &str)> =
+        tree.lines().filter_map(|line| line.trim_end_matches(" (*)").split_once(" v")).collect();
     let metadata = cargo(&["metadata", "--format-version", "1", "--filter-platform", "host-tuple"])?;
     let metadata: serde_json::Value = serde_json::from_str(&metadata)?;
     let is_linked = |package: &&serde_json::Value| {
@@ -51,6 +54,7 @@ fn notices_in(folder: &Path) -> Result<Vec<String>> {
         let name = file.file_name().unwrap_or_default().to_string_lossy().to_uppercase();
         NOTICE_FILES.iter().any(|start| name.starts_with(start)) && !name.ends_with(".RS")
     };
-    let read = |file| Ok(String::from_utf8_lossy(&std::fs::read(file)?).replace('\r', "").trim_matches('\n').to_owned());
+    let read =
+        |file| Ok(String::from_utf8_lossy(&std::fs::read(file)?).replace('\r', "").trim_matches('\n').to_owned());
     files_under(folder)?.iter().filter(is_notice).map(read).collect()
 }

@@ -40,7 +40,9 @@ fn candidates(before: &[&str], current: &str) -> Vec<&'static str> {
         match words {
             [] if current.starts_with('-') => break options(page).map(|option| option.1).collect(),
             [] if is_first => break entries(page, &["Commands", "Shells"]).collect(),
-            [option] if let Some(value) = value_of(option) => break value.split('|').filter(|_| value.contains('|')).collect(),
+            [option] if let Some(value) = value_of(option) => {
+                break value.split('|').filter(|_| value.contains('|')).collect();
+            }
             [option, _, rest @ ..] if value_of(option).is_some() => words = rest,
             // What follows the program's name, or `--`, is the program's.
             [word, rest @ ..] if *word != "--" && (command.is_some() || word.starts_with('-')) => words = rest,
