@@ -15,6 +15,11 @@ impl Flavor {
     pub fn new(settings: &[u8]) -> Option<Self> {
         Some(Self(xxh3_128(&[build_id()?, settings].concat())))
     }
+
+    /// For code that a build for another processor has made. `sources` names what both were built from.
+    pub fn across_builds(sources: &str, settings: &[u8]) -> Self {
+        Self(xxh3_128(&[sources.as_bytes(), settings].concat()))
+    }
 }
 
 /// Of the program or shared library that this code is in.

@@ -5,6 +5,7 @@
 //! stack and thread registers matters. So the runtime can build a frame and start it at any
 //! operation, which is how handlers, filters and deoptimization work.
 
+use cilica_abi::convention::Target;
 use cilica_abi::value::RootKind;
 use serde::{Deserialize, Serialize};
 
@@ -25,6 +26,7 @@ pub struct BaselineCode {
     /// A bit for each of the first symbols that is called without a test of whether it is bound. This field comes first,
     /// so that it can be read without the rest.
     pub callees: u128,
+    pub target: Target,
     pub code: Vec<u8>,
     /// From the frame pointer down to the stack pointer, before any `localloc`; a multiple of 16.
     pub frame_size: u32,

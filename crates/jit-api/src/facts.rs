@@ -72,7 +72,6 @@ pub struct Signature {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Definition {
-    #[serde(skip)]
     pub target: Target,
     pub method: MethodFacts,
     /// Empty if the method is an intrinsic that always expands.

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::TypeId;
 use crate::facts::{Storage, TypeFacts};
 use crate::slot_ir::{BinaryOp, Condition, UnaryOp};
+use crate::vector::neon::ArmIntrinsic;
 use crate::vector::{Lane, Length, Operation, Repertoire, VectorOp};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -91,6 +92,7 @@ pub enum Intrinsic {
     },
 
     Vector(VectorIntrinsic),
+    Arm(ArmIntrinsic),
 
     /// Replaced only where the importer knows enough about the arguments.
     Foldable(Foldable),

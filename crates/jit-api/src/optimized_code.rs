@@ -29,7 +29,6 @@ pub struct OptimizeRequest {
 /// entry point and is placed at a multiple of 64.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct OptimizedCode {
-    #[serde(skip)]
     pub target: Target,
     pub code: Vec<u8>,
     /// Constants and jump tables follow the instructions.

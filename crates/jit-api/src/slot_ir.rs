@@ -44,7 +44,6 @@ indices! {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Body {
     /// Vector operations, and the structs of native calls, are one processor's.
-    #[serde(skip)]
     pub target: Target,
     /// The parameters come first: `this`, the declared ones, then any result pointer.
     pub slots: Vec<SlotInfo>,
@@ -148,7 +147,8 @@ pub enum Place {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Access {
-    /// An acquiring load or a releasing store: never removed, merged or hoisted.
+    /// An acquiring load or a releasing store: never removed, merged or hoisted. On a target that is weakly
+    /// ordered, only of an aligned scalar.
     pub volatile: bool,
     /// The place is known to be outside the heap, so storing references needs no barrier.
     pub off_heap: bool,

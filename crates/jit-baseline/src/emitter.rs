@@ -111,6 +111,7 @@ impl<'a, A: Backend> Emitter<'a, A> {
         }
         Ok(BaselineCode {
             callees: self.callees,
+            target: body.target,
             code: self.asm.complete()?.code,
             frame_size: self.frame.size,
             outgoing_bytes: self.frame.outgoing_bytes,

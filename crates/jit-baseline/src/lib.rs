@@ -10,6 +10,7 @@
 
 #![forbid(unsafe_code)]
 
+mod arm64;
 mod backend;
 mod calls;
 mod control;
@@ -41,7 +42,7 @@ pub fn compile_sampled(body: &Body) -> BaselineCode {
 fn compile_for_target(body: &Body, options: BaselineOptions, is_sampled: bool) -> BaselineCode {
     match body.target {
         Target::X64 => compile_with::<cilica_jit_x64::Assembler>(body, options, is_sampled),
-        Target::Arm64 => unimplemented!("baseline code for arm64"),
+        Target::Arm64 => compile_with::<cilica_jit_arm64::Assembler>(body, options, is_sampled),
     }
 }
 

@@ -36,11 +36,7 @@ impl<A: Backend> Emitter<'_, A> {
             Ty::Scalar(scalar) => self.asm.load_scalar(scalar, A::SPARE, from),
             Ty::Struct(_) => {
                 let place = self.slot(to);
-                self.copy(place, from, self.size(to));
-                if access.volatile {
-                    self.asm.acquire_fence();
-                }
-                return;
+                return self.copy(place, from, self.size(to));
             }
         }
         self.write(to, A::SPARE);
@@ -66,15 +62,10 @@ impl<A: Backend> Emitter<'_, A> {
                     self.write_barrier(place, A::SPARE);
                 }
             }
-            (Ty::Struct(shape), _) => {
-                if access.volatile {
-                    self.asm.release_fence();
-                }
-                match value {
-                    Operand::Slot(slot) if may_be_heap => self.store_with_barriers(self.body.shape(shape), place, slot),
-                    _ => self.write_struct(place, value, self.body.shape(shape).size),
-                }
+            (Ty::Struct(shape), Operand::Slot(slot)) if may_be_heap => {
+                self.store_with_barriers(self.body.shape(shape), place, slot);
             }
+            (Ty::Struct(shape), _) => self.write_struct(place, value, self.body.shape(shape).size),
         }
     }
 

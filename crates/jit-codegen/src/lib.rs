@@ -7,6 +7,7 @@
 #![forbid(unsafe_code)]
 
 mod allocate;
+mod arm64;
 mod backend;
 mod emit;
 mod frame;
@@ -26,7 +27,7 @@ use cilica_jit_ssa::{Flow, Function};
 pub fn generate(function: &Function, flow: &Flow) -> Result<OptimizedCode, CompileError> {
     match function.target {
         Target::X64 => generate_with::<cilica_jit_x64::Assembler>(function, flow),
-        Target::Arm64 => Err(CompileError::Unsupported("optimized code for arm64".into())),
+        Target::Arm64 => generate_with::<cilica_jit_arm64::Assembler>(function, flow),
     }
 }
 

@@ -6,6 +6,7 @@
 
 use std::ops::Range;
 
+use crate::arm64::Arm64Kind;
 use crate::operand::{Operand, RegisterSet, VReg};
 use crate::x64::X64Kind;
 use cilica_abi::convention::Register;
@@ -140,6 +141,7 @@ pub enum Test {
 pub enum Kind {
     /// Was folded into another instruction.
     Removed,
+    Arm64(Arm64Kind),
     X64(X64Kind),
     /// Defines the register parameters.
     Entry,
@@ -278,8 +280,10 @@ impl Kind {
     /// Does nothing but define its results.
     pub const fn is_pure(&self) -> bool {
         use Kind::*;
-        if let X64(kind) = self {
-            return kind.is_pure();
+        match self {
+            Arm64(kind) => return kind.is_pure(),
+            X64(kind) => return kind.is_pure(),
+            _ => {}
         }
         !matches!(
             self,

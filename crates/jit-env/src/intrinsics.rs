@@ -1,5 +1,6 @@
 //! Which methods the importer replaces, by name.
 
+use cilica_abi::convention::Target;
 use cilica_abi::thread::Trap;
 use cilica_abi::value::Scalar;
 use cilica_jit_api::intrinsic::{ArrayAccess, Foldable, Intrinsic};
@@ -50,7 +51,13 @@ pub(crate) fn recognize(method: Method) -> Result<Option<Intrinsic>> {
         | "Vector512`1" => vector_method,
         "Vector64" => |_, name| Ok((name == "get_IsHardwareAccelerated").then_some(FALSE)),
         "X86Base" | "X64" if method.name().starts_with("BitScan") => bit_operation,
-        _ if method.is_static() && is_instruction_set(owner)? => instruction_set_method,
+        _ if method.is_static() && is_instruction_set(owner)? => {
+            if crate::arm::is_supported(owner)? {
+                crate::arm::arm_method
+            } else {
+                instruction_set_method
+            }
+        }
         _ => return Ok(None),
     };
     recognizer(method, method.name())
@@ -203,7 +210,9 @@ fn threading(method: Method, name: &str) -> Result<Option<Intrinsic>> {
 
 fn floating_point(method: Method, name: &str) -> Result<Option<Intrinsic>> {
     let signature = method.signature()?;
-    if let Some(instruction) = crate::x86::processor_specific(method, name, signature.params, signature.ret) {
+    if method.system().instruction_sets().target == Target::X64
+        && let Some(instruction) = crate::x86::processor_specific(method, name, signature.params, signature.ret)
+    {
         return Ok(Some(instruction));
     }
     let is_float = |ty: Type| ty.scalar().is_some_and(Scalar::is_float);

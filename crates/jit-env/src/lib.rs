@@ -1,6 +1,7 @@
 //! Answers the importer's questions from the type system, and writes the IL of the methods that
 //! have none of their own: P/Invokes, accessors and thunks.
 
+mod arm;
 mod calls;
 mod describe;
 mod env;

@@ -1,6 +1,7 @@
 //! Which methods of the vector types the importer replaces. The others run as their IL, which is
 //! written in terms of these, or lane by lane. `Vector64` is not accelerated.
 
+use cilica_abi::convention::Target;
 use cilica_abi::value::Scalar;
 use cilica_jit_api::intrinsic::{Intrinsic, VectorIntrinsic};
 use cilica_jit_api::slot_ir::{BinaryOp, Condition, UnaryOp};
@@ -29,7 +30,7 @@ pub(crate) fn vector_of(ty: Type) -> Option<Vector> {
     let length = match ty.name() {
         _ if !ty.module().is_corelib() => return None,
         "Vector128`1" => Length::L128,
-        "Vector256`1" => Length::L256,
+        "Vector256`1" if ty.system().instruction_sets().target == Target::X64 => Length::L256,
         "Vector512`1" if ty.system().instruction_sets().has_avx512() => Length::L512,
         "Vector`1" => Length::holding(ty.system().instruction_sets().vector_bytes.into()),
         _ => return None,
@@ -38,7 +39,9 @@ pub(crate) fn vector_of(ty: Type) -> Option<Vector> {
 }
 
 pub(crate) fn repertoire(method: Method) -> Repertoire {
-    match method.system().instruction_sets().level {
+    let sets = method.system().instruction_sets();
+    match sets.level {
+        _ if sets.target == Target::Arm64 => Repertoire::AdvSimd,
         level if level >= VectorLevel::Avx512Vbmi => Repertoire::Avx512Vbmi,
         VectorLevel::Avx512 => Repertoire::Avx512,
         _ => Repertoire::Avx2,

@@ -263,7 +263,17 @@ impl Importer<'_> {
         }
         let mut arguments = self.pop_arguments(&signature.parameters)?;
         for (index, &parameter) in arguments.range().zip(&signature.parameters) {
-            self.body.arguments[index].ty = crate::emit::widened(self.native_type(parameter)?);
+            let (ty, value) = (crate::emit::widened(self.native_type(parameter)?), self.body.arguments[index].value);
+            self.body.arguments[index] = match value {
+                Operand::Slot(slot)
+                    if self.travels_in_memory(ty) && self.body.target.passes_large_structs_by_address() =>
+                {
+                    let copy = self.new_slot(self.body.slot_type(slot));
+                    self.emit(Op::Move { to: copy, from: value });
+                    Argument { value: Operand::Slot(self.address_of(I64, copy, 0)), ty: I64 }
+                }
+                _ => Argument { value, ty },
+            };
         }
         let callee = |result| Callee::Native { address, transition, result };
         let Some(storage) = signature.result else {
@@ -271,13 +281,14 @@ impl Importer<'_> {
             return Ok(());
         };
         let (ty, native) = (self.ty(storage)?, self.native_type(storage)?);
+        let result = if let Ty::Struct(shape) = native { Some(shape) } else { None };
         if self.travels_in_memory(native) {
             let pointer = self.push_result_buffer(ty);
             self.append_argument(&mut arguments, I64, pointer);
             self.body.arguments[arguments.range()].rotate_right(1);
-            self.emit(Op::Call { to: None, callee: callee(None), arguments });
+            let result = result.filter(|_| self.body.target.abi().result_pointer.is_some());
+            self.emit(Op::Call { to: None, callee: callee(result), arguments });
         } else {
-            let result = if let Ty::Struct(shape) = native { Some(shape) } else { None };
             self.push_op(ty, |to| Op::Call { to: Some(to), callee: callee(result), arguments });
         }
         Ok(())

@@ -31,7 +31,8 @@ impl Importer<'_> {
             Opcode::Readonly => self.prefixes.readonly = true,
             Opcode::Tail => self.prefixes.tail = true,
             Opcode::Constrained => self.prefixes.constrained = Some(operand),
-            Opcode::Unaligned | Opcode::No => {}
+            Opcode::Unaligned => self.prefixes.unaligned = true,
+            Opcode::No => {}
             _ => {
                 self.import_operation(instruction, operand)?;
                 self.prefixes = Prefixes::default();
@@ -180,8 +181,8 @@ impl Importer<'_> {
             Stobj => self.held_as(operand).and_then(|ty| self.store_indirect(ty)),
             Cpobj => self.held_as(operand).and_then(|ty| self.copy_object(ty)),
             Initobj => self.held_as(operand).and_then(|ty| self.initialize_object(ty)),
-            Cpblk => self.block_operation(Helper::CopyBytes),
-            Initblk => self.block_operation(Helper::FillBytes),
+            Cpblk => self.between_fences(|this| this.block_operation(Helper::CopyBytes)),
+            Initblk => self.between_fences(|this| this.block_operation(Helper::FillBytes)),
             Localloc => self.allocate_on_stack(),
             Mkrefany => self.make_typed_reference(operand),
             Refanyval => self.typed_reference_value(operand),

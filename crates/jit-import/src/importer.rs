@@ -60,6 +60,7 @@ pub(crate) fn resolved<T>(answer: Option<T>) -> Result<T> {
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Prefixes {
     pub volatile: bool,
+    pub unaligned: bool,
     pub readonly: bool,
     pub tail: bool,
     pub constrained: Option<u32>,

@@ -1,5 +1,6 @@
 //! Calls that are always replaced by operations.
 
+use cilica_abi::convention::Target;
 use cilica_abi::object::{STRING_CHARS, VECTOR_ELEMENTS};
 use cilica_abi::thread::{Helper, MANAGED_ID, Trap};
 use cilica_abi::value::Scalar;
@@ -78,6 +79,7 @@ impl Importer<'_> {
                 self.push_field(owner, offset, result)?;
             }
             Intrinsic::Vector(vector) => self.expand_vector(vector, count, result)?,
+            Intrinsic::Arm(intrinsic) => self.expand_arm(intrinsic, count, result)?,
             Intrinsic::FieldAddress(offset) => {
                 let owner = self.pop()?;
                 self.push_field_address(owner, offset)?;
@@ -239,9 +241,9 @@ impl Importer<'_> {
         Ok(())
     }
 
-    /// The signed instructions of x86 give the least integer for whatever is out of range.
+    /// The signed instructions of x86 give the least integer for whatever is out of range. All others saturate.
     fn convert_as_processor(&mut self, to: Integer) -> Result<()> {
-        if to.unsigned && !to.scalar.is_small() {
+        if self.body.target != Target::X64 || to.unsigned && !to.scalar.is_small() {
             return self.convert(to);
         }
         let value = self.pop()?;

@@ -8,6 +8,7 @@
 #![forbid(unsafe_code)]
 
 mod arithmetic;
+mod arm;
 mod arrays;
 mod boxing;
 mod calls;

@@ -21,7 +21,7 @@ const NULL_PAGE: i32 = 4096;
 impl Importer<'_> {
     pub fn machine_instruction(&mut self, intrinsic: MachineIntrinsic, count: usize, result: Ty) -> Result<()> {
         let MachineIntrinsic { op, lane, .. } = intrinsic;
-        let form = op.instruction.encoding().form;
+        let form = op.instruction.form();
         let (immediate, choices) = self.pop_immediate(intrinsic)?;
         let operands = self.pop_operands(intrinsic, count - usize::from(intrinsic.immediate != Immediate::Fixed))?;
         let ty = match form {
@@ -98,7 +98,7 @@ impl Importer<'_> {
             Operands::MaskedAccess => operands.rotate_right(1),
             Operands::InOrder | Operands::Count => {}
         }
-        if op.instruction.encoding().form.takes_mask() {
+        if op.instruction.form().takes_mask() {
             operands[2] = Lanes::new(self, lane, op.length).to_mask(operands[2]);
         }
         if order == Operands::MaskedAccess {
@@ -112,7 +112,7 @@ impl Importer<'_> {
     }
 
     /// An immediate that is not a constant chooses among all the instructions that it could mean.
-    fn for_each_immediate(&mut self, byte: Operand, range: Range<i32>, done: OpIndex, op: &dyn Fn(u8) -> Op) {
+    pub fn for_each_immediate(&mut self, byte: Operand, range: Range<i32>, done: OpIndex, op: &dyn Fn(u8) -> Op) {
         if range.len() == 1 {
             self.emit(op(range.start as u8));
             return self.emit(Op::Jump { target: done });

@@ -43,16 +43,38 @@ impl Importer<'_> {
             && !(reinterprets && (self.holds_references(whole) || self.holds_references(ty)))
     }
 
-    fn access(&self) -> Access {
-        Access { volatile: self.prefixes.volatile, off_heap: false, immutable: self.definition.reads_only_immutables }
+    /// With whether it is volatile by way of a fence, as the processor orders only the access of one aligned scalar.
+    fn access(&self, ty: Ty) -> (Access, bool) {
+        let is_fenced = self.needs_ordering() && (self.prefixes.unaligned || matches!(ty, Ty::Struct(_)));
+        let volatile = self.prefixes.volatile && !is_fenced;
+        (Access { volatile, off_heap: false, immutable: self.definition.reads_only_immutables }, is_fenced)
+    }
+
+    fn needs_ordering(&self) -> bool {
+        self.prefixes.volatile && self.body.target.is_weakly_ordered()
+    }
+
+    fn fence_if(&mut self, is_needed: bool) {
+        if is_needed {
+            self.emit(Op::Fence { full: false });
+        }
+    }
+
+    /// For an instruction that may be volatile, and makes many accesses.
+    pub fn between_fences(&mut self, import: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+        self.fence_if(self.needs_ordering());
+        import(self)?;
+        self.fence_if(self.needs_ordering());
+        Ok(())
     }
 
     pub fn push_from(&mut self, place: Place, ty: Ty) {
         match place {
             Place::Slot { slot, offset: 0 } if self.body.slot_type(slot) == ty => self.push_slot(slot),
             _ => {
-                let access = self.access();
+                let (access, is_fenced) = self.access(ty);
                 self.push_op(widened(ty), |to| Op::Load { ty, to, from: place, access });
+                self.fence_if(is_fenced);
             }
         }
     }
@@ -76,7 +98,9 @@ impl Importer<'_> {
             Place::Slot { slot, .. } => self.spill_readers(slot)?,
             Place::Memory { .. } => self.spill_addressed()?,
         }
-        self.emit(Op::Store { ty, to, value, access: self.access() });
+        let (access, is_fenced) = self.access(ty);
+        self.fence_if(is_fenced);
+        self.emit(Op::Store { ty, to, value, access });
         Ok(())
     }
 

@@ -52,7 +52,9 @@ impl Importer<'_> {
                 if matches!(operation, Operation::Binary(BinaryOp::Multiply | BinaryOp::Divide)) {
                     for operand in &mut operands {
                         if !self.body.register_type(*operand).is_vector() {
-                            *operand = Lanes::new(self, lane, length).broadcast(*operand);
+                            *operand = Lanes::new(self, lane, length)
+                                .using(repertoire)
+                                .apply(Operation::Broadcast, &[*operand]);
                         }
                     }
                 }

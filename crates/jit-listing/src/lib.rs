@@ -2,6 +2,7 @@
 
 #![forbid(unsafe_code)]
 
+mod arm64;
 mod x64;
 
 use std::fmt::Write;
@@ -27,7 +28,7 @@ pub fn number_text(number: u32) -> String {
 pub fn decode(target: Target, code: &[u8]) -> Box<dyn Iterator<Item = Line> + '_> {
     match target {
         Target::X64 => Box::new(x64::decode(code)),
-        Target::Arm64 => unimplemented!("listings of arm64 code"),
+        Target::Arm64 => Box::new(arm64::decode(code)),
     }
 }
 

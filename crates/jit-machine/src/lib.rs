@@ -120,7 +120,7 @@ pub trait MacroAssembler: Sized {
         self.store_scalar(Scalar::I64, to, from);
     }
 
-    // Where the processor keeps the order of loads and that of stores, these four need no more than their defaults.
+    // Where the processor keeps the order of loads and that of stores, these three need no more than their defaults.
 
     /// No later access is made before it. The scalar is aligned, and no vector.
     fn load_acquire(&mut self, scalar: Scalar, to: Register, from: Mem) {
@@ -130,9 +130,7 @@ pub trait MacroAssembler: Sized {
     fn store_release(&mut self, scalar: Scalar, to: Mem, from: Register) {
         self.store_scalar(scalar, to, from);
     }
-    /// Keeps earlier loads before all later accesses.
-    fn acquire_fence(&mut self) {}
-    /// The same, and keeps all earlier accesses before later stores.
+    /// Keeps all accesses on their sides, but that a load may still be made ahead of a store.
     fn release_fence(&mut self) {}
     /// Keeps all accesses on their sides.
     fn fence(&mut self);

@@ -50,8 +50,8 @@ impl Function {
         let has_site = instruction.site.is_some();
         match instruction.op {
             Op::Const(_) | Op::FrameAddress { .. } | Op::ThreadContext => pure,
-            Op::Vector(op) if op.instruction.encoding().form == Form::Quotient => guarded,
-            Op::Vector(op) if op.instruction.encoding().form.accesses_memory() => opaque,
+            Op::Vector(op) if op.instruction.form() == Form::Quotient => guarded,
+            Op::Vector(op) if op.instruction.form().accesses_memory() => opaque,
             Op::Vector(_) | Op::PureFunction(_) => pure,
             Op::Unary(_) | Op::FusedMultiplyAdd | Op::Convert(_) | Op::Compare(_) | Op::Select(_) => pure,
             Op::Binary(_) if has_site => check,

@@ -299,7 +299,7 @@ fn relaxed_branches_tables_and_marks_agree_with_the_final_code() {
 fn each_row_of_the_vector_table_is_the_instruction_that_it_names() {
     use cilica_jit_api::vector::{Form, Instruction, Length, VectorOp};
     for &instruction in Instruction::ALL {
-        let (name, form) = (format!("{instruction:?}").to_lowercase(), instruction.encoding().form);
+        let (name, form) = (format!("{instruction:?}").to_lowercase(), instruction.form());
         let leading = match form {
             Form::Blend | Form::MaskBlend => &[Register(1), Register(2)][..],
             Form::FromMask => &[],

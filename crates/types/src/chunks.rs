@@ -20,14 +20,29 @@ fn spare() -> MutexGuard<'static, [Vec<usize>; SIZES]> {
     SPARE.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+/// The place to suggest and the flag that ask for low memory.
+#[cfg(target_arch = "x86_64")]
+fn low_request() -> (usize, i32) {
+    (0, libc::MAP_32BIT)
+}
+
+/// Only x86 has a flag for it. Elsewhere the kernel takes a place that is free, and these go round the second gigabyte.
+#[cfg(not(target_arch = "x86_64"))]
+fn low_request() -> (usize, i32) {
+    use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+    static NEXT: AtomicUsize = AtomicUsize::new(0);
+    (1 << 30 | (NEXT.fetch_add(LARGEST, Relaxed) % (1 << 30)), 0)
+}
+
 fn map(flags: i32) -> Range<usize> {
-    let map = |flags| {
-        let flags = flags | libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
+    let map = |(place, own_flags): (usize, i32)| {
+        let (place, flags) =
+            (ptr::without_provenance_mut(place), flags | own_flags | libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
         // SAFETY: a new mapping at an address of the kernel's choice affects no existing memory.
-        let start = unsafe { libc::mmap(ptr::null_mut(), LARGEST, libc::PROT_READ | libc::PROT_WRITE, flags, -1, 0) };
+        let start = unsafe { libc::mmap(place, LARGEST, libc::PROT_READ | libc::PROT_WRITE, flags, -1, 0) };
         (start != libc::MAP_FAILED).then(|| start.expose_provenance()..start.addr() + LARGEST)
     };
-    let chunk = map(flags | libc::MAP_32BIT).or_else(|| map(flags));
+    let chunk = map(low_request()).or_else(|| map((0, 0)));
     chunk.unwrap_or_else(|| handle_alloc_error(Layout::new::<[u8; LARGEST]>()))
 }
 

@@ -54,6 +54,7 @@ pub use threads::abort::AbortPoint;
 pub use threads::mutator::Mutator;
 pub use threads::spawn::spawn_detached;
 pub use tiering::may_optimize;
+pub use tiering::unrun::Unrun;
 pub use tracing::Activity;
 pub use transitions::CallFrame;
 pub use trust::Trust;

@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 mod apps;
+mod arm64;
 mod bench;
 mod compare;
 mod compile_speed;
@@ -40,6 +41,8 @@ Tasks:
   run FILE.cs [ARGS]  Compile a C# file and run it on cilica
   test [ARGS]         Run `cargo test --workspace ARGS`
   matrix              Run every test program in every mode
+  arm64               Run the test programs on an arm64 build, under qemu
+  arm64-units         Run the tests of generated arm64 code, under qemu
   soak                Run the collector's programs for an hour, with the heap verified and marked constantly
   compare FOLDER      Run the built programs in a folder on dotnet and in every mode
   diagnostics         Watch a program with dotnet-counters, dotnet-trace, dotnet-stack, gdb and perf
@@ -99,6 +102,8 @@ fn dispatch(mut arguments: impl Iterator<Item = OsString>) -> Result<()> {
         "dist" => dist::run,
         "notices" => dist::print_notices,
         "embedding" => embedding::run,
+        "arm64" => arm64::run,
+        "arm64-units" => arm64::run_unit_tests,
         "soak" => soak::run,
         "bench" => bench::run,
         "startup" => startup::run,

@@ -2,7 +2,8 @@
 
 use crate::{Options, toolchain};
 use anyhow::{Result, ensure};
-use cilica_harness::Program;
+use cilica_harness::{Mode, Program};
+use std::path::Path;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
@@ -11,15 +12,19 @@ use std::time::{Duration, Instant};
 const SLOW: Duration = Duration::from_secs(10);
 
 pub fn run(options: &Options) -> Result<()> {
-    let (compiler, cilica) = (toolchain::compiler()?, options.cilica()?);
-    let programs = options.select(Program::tests()?)?;
+    toolchain::compiler()?;
+    check(options, &options.cilica()?, &options.select(Program::tests()?)?, options.modes())
+}
+
+pub fn check(options: &Options, cilica: &Path, programs: &[Program], modes: &[Mode]) -> Result<()> {
+    let compiler = toolchain::compiler()?;
     let runs = options.runs_or(1) as u32;
     let mut failed = 0;
-    for &mode in options.modes() {
+    for &mode in modes {
         let start = Instant::now();
-        let failures = count_failures(&programs, |program| {
+        let failures = count_failures(programs, |program| {
             let start = Instant::now();
-            let result = (0..runs).try_for_each(|_| program.check(&compiler, &cilica, mode));
+            let result = (0..runs).try_for_each(|_| program.check(&compiler, cilica, mode));
             match &result {
                 Err(error) => println!("FAILED {}::{}: {error:#}", mode.name, program.name),
                 Ok(()) if start.elapsed() > SLOW * runs => {
@@ -32,7 +37,7 @@ pub fn run(options: &Options) -> Result<()> {
         println!("{:<13} {} of {} in {:.1?}", mode.name, programs.len() - failures, programs.len(), start.elapsed());
         failed += failures;
     }
-    println!("{} passed, {failed} failed", programs.len() * options.modes().len() - failed);
+    println!("{} passed, {failed} failed", programs.len() * modes.len() - failed);
     ensure!(failed == 0, "some programs failed");
     Ok(())
 }

@@ -2,6 +2,7 @@
 
 use crate::cli::Failure;
 use crate::cli::cache::{WHY_OFF, lock_all, megabytes};
+use cilica_abi::convention::Target;
 use cilica_cache::{Flavor, Folder};
 use cilica_host::{App, Assembly, Framework, Options, Search};
 use cilica_metadata::Table;
@@ -21,12 +22,16 @@ pub fn command(mut parser: lexopt::Parser) -> Result<ExitCode, Failure> {
             Short('o') | Long("output") => output = Some(PathBuf::from(parser.value()?)),
             Long("profile") => profiles.push(PathBuf::from(parser.value()?)),
             Long("cpu") => level = level_named(&parser.value()?.string()?)?,
+            Long("target") => level = target_named(&parser.value()?.string()?)?,
             Short('h') | Long("help") => return crate::cli::help::show("compile"),
             Value(path) if program.is_none() => program = Some(PathBuf::from(path)),
             _ => return Err(argument.unexpected().into()),
         }
     }
     let (path, result) = match program {
+        None if level.is_some_and(|level| level.target != Target::HOST) => {
+            return Err(Failure::usage("code for another processor goes beside a program, so name one"));
+        }
         Some(program) if !is_framework => until_steady(|| application(&program, &profiles, output.as_deref(), level))?,
         None if is_framework && output.is_none() && profiles.is_empty() => until_steady(|| framework(level))?,
         _ => return Err(Failure::usage("`cilica compile` takes either a program or `--framework` alone")),
@@ -76,6 +81,16 @@ fn level_named(name: &str) -> Result<Option<InstructionSets>, Failure> {
     Ok(level.map(|(_, level)| level))
 }
 
+/// `None` is this processor.
+pub fn target_named(name: &str) -> Result<Option<InstructionSets>, Failure> {
+    let least = [InstructionSets::LEVELS[0].1, InstructionSets::ARM64];
+    let Some(level) = least.into_iter().find(|level| level.target.name() == name) else {
+        let names = least.map(|level| level.target.name()).join(" and ");
+        return Err(Failure::usage(format_args!("`--target {name}`: the targets are {names}")));
+    };
+    Ok((level.target != Target::HOST).then_some(level))
+}
+
 fn application(
     program: &Path,
     profiles: &[PathBuf],
@@ -91,14 +106,31 @@ fn application(
     let try_folder = output.map_or(Ok(()), std::fs::create_dir_all).and_then(|()| std::fs::write(&unfinished, []));
     try_folder.and_then(|()| std::fs::remove_file(&unfinished)).map_err(cannot_write)?;
 
+    let (runtime, flavor, roots) = load_application(app, profiles, level)?;
+    let result = precompile(runtime, flavor, &roots, false)?;
+    Folder::replace(&path, &unfinished, &result.bytes, 0o644).map_err(cannot_write)?;
+    Ok((path, result))
+}
+
+/// A runtime that runs nothing, and the assemblies to compile.
+type Loaded = (&'static Runtime, Flavor, Vec<Module>);
+
+pub fn load_application(app: App, profiles: &[PathBuf], level: Option<InstructionSets>) -> Result<Loaded, Failure> {
     let frameworks = app.framework.directory.ancestors().nth(2).filter(|frameworks| !app.path.starts_with(frameworks));
     let (runtime, flavor) = start(&app.core_library, app.assemblies, app.properties, level)?;
     runtime.use_profile_files(profiles, None).map_err(Failure::new)?;
     let main = runtime.types.load_from_path(&app.path).map_err(Failure::new)?;
     let is_own = |module: &Module| !module.path().zip(frameworks).is_some_and(|(path, root)| path.starts_with(root));
-    let result = precompile(runtime, flavor, &referenced_from(main, is_own), false)?;
-    Folder::replace(&path, &unfinished, &result.bytes, 0o644).map_err(cannot_write)?;
-    Ok((path, result))
+    Ok((runtime, flavor, referenced_from(main, is_own)))
+}
+
+pub fn load_framework(level: Option<InstructionSets>) -> Result<Loaded, Failure> {
+    let framework = Framework::find()?;
+    let assemblies = framework.assemblies()?;
+    let names: Vec<String> = assemblies.iter().map(|assembly| assembly.name.clone()).collect();
+    let (runtime, flavor) = start(&framework.core_library(), assemblies, Vec::new(), level)?;
+    let roots = names.iter().map(|name| runtime.types.load_by_name(name).map_err(Failure::new));
+    Ok((runtime, flavor, roots.collect::<Result<_, _>>()?))
 }
 
 /// A reference that does not bind is left for the program to resolve, or never to use.
@@ -117,12 +149,8 @@ fn referenced_from(main: Module, is_wanted: impl Fn(&Module) -> bool) -> Vec<Mod
 fn framework(level: Option<InstructionSets>) -> Result<(PathBuf, Precompiled), Setback> {
     let folder = Folder::from_environment().map_err(Failure::new)?.ok_or_else(|| Failure::new(WHY_OFF))?;
     lock_all(&folder)?;
-    let framework = Framework::find()?;
-    let assemblies = framework.assemblies()?;
-    let names: Vec<String> = assemblies.iter().map(|assembly| assembly.name.clone()).collect();
-    let (runtime, flavor) = start(&framework.core_library(), assemblies, Vec::new(), level)?;
-    let roots = names.iter().map(|name| runtime.types.load_by_name(name).map_err(Failure::new));
-    let result = precompile(runtime, flavor, &roots.collect::<Result<Vec<_>, _>>()?, true)?;
+    let (runtime, flavor, roots) = load_framework(level)?;
+    let result = precompile(runtime, flavor, &roots, true)?;
     let (_lock, path) = (lock_all(&folder)?, runtime.framework_pack(&folder, flavor));
     folder
         .publish(&path, &result.bytes)

@@ -130,9 +130,9 @@ fn section(text: &mut String, title: &str, rows: Vec<String>) {
 
 /// Without offsets, so that one instruction more changes one line. The targets of jumps are marked.
 fn listing(outcome: &Outcome) -> String {
-    let Outcome::Code { bytes, instruction_bytes } = outcome else { return String::new() };
+    let Outcome::Code { target, bytes, instruction_bytes } = outcome else { return String::new() };
     let (instructions, data) = bytes.split_at(bytes.len().min(*instruction_bytes));
-    let lines: Vec<_> = cilica_jit_listing::decode(Default::default(), instructions).collect();
+    let lines: Vec<_> = cilica_jit_listing::decode(*target, instructions).collect();
     let mut targets: Vec<_> = lines.iter().filter_map(|line| line.target).collect();
     targets.sort_unstable();
     targets.dedup();

@@ -3,6 +3,7 @@
 use std::convert::Infallible;
 use std::sync::mpsc;
 
+use cilica_abi::convention::Target;
 use cilica_jit_api::CompileError;
 use cilica_jit_api::baseline_code::BaselineCode;
 use cilica_jit_api::optimized_code::OptimizedCode;
@@ -15,6 +16,7 @@ const STACK_BYTES: usize = 16 << 20;
 pub enum Outcome {
     /// Data follows the instructions.
     Code {
+        target: Target,
         bytes: Vec<u8>,
         instruction_bytes: usize,
     },
@@ -24,11 +26,16 @@ pub enum Outcome {
 }
 
 fn of_baseline(result: Result<BaselineCode, CompileError>) -> Outcome {
-    result.map_or(Outcome::Declined, |code| Outcome::Code { instruction_bytes: code.code.len(), bytes: code.code })
+    result.map_or(Outcome::Declined, |code| Outcome::Code {
+        target: code.target,
+        instruction_bytes: code.code.len(),
+        bytes: code.code,
+    })
 }
 
 fn of_optimized(result: Result<OptimizedCode, CompileError>) -> Outcome {
     result.map_or(Outcome::Declined, |code| Outcome::Code {
+        target: code.target,
         instruction_bytes: code.instruction_bytes as usize,
         bytes: code.code,
     })

@@ -12,7 +12,7 @@ pub fn of_baseline(code: &BaselineCode, body: usize, lists_code: bool) -> Versio
     let mut version = Version { title: "Baseline".into(), places: Vec::new(), remarks: Vec::new(), code: Vec::new() };
     if lists_code {
         version.places = code.il_offsets.iter().map(|&offset| Place { body, offset, caller: None }).collect();
-        for line in decode(cilica_abi::convention::Target::HOST, &code.code) {
+        for line in decode(code.target, &code.code) {
             // Jump tables follow the breakpoint that ends the instructions.
             let is_last = line.is_breakpoint && code.op_starts.last().is_none_or(|&last| last < line.offset);
             let place = code.op_before(line.offset + 1).map(|op| op.0);

@@ -1,9 +1,11 @@
-//! The table of vector instructions, named by their mnemonics without the leading `v`, and of the
+//! The table of x86's vector instructions, named by their mnemonics without the leading `v`, and of the
 //! integer instructions that only intrinsics reach.
 //!
 //! An AVX-512 *mask* is an `I64` with a bit for each lane. It is in a mask register only within one row.
 
 use serde::{Deserialize, Serialize};
+
+use super::neon::NeonOp;
 
 /// Where an instruction's operands go. The last source may be in memory, unless that says otherwise.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -123,17 +125,25 @@ macro_rules! instructions {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
         pub enum Instruction {
             $($($name,)*)*
+            /// From arm64's table.
+            Neon(NeonOp),
         }
 
         impl Instruction {
+            /// Of x86.
             pub const ALL: &[Self] = &[$($(Self::$name,)*)*];
 
+            pub const fn form(self) -> Form {
+                if let Self::Neon(op) = self { op.row.row().form } else { self.encoding().form }
+            }
+
+            /// Of an x86 instruction.
             pub const fn encoding(self) -> Encoding {
                 use Form::*;
-                const TABLE: &[Encoding] = &[
-                    $($(Encoding { form: $form, prefix: $prefix, map: $map, kind: Kind::$kind, opcode: $opcode },)*)*
-                ];
-                TABLE[self as usize]
+                match self {
+                    $($(Self::$name => Encoding { form: $form, prefix: $prefix, map: $map, kind: Kind::$kind, opcode: $opcode },)*)*
+                    Self::Neon(_) => panic!("an arm64 instruction has no x86 encoding"),
+                }
             }
         }
     };

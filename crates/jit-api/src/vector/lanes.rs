@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Instruction::{self, *};
 use super::Length::{self, L128, L256, L512};
+use super::neon::NeonLanes;
 use super::{Lane, Repertoire, VectorOp};
 use crate::slot_ir::{BinaryOp, Condition, UnaryOp};
 
@@ -76,16 +77,17 @@ pub enum Operation {
 impl Operation {
     /// Whether [`Lanes::apply`] can do it.
     pub fn is_supported(self, lane: Lane, length: Length, repertoire: Repertoire) -> bool {
-        let avx512 = repertoire >= Repertoire::Avx512;
+        // Those two have every conversion between lanes of one size.
+        let converts_all = repertoire >= Repertoire::Avx512 || repertoire == Repertoire::AdvSimd;
         match self {
             Self::Unary(UnaryOp::Negate | UnaryOp::Not | UnaryOp::Abs) => true,
             Self::Unary(_) | Self::Binary(BinaryOp::Divide) | Self::MultiplyAdd => lane.is_float(),
-            Self::Saturating(_) => lane.size() <= 2,
+            Self::Saturating(_) => lane.size() <= 2 || repertoire == Repertoire::AdvSimd && !lane.is_float(),
             Self::FromHalves | Self::Half { .. } => length > L128,
             Self::Widen { .. } => lane.size() < 8,
             Self::Narrow => lane.size() > 1 && !matches!(lane, Lane::F32),
-            Self::ToFloat => lane == Lane::I32 || avx512 && lane.size() >= 4 && !lane.is_float(),
-            Self::ToInteger { unsigned, .. } => lane == Lane::F32 && !unsigned || avx512 && lane.is_float(),
+            Self::ToFloat => lane == Lane::I32 || converts_all && lane.size() >= 4 && !lane.is_float(),
+            Self::ToInteger { unsigned, .. } => lane == Lane::F32 && !unsigned || converts_all && lane.is_float(),
             Self::Shuffle if length == L128 || lane.size() == 4 => true,
             Self::Shuffle => repertoire >= if lane.size() == 1 { Repertoire::Avx512Vbmi } else { Repertoire::Avx512 },
             _ => true,
@@ -99,18 +101,23 @@ pub struct Lanes<'a, B> {
     pub(super) lane: Lane,
     pub(super) length: Length,
     pub(super) has_avx512: bool,
+    /// Then only `apply`, `part` and `with_part` may be used.
+    pub(super) is_neon: bool,
 }
 
 impl<'a, B: VectorBuilder> Lanes<'a, B> {
     pub const fn new(builder: &'a mut B, lane: Lane, length: Length) -> Self {
-        Self { builder, lane, length, has_avx512: matches!(length, L512) }
+        Self { builder, lane, length, has_avx512: matches!(length, L512), is_neon: false }
     }
 
     pub fn using(self, repertoire: Repertoire) -> Self {
-        Self { has_avx512: repertoire >= Repertoire::Avx512, ..self }
+        Self { has_avx512: repertoire >= Repertoire::Avx512, is_neon: repertoire == Repertoire::AdvSimd, ..self }
     }
 
     pub fn apply(&mut self, operation: Operation, operands: &[B::Value]) -> B::Value {
+        if self.is_neon {
+            return NeonLanes::new(self.builder, self.lane).apply(operation, operands);
+        }
         match (operation, operands) {
             (Operation::Zero, _) => self.splat(0),
             (Operation::AllBitsSet, _) => self.splat(-1),
@@ -175,11 +182,11 @@ impl<'a, B: VectorBuilder> Lanes<'a, B> {
     }
 
     pub(super) const fn with_lane(&mut self, lane: Lane) -> Lanes<'_, B> {
-        Lanes { builder: self.builder, lane, length: self.length, has_avx512: self.has_avx512 }
+        Lanes { builder: self.builder, lane, length: self.length, has_avx512: self.has_avx512, is_neon: self.is_neon }
     }
 
     pub(super) const fn with_length(&mut self, length: Length) -> Lanes<'_, B> {
-        Lanes { builder: self.builder, lane: self.lane, length, has_avx512: self.has_avx512 }
+        Lanes { builder: self.builder, lane: self.lane, length, has_avx512: self.has_avx512, is_neon: self.is_neon }
     }
 
     pub(super) const fn short(&mut self) -> Lanes<'_, B> {

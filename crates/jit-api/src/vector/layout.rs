@@ -4,6 +4,7 @@ use cilica_abi::value::Scalar;
 
 use super::Instruction::*;
 use super::Length::{self, L128, L256, L512};
+use super::neon::NeonLanes;
 use super::{Lane, Lanes, VectorBuilder};
 use crate::slot_ir::{BinaryOp, Condition};
 
@@ -56,6 +57,7 @@ impl<B: VectorBuilder> Lanes<'_, B> {
     /// A lane or a shorter vector, counted in its own size.
     pub fn part(&mut self, vector: B::Value, part: Scalar, index: u32) -> B::Value {
         match Lane::of(part) {
+            Some(lane) if self.is_neon => NeonLanes::new(self.builder, lane).extract(vector, index as u8),
             Some(lane) => self.with_lane(lane).extract(vector, index),
             None if index == 0 => self.with_length(Length::of(part)).emit(Movaps, &[vector]),
             None if part == Scalar::V256 => self.half(vector, true),
@@ -65,6 +67,7 @@ impl<B: VectorBuilder> Lanes<'_, B> {
 
     pub fn with_part(&mut self, vector: B::Value, part: Scalar, index: u32, value: B::Value) -> B::Value {
         match Lane::of(part) {
+            Some(lane) if self.is_neon => NeonLanes::new(self.builder, lane).insert(vector, index as u8, value),
             Some(lane) => self.with_lane(lane).insert(vector, index, value),
             None if part == Scalar::V256 => self.with_half(vector, index == 1, value),
             None => self.emit_with(Inserti128, index as u8, &[vector, value]),
@@ -190,7 +193,7 @@ impl<B: VectorBuilder> Lanes<'_, B> {
     }
 
     pub(super) fn shuffle(&mut self, vector: B::Value, indices: B::Value) -> B::Value {
-        let unsigned = [Lane::U8, Lane::U16, Lane::U32, Lane::U64][self.lane.size_class()];
+        let unsigned = Lane::UNSIGNED[self.lane.size_class()];
         let count = self.length.bytes() / self.lane.size();
         let mut lanes = self.with_lane(unsigned);
         match unsigned {

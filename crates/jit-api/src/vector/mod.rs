@@ -5,6 +5,7 @@ mod instruction;
 mod lanes;
 mod layout;
 mod masks;
+pub mod neon;
 
 use cilica_abi::value::Scalar;
 pub use instruction::{Encoding, Form, Instruction};
@@ -34,6 +35,9 @@ impl VectorOp {
 
 impl std::fmt::Display for VectorOp {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        if let Instruction::Neon(neon::NeonOp { row, lane, is_whole }) = self.instruction {
+            return write!(out, "{row:?}.{lane:?}.{} {}", if is_whole { 128 } else { 64 }, self.immediate);
+        }
         write!(out, "{:?}.{}", self.instruction, 8 * self.length.bytes())?;
         let has_immediate = self.instruction.encoding().has_immediate() || self.rounding().is_some();
         if has_immediate { write!(out, " {:#x}", self.immediate) } else { Ok(()) }
@@ -79,6 +83,8 @@ impl Length {
 /// What portable operations may use.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Repertoire {
+    /// arm64's. Each of the others includes the one before it.
+    AdvSimd,
     Avx2,
     Avx512,
     Avx512Vbmi,
@@ -100,6 +106,9 @@ pub enum Lane {
 }
 
 impl Lane {
+    /// By [`Self::size_class`].
+    pub const UNSIGNED: [Self; 4] = [Self::U8, Self::U16, Self::U32, Self::U64];
+
     /// A word is taken as signed.
     pub const fn of(scalar: Scalar) -> Option<Self> {
         Some(match scalar {

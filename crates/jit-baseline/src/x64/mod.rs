@@ -31,7 +31,7 @@ impl Backend for Assembler {
 
     fn vector(&mut self, op: VectorOp, to: Register, operands: &[Register]) {
         let (&last, leading) = operands.split_last().expect("an operand");
-        let skipped = usize::from(op.instruction.encoding().form.replaces_first());
+        let skipped = usize::from(op.instruction.form().replaces_first());
         Assembler::vector(self, op, to, &leading[skipped..], last.into());
     }
 

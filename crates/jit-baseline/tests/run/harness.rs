@@ -1,14 +1,15 @@
 //! Builds slot IR by hand and runs its code against a stand-in for the runtime.
 
-use std::arch::{asm, naked_asm};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use cilica_abi::cell::{Cell, FRAME_LINK_TABLE, link_table};
+use cilica_abi::cell::{Cell, link_table};
 use cilica_abi::thread::{Stub, ThreadContext, Trap};
 use cilica_abi::value::{Piece, Scalar, Shape};
 use cilica_jit_api::baseline_code::{BaselineCode, BaselineOptions};
 use cilica_jit_api::slot_ir::*;
 use cilica_jit_api::{MethodId, Symbol};
+
+use crate::stubs::{bind, count, trap};
 
 #[derive(Clone, Default)]
 pub struct Builder {
@@ -163,8 +164,8 @@ fn executable(code: &[u8]) -> usize {
 pub struct Thread {
     pub context: ThreadContext,
     /// One more than the trap's number.
-    trap: usize,
-    /// How often a stub that only counts was called, and `r11` at the last time.
+    pub trap: usize,
+    /// How often a stub that only counts was called, and the scratch register at the last time.
     pub stub_calls: usize,
     pub last_scratch: usize,
 }
@@ -179,31 +180,7 @@ impl Thread {
     }
 
     pub fn run(&mut self, method: &Method, first: u64, second: u64) -> Result<u64, Trap> {
-        let result;
-        // SAFETY: the code follows the managed convention, and each test passes pointers that suit it.
-        unsafe {
-            asm!("call [r10]", in("r10") method.cell(), in("r15") &raw mut *self, in("rdi") first, in("rsi") second,
-                lateout("rax") result, clobber_abi("C"));
-        }
+        let result = crate::stubs::call(self, method.cell(), first, second);
         std::mem::take(&mut self.trap).checked_sub(1).map_or(Ok(result), |number| Err(Trap::ALL[number]))
     }
-}
-
-#[unsafe(naked)]
-extern "C" fn count() {
-    naked_asm!("inc qword ptr [r15 + {calls}]", "mov [r15 + {scratch}], r11", "ret",
-        calls = const std::mem::offset_of!(Thread, stub_calls), scratch = const std::mem::offset_of!(Thread, last_scratch));
-}
-
-/// Returns from the method that trapped.
-#[unsafe(naked)]
-extern "C" fn trap() {
-    naked_asm!("inc r10", "mov [r15 + {}], r10", "leave", "ret", const std::mem::offset_of!(Thread, trap));
-}
-
-#[unsafe(naked)]
-extern "C" fn bind() {
-    naked_asm!("push rax", "mov r11, [rbp + {table}]", "mov rax, [r11]", "mov rax, [rax + 8 * r10]",
-        "mov [r11 + 8 * r10 + {symbols}], rax", "mov r10, rax", "pop rax", "jmp {count}",
-        table = const FRAME_LINK_TABLE, symbols = const link_table::SYMBOLS, count = sym count);
 }

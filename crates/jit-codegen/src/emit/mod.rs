@@ -155,7 +155,7 @@ impl<A: Backend> Emitter<'_, A> {
             Kind::Jump => self.continue_at(self.successor(0)),
             Kind::Branch(test) => self.branch(test),
             Kind::Switch { index, table } => self.switch(self.register(index), table),
-            kind @ Kind::X64(_) => A::emit(self, kind),
+            kind @ (Kind::Arm64(_) | Kind::X64(_)) => A::emit(self, kind),
             kind if kind.is_pure() && !matches!(kind, Kind::New { .. } | Kind::NewArray { .. }) => self.value(kind),
             kind => self.memory(kind),
         }

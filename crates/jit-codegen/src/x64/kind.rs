@@ -160,7 +160,7 @@ pub enum X64Kind {
 impl X64Kind {
     pub const fn is_pure(&self) -> bool {
         match self {
-            Self::Vector { op, .. } => !op.instruction.encoding().form.accesses_memory(),
+            Self::Vector { op, .. } => !op.instruction.form().accesses_memory(),
             Self::Modify { .. } | Self::Exchange { .. } | Self::AtomicAdd { .. } | Self::CompareExchange { .. } => {
                 false
             }

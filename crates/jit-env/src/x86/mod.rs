@@ -302,7 +302,7 @@ impl Call<'_> {
     }
 
     fn arranged(&self, mut intrinsic: MachineIntrinsic) -> MachineIntrinsic {
-        let takes_two = intrinsic.op.instruction.encoding().form == Form::Binary;
+        let takes_two = intrinsic.op.instruction.form() == Form::Binary;
         let count = self.parameters.len() - usize::from(intrinsic.immediate != Immediate::Fixed);
         intrinsic.operands = match self.name {
             _ if matches!(intrinsic.op.instruction, Permb | Permw | Permd | PermqVariable) => Operands::Swapped,

@@ -1,5 +1,6 @@
 //! A struct that is loaded only to be stored again moves as vectors, not field by field.
 
+use cilica_abi::convention::Target;
 use cilica_jit_api::slot_ir::{Op, OpIndex, Operand, Place, Slot, Ty};
 use cilica_jit_ssa::{Scalar, Value};
 use smallvec::SmallVec;
@@ -32,7 +33,8 @@ impl Builder<'_, '_> {
             return;
         }
         let size = shape.size;
-        let vector = if size >= Scalar::V256.size() { Scalar::V256 } else { Scalar::V128 };
+        let has_long_vectors = self.emitter.function.target == Target::X64;
+        let vector = if has_long_vectors && size >= Scalar::V256.size() { Scalar::V256 } else { Scalar::V128 };
         let offsets = (0..size).step_by(vector.size() as usize).map(|offset| offset.min(size - vector.size()));
         let load = |offset| {
             let datum = self.read(from.at(offset), vector);

@@ -23,13 +23,13 @@ impl Builder<'_, '_> {
         let distance = self.emitter.binary_constant(BinaryOp::And, mask, hash.into());
         let distance = self.emitter.convert(Conversion::ZeroExtend, Scalar::I64, distance);
         let entry = self.emitter.binary(BinaryOp::Add, cache, distance);
-        let found = self.immutable(entry, Scalar::I64, type_cache::FIRST_KEY);
+        let found = self.word_of_entry(entry, type_cache::FIRST_KEY);
         Some((self.emitter.test(Condition::Equal, found, key), entry))
     }
 
     /// Where the probe has found its key.
     pub(super) fn cached_value(&mut self, entry: Value) -> Value {
-        self.immutable(entry, Scalar::I64, type_cache::FIRST_VALUE)
+        self.word_of_entry(entry, type_cache::FIRST_VALUE)
     }
 
     /// What to call for a dispatch cell: the receiver's own target, or else that cell.
@@ -55,6 +55,15 @@ impl Builder<'_, '_> {
     fn hash_to_probe(&self, key: Value) -> Option<u32> {
         let is_hot = self.state.frequency >= MIN_FREQUENCY && self.current().method.profile.exists();
         self.observer.runtime.type_cache_hash(self.emitter.function.as_constant(key).filter(|_| is_hot)? as u64)
+    }
+
+    /// A value is stored before its key, so it must be read after it.
+    fn word_of_entry(&mut self, entry: Value, offset: u32) -> Value {
+        if !self.emitter.function.target.is_weakly_ordered() {
+            return self.immutable(entry, Scalar::I64, offset);
+        }
+        let access = MemoryAccess::new(Scalar::I64, offset as i32, Alias::Unknown);
+        self.emitter.load(entry, MemoryAccess { volatile: offset == type_cache::FIRST_KEY, ..access })
     }
 
     fn immutable(&mut self, base: Value, scalar: Scalar, offset: u32) -> Value {

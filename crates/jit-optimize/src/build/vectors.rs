@@ -1,8 +1,9 @@
 //! Vector operations, and accesses that see a promoted vector as its lanes, or lanes as a vector.
 
+use cilica_abi::convention::Target;
 use cilica_abi::value::Piece;
 use cilica_jit_api::slot_ir::Slot;
-use cilica_jit_api::vector::{Lane, Lanes, Length, VectorBuilder, VectorOp};
+use cilica_jit_api::vector::{Lane, Lanes, Length, Repertoire, VectorBuilder, VectorOp};
 use cilica_jit_ssa::Value;
 use smallvec::SmallVec;
 
@@ -43,7 +44,9 @@ impl Builder<'_, '_> {
         let (part, vector) = if is_part_of(source, target) { (source, target) } else { (target, source) };
         let (new, old) = (self.value_as(new, source.scalar), self.value_as(old, target.scalar));
         let index = (part.offset - vector.offset) / part.scalar.size();
-        let mut lanes = Lanes::new(&mut self.emitter, Lane::I64, Length::of(vector.scalar));
+        let is_arm = self.emitter.function.target == Target::Arm64;
+        let lanes = Lanes::new(&mut self.emitter, Lane::I64, Length::of(vector.scalar));
+        let mut lanes = if is_arm { lanes.using(Repertoire::AdvSimd) } else { lanes };
         Datum::Value(if part == source {
             lanes.with_part(old, part.scalar, index, new)
         } else {

@@ -11,6 +11,7 @@ mod fold;
 mod knowledge;
 mod masks;
 mod memory;
+mod neon;
 mod numbering;
 mod vector;
 

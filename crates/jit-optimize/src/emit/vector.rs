@@ -12,7 +12,10 @@ impl VectorBuilder for Emitter {
     type Value = Value;
 
     fn vector(&mut self, op: VectorOp, ty: Scalar, operands: &[Value]) -> Value {
-        if op.instruction.encoding().form.accesses_memory() {
+        if let Neon(neon) = op.instruction {
+            return self.neon(neon, op.immediate, ty, operands);
+        }
+        if op.instruction.form().accesses_memory() {
             return self.append(Op::Vector(op), Some(ty), operands, Position::default());
         }
         let constants: SmallVec<[_; 3]> = operands.iter().map(|&operand| self.function.as_bits(operand)).collect();
@@ -21,7 +24,7 @@ impl VectorBuilder for Emitter {
         {
             return self.function.constant_of_bits(ty, bits);
         }
-        if op.instruction.encoding().form == Form::Commutative && constants[0].is_some() && constants[1].is_none() {
+        if op.instruction.form() == Form::Commutative && constants[0].is_some() && constants[1].is_none() {
             return self.vector(op, ty, &[operands[1], operands[0]]);
         }
         let folded = self
@@ -122,7 +125,7 @@ fn shift_by_immediate(instruction: Instruction) -> Option<Instruction> {
     })
 }
 
-fn lane(bits: &VectorBits, size: usize, index: usize) -> u64 {
+pub(super) fn lane(bits: &VectorBits, size: usize, index: usize) -> u64 {
     let mut bytes = [0; 8];
     bytes[..size].copy_from_slice(&bits[index * size..][..size]);
     u64::from_le_bytes(bytes)

@@ -111,7 +111,7 @@ pub(crate) fn returns(body: &Body) -> bool {
     body.ops.iter().rev().any(|op| matches!(op, Op::Return { .. } | Op::TailCall { .. }))
 }
 
-/// Only the baseline compiler knows how System V passes those.
+/// Only the baseline compiler knows how C passes those.
 pub(crate) fn passes_native_structs(body: &Body, callee: Callee, arguments: List) -> bool {
     let Callee::Native { result, .. } = callee else { return false };
     result.is_some() || body.arguments[arguments.range()].iter().any(|argument| matches!(argument.ty, Ty::Struct(_)))

@@ -1,6 +1,7 @@
 //! The graphs that hand-written bodies give. `INSTA_UPDATE=always` rewrites the snapshots.
 
 mod loops;
+mod ordering;
 mod world;
 
 use cilica_jit_api::observations::Inlining;

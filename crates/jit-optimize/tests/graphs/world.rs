@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use cilica_abi::value::{Piece, Scalar, Shape};
 use cilica_jit_api::observations::{Binding, CallTarget, Constant, ExactBody, Inlining, MethodTraits, TypeTraits};
-use cilica_jit_api::optimized_code::{Guess, OptimizeRequest};
+use cilica_jit_api::optimized_code::{Guess, OptimizeRequest, OptimizedCode};
 use cilica_jit_api::profile::{FIRST_SITE_WORD, site_starts, site_words};
 use cilica_jit_api::slot_ir::*;
 use cilica_jit_api::{FieldId, MethodId, Observations, Symbol, TypeId};
@@ -106,7 +106,7 @@ impl Method {
         self.call_with(to, callee, arguments)
     }
 
-    fn call_with(mut self, to: Option<u32>, callee: Callee, slots: &[u32]) -> Self {
+    pub fn call_with(mut self, to: Option<u32>, callee: Callee, slots: &[u32]) -> Self {
         let arguments = List { start: self.body.arguments.len() as u32, len: slots.len() as u32 };
         for &number in slots {
             self.body.arguments.push(Argument { value: slot(number), ty: self.body.slot_type(Slot(number)) });
@@ -127,21 +127,28 @@ pub fn graph(methods: Vec<Method>, replace_at: Option<u32>) -> String {
     graph_after("simplify", methods, replace_at)
 }
 
-pub fn graph_after(wanted: &str, methods: Vec<Method>, replace_at: Option<u32>) -> String {
-    let request = OptimizeRequest {
+fn request(replace_at: Option<u32>) -> OptimizeRequest {
+    OptimizeRequest {
         detail: Default::default(),
         method: MethodId(0),
         replace_at: replace_at.map(OpIndex),
         speculate: true,
         stress_seed: None,
-    };
+    }
+}
+
+pub fn code(method: Method) -> OptimizedCode {
+    cilica_jit_optimize::optimize(&World(vec![method]), &request(None)).unwrap()
+}
+
+pub fn graph_after(wanted: &str, methods: Vec<Method>, replace_at: Option<u32>) -> String {
     let mut text = None;
     let mut watch = |pass: &str, graph: &cilica_jit_ssa::Function| {
         if pass == wanted {
             text.get_or_insert_with(|| graph.to_string());
         }
     };
-    cilica_jit_optimize::optimize_watched(&World(methods), &request, &mut watch).unwrap();
+    cilica_jit_optimize::optimize_watched(&World(methods), &request(replace_at), &mut watch).unwrap();
     text.unwrap()
 }
 
@@ -183,6 +190,7 @@ impl Observations for World {
         Binding::Bound(match symbol {
             Symbol::Type(ty) => handle(ty.0),
             Symbol::Method(method) | Symbol::Dispatch(method) => CELLS + method.0,
+            Symbol::ClassInitialized(_) => return Binding::Lazy(CELLS - 8),
             _ => unreachable!("no test links {symbol:?}"),
         })
     }

@@ -1,7 +1,9 @@
 //! Executable memory. It is shared memory with one view for writing and one for execution, so no
 //! page is ever both. Looking up an address takes no lock, so that a signal handler can do it.
 
+use std::fs::File;
 use std::io;
+use std::os::fd::{AsRawFd, FromRawFd};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicPtr, AtomicU64, AtomicUsize, Ordering};
 
@@ -13,6 +15,8 @@ use super::{Code, Stop};
 use crate::memory::Mapping;
 
 const CAPACITY: usize = 512 << 20;
+const EXECUTABLE: i32 = libc::PROT_READ | libc::PROT_EXEC;
+const WRITABLE: i32 = libc::PROT_READ | libc::PROT_WRITE;
 
 /// Pages are made ready in runs of this size, which is also what the kernel maps in one fault.
 const STEP: usize = 64 << 10;
@@ -24,15 +28,28 @@ struct CodeMemory {
 }
 
 impl CodeMemory {
-    /// The memory is anonymous because `perf` consults its map of names only for such code.
     fn new() -> io::Result<Self> {
-        let flags = libc::MAP_SHARED | libc::MAP_ANONYMOUS;
-        let writable = Mapping::new(CAPACITY, libc::PROT_READ | libc::PROT_WRITE, flags, -1)?;
-        Ok(Self {
-            text: writable.second_view(libc::PROT_READ | libc::PROT_EXEC)?,
-            writable,
-            ready: AtomicUsize::new(0),
-        })
+        let [text, writable] = Self::anonymous_views().or_else(|_| Self::views_of_a_file())?;
+        Ok(Self { text, writable, ready: AtomicUsize::new(0) })
+    }
+
+    /// `perf` consults its map of names only for such code.
+    fn anonymous_views() -> io::Result<[Mapping; 2]> {
+        let writable = Mapping::new(CAPACITY, WRITABLE, libc::MAP_SHARED | libc::MAP_ANONYMOUS, -1)?;
+        Ok([writable.second_view(EXECUTABLE)?, writable])
+    }
+
+    /// An emulator may be unable to make a second view of anonymous memory.
+    fn views_of_a_file() -> io::Result<[Mapping; 2]> {
+        // SAFETY: the name is terminated, and a descriptor that the call gives is nobody else's.
+        let file = match unsafe { libc::memfd_create(c"cilica code".as_ptr(), libc::MFD_CLOEXEC) } {
+            ..0 => return Err(io::Error::last_os_error()),
+            // SAFETY: as above.
+            descriptor => unsafe { File::from_raw_fd(descriptor) },
+        };
+        file.set_len(CAPACITY as u64)?;
+        let view = |protection| Mapping::new(CAPACITY, protection, libc::MAP_SHARED, file.as_raw_fd());
+        Ok([view(EXECUTABLE)?, view(WRITABLE)?])
     }
 
     /// Returns the address that the bytes have. The caller holds its space's lock.

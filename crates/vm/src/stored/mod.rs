@@ -4,7 +4,7 @@ pub(crate) mod baseline;
 pub(crate) mod given;
 mod observer;
 pub(crate) mod optimized;
-mod precompile;
+pub(crate) mod precompile;
 mod profile;
 mod relocation;
 mod save;
@@ -15,6 +15,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
+use cilica_abi::convention::Target as Processor;
 use cilica_cache::{Entry, Flavor, Folder, Kind, Lookup, NameWriter, Pack};
 use cilica_types::{InstructionSets, Method};
 pub use precompile::{Precompiled, Progress};
@@ -54,6 +55,8 @@ pub(crate) struct Stored {
     /// All that the application has used, densely and in order. The others only seed it.
     own: Option<Source>,
     precompiled: Source,
+    /// Another, if that was compiled on a machine of another kind.
+    precompiled_flavor: Flavor,
     framework: Option<Source>,
     /// False under the switches that are about how this process optimizes.
     uses_optimized: bool,
@@ -101,7 +104,8 @@ impl Stored {
     fn open<'a>(&self, source: &'a Source, runtime: &Runtime) -> Option<&'a MappedSpace> {
         let open = || {
             let owner = if source.is_in_folder { None } else { owner_of(&self.application) };
-            MappedSpace::new(Pack::open(&source.path, owner, self.flavor, runtime.types)?)
+            let flavor = if source.is_in_folder { self.flavor } else { self.precompiled_flavor };
+            MappedSpace::new(Pack::open(&source.path, owner, flavor, runtime.types)?)
         };
         source.opened.get_or_init(open).as_ref()
     }
@@ -164,8 +168,7 @@ impl Runtime {
     }
 
     /// Code that was precompiled for a lesser processor makes the whole process act as on that one.
-    fn use_level_of(&self, precompiled: &Path) -> Option<()> {
-        let flavor = Pack::flavor_of(precompiled)?;
+    fn use_level_of(&self, flavor: Flavor) -> Option<()> {
         let own = InstructionSets::of_processor().limited(dotnet_number);
         let mut levels = InstructionSets::LEVELS.into_iter().map(|(_, level)| level.limited(dotnet_number));
         let level = levels.find(|&level| own.includes(level) && self.flavor_for(level) == Some(flavor))?;
@@ -174,11 +177,23 @@ impl Runtime {
     }
 
     fn flavor_for(&self, sets: InstructionSets) -> Option<Flavor> {
+        if sets.target == Processor::HOST {
+            Flavor::new(&self.code_settings(sets))
+        } else {
+            Some(self.flavor_across_builds(sets))
+        }
+    }
+
+    fn flavor_across_builds(&self, sets: InstructionSets) -> Flavor {
+        Flavor::across_builds(env!("CILICA_SOURCES"), &self.code_settings(sets))
+    }
+
+    fn code_settings(&self, sets: InstructionSets) -> Vec<u8> {
         let baseline_only = self.settings.tiers == Tiers::BaselineOnly;
         let calls_trivial_methods = self.environment.calls_trivial_methods.load(Relaxed);
         let switches =
             [baseline_only, self.tiering.uses_profiles, calls_trivial_methods, self.types.allows_edits()].map(u8::from);
-        Flavor::new(&[&switches[..], &sets.number().to_le_bytes()].concat())
+        [&switches[..], &sets.number().to_le_bytes()].concat()
     }
 
     fn framework_folder(&self) -> &'static Path {
@@ -199,7 +214,9 @@ impl Runtime {
         if Folder::is_turned_off() || self.log.needs_compilations() {
             return Ok(());
         }
-        self.use_level_of(&precompiled_path(application));
+        let precompiled_flavor = Pack::flavor_of(&precompiled_path(application));
+        precompiled_flavor.and_then(|flavor| self.use_level_of(flavor));
+        let is_foreign = |&flavor: &Flavor| flavor == self.flavor_across_builds(self.types.instruction_sets());
         let Some(flavor) = self.flavor() else { return Ok(()) };
         let label = application.file_stem().unwrap_or_default().to_string_lossy();
         let has_shared_framework = application.parent() != Some(self.framework_folder());
@@ -208,6 +225,7 @@ impl Runtime {
             flavor,
             application: application.to_owned(),
             own: folder.as_ref().map(|folder| Source::new(folder.pack_path(&label, application, flavor), true)),
+            precompiled_flavor: precompiled_flavor.filter(is_foreign).unwrap_or(flavor),
             precompiled: Source::new(precompiled_path(application), false),
             framework: framework.map(|folder| Source::new(self.framework_pack(folder, flavor), true)),
             folder,

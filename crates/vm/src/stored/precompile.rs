@@ -81,15 +81,15 @@ impl Work {
             _ => {}
         }
     }
+}
 
-    fn add_module(&mut self, module: Module) {
-        for row in 1..=module.metadata().row_count(Table::TypeDef) {
-            let Ok(definition) = module.type_in_row(row, &[]) else { continue };
-            let objects = vec![module.system().object(); definition.type_arguments().len()];
-            let Ok(ty) = module.type_in_row(row, &objects) else { continue };
-            ty.methods().for_each(|method| self.add(over_references(method)));
-        }
-    }
+/// What is generic is instantiated over `object`.
+pub(crate) fn methods_of(module: Module) -> impl Iterator<Item = Method> {
+    let types = (1..=module.metadata().row_count(Table::TypeDef)).filter_map(move |row| {
+        let count = module.type_in_row(row, &[]).ok()?.type_arguments().len();
+        module.type_in_row(row, &vec![module.system().object(); count]).ok()
+    });
+    types.flat_map(|ty| ty.methods()).map(over_references)
 }
 
 /// Of a generic method, the instantiation whose code all those over reference types share.
@@ -127,7 +127,7 @@ impl Runtime {
         for (owner, name, parameters) in STARTERS {
             work.add(self.core_method(owner, name, parameters));
         }
-        roots.iter().for_each(|&module| work.add_module(module));
+        roots.iter().flat_map(|&module| methods_of(module)).for_each(|method| work.add(method));
         let (work, changed) = (Mutex::new(work), Condvar::new());
         on_all_processors(|| self.compile_all(&work, &changed, report));
         let writer = PackWriter::new(self.types, flavor, None, framework_only.then(|| self.framework_folder()));

@@ -31,7 +31,7 @@ pub(crate) struct Registry {
     fence_page: Option<Mapping>,
 }
 
-fn membarrier(command: libc::c_int) -> bool {
+pub(crate) fn membarrier(command: libc::c_int) -> bool {
     // SAFETY: the call takes no pointers.
     unsafe { libc::syscall(libc::SYS_membarrier, command, 0, 0) == 0 }
 }

@@ -11,6 +11,7 @@ mod optimize;
 mod queue;
 mod replace;
 mod stored;
+pub(crate) mod unrun;
 mod waiting;
 mod worker;
 

@@ -49,6 +49,13 @@ pub(crate) struct ManagedCall {
     pub is_thread_root: bool,
 }
 
+/// Where `enter`'s frame keeps the previous exit record and whether it is a thread's root. `native_entry` has its
+/// `NativeEntry` in the second place.
+pub(crate) const ENTRY_EXIT: isize = -48;
+pub(crate) const ENTRY_WORD: isize = -56;
+/// The part of `enter`'s frame that is not stack arguments.
+pub(crate) const ENTRY_FIXED_BYTES: usize = 64;
+
 /// Sets the stack pointer, copies `image` there, loads the registers and jumps.
 #[repr(C)]
 #[derive(Clone, Copy, Default)]

@@ -57,13 +57,6 @@ impl SavedRegisters {
     }
 }
 
-/// Where `enter`'s frame keeps the previous exit record and whether it is a thread's root. `native_entry` has its
-/// `NativeEntry` in the second place.
-pub(crate) const ENTRY_EXIT: isize = -48;
-pub(crate) const ENTRY_WORD: isize = -56;
-/// The part of `enter`'s frame that is not stack arguments.
-pub(crate) const ENTRY_FIXED_BYTES: usize = 64;
-
 impl ManagedCall {
     /// `None` if an exception is pending. Arguments and results stay in registers, since storing them would cost more
     /// than a short call does.

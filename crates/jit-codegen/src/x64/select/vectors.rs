@@ -10,7 +10,7 @@ use crate::x64::{Selector, X64Kind};
 
 impl Selector<'_> {
     pub(in crate::x64) fn vector(&mut self, op: VectorOp, args: &[Value]) {
-        let (function, form) = (self.function, op.instruction.encoding().form);
+        let (function, form) = (self.function, op.instruction.form());
         let ty = function.ty(self.current);
         if form == Form::Quotient {
             self.read_fixed(args[0], Register::RAX);

@@ -47,6 +47,10 @@ pub(super) struct Emitter<'a> {
 }
 
 impl<'a> Emitter<'a> {
+    pub fn abi(&self) -> &'static cilica_abi::convention::Abi {
+        self.types.instruction_sets().target.abi()
+    }
+
     pub fn new(environment: &'a Environment) -> Self {
         Self { environment, types: environment.types(), cleanup_list: None, builder: Builder::default(), error: None }
     }
@@ -177,7 +181,7 @@ impl<'a> Emitter<'a> {
             (Marshaler::Copy(ty), _) => self.local(*ty),
             (_, Some(scalar)) => self.local(self.scalar_type(scalar)),
             _ => {
-                let block = self.loaded(Block::of(marshaler)).unwrap_or(Block::buffer(8));
+                let block = self.loaded(Block::of(marshaler, self.abi().target)).unwrap_or(Block::buffer(8));
                 self.block_local(block)
             }
         }

@@ -6,7 +6,7 @@
 
 use std::mem::offset_of;
 
-use cilica_abi::convention::{Abi, ArgumentLocation, Classifier, Convention, IncomingCall, Register, StructLocation};
+use cilica_abi::convention::{ArgumentLocation, Classifier, Convention, IncomingCall, Register, StructLocation};
 use cilica_abi::value::{Scalar, Shape};
 use cilica_metadata::Opcode::*;
 use cilica_types::{Method, Type};
@@ -41,9 +41,12 @@ pub(super) fn write_for_delegate(il: Emitter, ty: Type) -> Result<SyntheticBody>
 
 fn write(mut il: Emitter, Plan { parameters, result }: &Plan, target: Method) -> Result<SyntheticBody> {
     let mut classifier = Classifier::new(il.abi().target, Convention::Native);
-    let result_shape = result.as_ref().map(|result| struct_shape(&result.marshaler)).transpose()?.flatten();
+    let result_shape = result.as_ref().map(|result| il.struct_shape(&result.marshaler)).transpose()?.flatten();
     let is_in_memory = result_shape.as_ref().is_some_and(Shape::travels_in_memory);
-    let result_pointer = is_in_memory.then(|| il.pointer_argument(&mut classifier));
+    let result_pointer = is_in_memory.then(|| match il.abi().result_pointer {
+        Some(_) => il.load_word(Place::At(CALL, offset_of!(IncomingCall, result_pointer) as u32)).keep_word(),
+        None => il.pointer_argument(&mut classifier),
+    });
 
     let mut values = Vec::with_capacity(parameters.len());
     for parameter in parameters {
@@ -79,11 +82,25 @@ fn write(mut il: Emitter, Plan { parameters, result }: &Plan, target: Method) ->
     Ok(il.finish()?)
 }
 
-fn struct_shape(marshaler: &Marshaler) -> cilica_types::Result<Option<Shape>> {
-    marshaler.scalar().is_none().then(|| Ok(Block::of(marshaler)?.padded().shape())).transpose()
-}
-
 impl Emitter<'_> {
+    fn struct_shape(&self, marshaler: &Marshaler) -> Result<Option<Shape>> {
+        if marshaler.scalar().is_some() {
+            return Ok(None);
+        }
+        let shape = Block::of(marshaler, self.abi().target)?.padded().shape();
+        if shape.pieces.iter().any(|piece| piece.scalar.is_vector()) {
+            let message = "cilica does not support a callback that has 128-bit vectors in registers.";
+            return Err(MarshalError::new("System.PlatformNotSupportedException", message));
+        }
+        Ok(Some(shape))
+    }
+
+    /// Between a register's word and a struct that is padded to whole words.
+    fn copy_piece(&mut self, scalar: Scalar, to: Place, from: Place) {
+        let ty = self.scalar_type(if scalar.is_float() { scalar } else { Scalar::I64 });
+        self.store(to, ty, |il| il.load(from, ty));
+    }
+
     fn argument_register(&self, register: Register) -> Place {
         let offset = match self.abi().integer_arguments.iter().position(|&other| other == register) {
             Some(index) => offset_of!(IncomingCall, integers) + 8 * index,
@@ -98,10 +115,6 @@ impl Emitter<'_> {
             None => offset_of!(IncomingCall, float_results) + 8 * usize::from(register.number()),
         };
         Place::At(CALL, offset as u32)
-    }
-
-    fn abi(&self) -> &'static Abi {
-        self.types.instruction_sets().target.abi()
     }
 
     fn argument_place(&mut self, location: ArgumentLocation) -> Place {
@@ -130,16 +143,19 @@ impl Emitter<'_> {
         if parameter.is_byref {
             return Ok(self.pointer_argument(classifier).target());
         }
-        let Some(shape) = struct_shape(&parameter.marshaler)? else {
+        let Some(shape) = self.struct_shape(&parameter.marshaler)? else {
             return Ok(self.argument_place(classifier.scalar(parameter.marshaler.scalar().unwrap_or(Scalar::I64))));
         };
+        if shape.travels_in_memory() && self.abi().target.passes_large_structs_by_address() {
+            return Ok(self.pointer_argument(classifier).target());
+        }
         Ok(match classifier.structure(&shape) {
             StructLocation::Stack(offset) => self.argument_place(ArgumentLocation::Stack(offset)),
             StructLocation::Pieces(pieces) => {
                 let room = self.gathering_room(&shape);
                 for (piece, location) in pieces {
                     let register = self.argument_place(location);
-                    self.store_word(Place::At(room, piece.offset), |il| il.load_word(register));
+                    self.copy_piece(piece.scalar, Place::At(room, piece.offset), register);
                 }
                 room.target()
             }
@@ -176,7 +192,7 @@ impl Emitter<'_> {
             self.store_word(self.result_register(self.abi().integer_results[0]), |il| il.get(room));
         }
         for (piece, register) in self.abi().result_pieces(shape) {
-            self.store_word(self.result_register(register), |il| il.load_word(Place::At(room, piece.offset)));
+            self.copy_piece(piece.scalar, self.result_register(register), Place::At(room, piece.offset));
         }
         value
     }

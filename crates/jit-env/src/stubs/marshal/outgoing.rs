@@ -259,7 +259,9 @@ impl Emitter<'_> {
         match (marshaler, marshaler.scalar()) {
             (Marshaler::Copy(ty), _) => storage(*ty),
             (_, Some(scalar)) => Storage::Scalar(scalar),
-            _ => Storage::Struct(self.loaded(Block::of(marshaler)).unwrap_or(Block::buffer(8)).padded().id()),
+            _ => Storage::Struct(
+                self.loaded(Block::of(marshaler, self.abi().target)).unwrap_or(Block::buffer(8)).padded().id(),
+            ),
         }
     }
 

@@ -9,6 +9,7 @@ mod dependence;
 mod plan;
 mod widen;
 
+use cilica_abi::convention::Target;
 use cilica_jit_api::remarks::Decision;
 use cilica_jit_ssa::BinaryOp::{Add, DivideUnsigned, Multiply, Subtract};
 use cilica_jit_ssa::{Condition, Conversion, Flow, Function, Instruction, LoopId, Op, Scalar};
@@ -46,6 +47,7 @@ pub(super) fn vectorize(function: &mut Function, flow: &Flow, id: LoopId) -> Opt
 /// Gives the number of lanes.
 fn add_vector_loop(function: &mut Function, flow: &Flow, id: LoopId) -> Result<u32, Obstacle> {
     const NO_INSTRUCTION: Obstacle = "some operation in it has no vector form";
+    require(function.target == Target::X64, "the vectorizer writes only x86's instructions")?;
     let turns = expected_turns(flow, id);
     plan::check_operations(function, flow, id)?;
     require(turns >= MIN_TURNS, "it takes too few turns, or has no profile to say otherwise")?;
