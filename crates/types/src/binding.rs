@@ -70,7 +70,7 @@ impl TypeSystem {
 
     /// Loads into the default context.
     pub fn load_from_path(&'static self, path: &Path) -> Result<Module> {
-        self.default_context().load_from_path(path)
+        self.default_context().load_from_path(path).map_err(|error| error.naming(path))
     }
 
     /// Binds a simple name in the default context.

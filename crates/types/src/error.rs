@@ -80,6 +80,16 @@ impl LoadError {
         self
     }
 
+    /// For a file that the user has named, of which the message may give only the assembly's name.
+    #[cold]
+    pub(crate) fn naming(mut self, file: &std::path::Path) -> Self {
+        let file = file.display().to_string();
+        if !self.0.message.contains(&file) {
+            self.0.message = format!("{file}: {}", self.0.message);
+        }
+        self
+    }
+
     /// `reason` continues the sentence, as in " because it is too large"; it may be empty.
     #[cold]
     pub fn type_load(name: impl Display, module: Module, reason: impl Display) -> Self {

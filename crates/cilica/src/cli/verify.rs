@@ -53,7 +53,11 @@ fn findings_in(path: &Path) -> Result<Vec<Finding>, Failure> {
     let core_library = if is_core_library { &app.path } else { &app.core_library };
     let trusted = app.assemblies.into_iter().map(|assembly| assembly.path).collect();
     let types = TypeSystem::new(core_library, trusted).map_err(Failure::new)?;
-    let module = types.load_from_path(&app.path).map_err(Failure::new)?;
+    // The default context would give the framework's assembly for a file that has taken its name.
+    let module = match types.load_from_path(&app.path) {
+        Ok(module) if module.path() == Some(&app.path) => module,
+        _ => types.new_context(types.permanent()).load_from_path(&app.path).map_err(Failure::new)?,
+    };
     let mut findings = verify_assembly(module);
     if !findings.is_empty()
         && let Some(symbols) = crate::cli::symbols::find(module.image(), &app.path)

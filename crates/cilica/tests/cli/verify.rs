@@ -6,6 +6,7 @@ use anyhow::Result;
 crate::cases![
     safe_code_passes_and_runs,
     findings_name_method_offset_and_rule,
+    a_namesake_of_a_framework_assembly_is_itself_checked,
     an_unreadable_file_is_not_a_finding,
     unverifiable_methods_are_refused_in_every_tier,
     trusted_code_runs_unverified,
@@ -18,6 +19,17 @@ fn safe_code_passes_and_runs(sandbox: &Sandbox) -> Result<()> {
     sandbox.add_program("safe")?;
     sandbox.run(&["verify", "--json", "safe.dll"])?.exits(0)?.prints(&["[]"])?;
     sandbox.run(&["--require-verifiable", "safe.dll"])?.exits(0)?.prints(&["15\n"]).map(drop)
+}
+
+fn a_namesake_of_a_framework_assembly_is_itself_checked(sandbox: &Sandbox) -> Result<()> {
+    for version in [1, 99] {
+        let text =
+            format!(".assembly System.Buffers {{ .ver {version}:0:0:0 }} .method static void Bad() {{ pop ret }}");
+        sandbox.write("plugin.il", text)?;
+        sandbox.run(&["asm", "plugin.il"])?.exits(0)?;
+        sandbox.run(&["verify", "plugin.dll"])?.exits(1)?.prints(&["plugin.dll: invalid", "Bad"])?;
+    }
+    sandbox.run(&["plugin.dll"])?.fails_with(&["plugin.dll", "same name"])
 }
 
 fn findings_name_method_offset_and_rule(sandbox: &Sandbox) -> Result<()> {

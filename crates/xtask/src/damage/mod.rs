@@ -1,4 +1,4 @@
-//! Damages the test programs' assemblies, PDBs and listings, and gives them to every command that reads such files.
+//! Damages the test programs' and the SDK's assemblies, PDBs and listings, and gives them to every command that reads them.
 //! Any answer will do, but for a panic, a fault, a hang, a flood of memory, or a refusal that does not name the file.
 
 use crate::matrix::count_failures;
@@ -6,7 +6,7 @@ use crate::{Options, toolchain};
 use anyhow::{Result, ensure};
 use cilica_harness::{Build, Mode, Program, damage_bytes, damage_text, repository, runtime_command, target_directory};
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
@@ -17,12 +17,16 @@ pub fn run(options: &Options) -> Result<()> {
     let (compiler, cilica) = (toolchain::compiler()?, options.cilica()?);
     let prepare = compiler.compile(&repository().join("crates/xtask/src/damage/prepare.cs"), Build::Release)?;
     let programs = options.select(Program::tests()?)?;
+    let shipped = small_assemblies(&compiler.sdk.directory)?;
     let first = options.seed.unwrap_or(0);
     let seeds: Vec<u64> = (first..).take(options.runs_or(1000)).collect();
     let failures = count_failures(&seeds, |&seed| {
         let folder = target_directory().join(format!("damage/{seed}"));
         let check = || {
-            let original = compiler.compile(&programs[seed as usize % programs.len()].source, Build::Release)?;
+            let original = match seed % 4 {
+                3 => shipped[seed as usize / 4 % shipped.len()].clone(),
+                _ => compiler.compile(&programs[seed as usize % programs.len()].source, Build::Release)?,
+            };
             fs::create_dir_all(&folder)?;
             check_seed(&cilica, &prepare, &original, &folder, seed)?;
             anyhow::Ok(fs::remove_dir_all(&folder)?)
@@ -34,12 +38,22 @@ pub fn run(options: &Options) -> Result<()> {
     Ok(())
 }
 
+fn small_assemblies(folder: &Path) -> Result<Vec<PathBuf>> {
+    let is_small = |file: &PathBuf| file.metadata().is_ok_and(|status| status.len() < 120_000);
+    let mut files = cilica_harness::files_under(folder)?;
+    files.retain(|file| {
+        file.parent() == Some(folder) && file.extension().is_some_and(|it| it == "dll") && is_small(file)
+    });
+    ensure!(!files.is_empty(), "{} has no assemblies", folder.display());
+    Ok(files)
+}
+
 fn check_seed(cilica: &Path, prepare: &Path, original: &Path, folder: &Path, seed: u64) -> Result<()> {
     let [assembly, listing, pdb] =
         ["dll", "il", "pdb"].map(|extension| folder.join("damaged").with_extension(extension));
     let tool = |name: &str, file: &Path| answers(runtime_command(cilica).arg(name).arg(file));
     // One seed in eight goes to the text and the PDB, whose quick tests are in the assembler's crate.
-    fs::copy(original, &assembly)?;
+    fs::write(&assembly, fs::read(original)?)?;
     if seed.is_multiple_of(8) {
         let text = tool("disasm", &assembly)?;
         fs::write(&listing, &text)?;
