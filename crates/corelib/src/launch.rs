@@ -41,6 +41,8 @@ pub struct Inspection {
     /// Where to record every compilation.
     pub recording: Option<RecordingWriter<std::fs::File>>,
     pub watcher: Option<&'static dyn cilica_vm::watch::Watcher>,
+    /// The connection of a debugger, for which the program waits.
+    pub debugger: Option<std::os::unix::net::UnixStream>,
 }
 
 #[derive(Debug)]
@@ -91,11 +93,13 @@ fn prepare(runtime: &'static Runtime, launch: Launch) -> Result<(), LaunchError>
     let refuse = |message| LaunchError::Start(StartError::Settings(message));
     let main = launch.main_assembly.as_deref().map(|path| runtime.types.load_from_path(path));
     let main = main.transpose().map_err(LaunchError::Load)?;
-    let Inspection { recording, watcher } = launch.inspection;
+    let Inspection { recording, watcher, debugger } = launch.inspection;
     recording.into_iter().for_each(|writer| runtime.record_compilations(writer));
     launch.listener.into_iter().for_each(|listener| runtime.tell_events_to(listener));
     let watching = watcher.map_or(Ok(()), |watcher| runtime.watch(watcher));
     watching.map_err(|error| LaunchError::Start(StartError::System("watching the program", error)))?;
+    let debugging = debugger.map_or(Ok(()), |connection| crate::debugger::wait_for(runtime, connection));
+    debugging.map_err(|error| LaunchError::Start(StartError::System("debugging", error)))?;
     runtime.use_profile_files(&launch.profiles, launch.profile_output.as_deref()).map_err(refuse)?;
     // What a host runs without an application is cached as the host's.
     if let Some(owner) = launch.main_assembly.clone().or_else(|| std::env::current_exe().ok()) {

@@ -4,6 +4,7 @@
 mod arguments;
 mod assemblies;
 mod callbacks;
+mod debugger;
 mod delegates;
 mod diagnostics;
 mod domain;
@@ -55,6 +56,7 @@ pub const BINDINGS: Bindings = Bindings {
         emit::definitions::CALLS,
         emit::references::CALLS,
         emit::attributes::CALLS,
+        debugger::CALLS,
         delegates::CALLS,
         dynamic_methods::CALLS,
         exceptions::CALLS,

@@ -1,4 +1,4 @@
-//! `JitInfo`; and debugging, as it is in a process that no debugger is attached to.
+//! `JitInfo`; and the switches for tracing that is not there.
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
@@ -13,13 +13,6 @@ pub(crate) const CALLS: &[RuntimeCall] = runtime_calls! {
     "JitInfo::GetCompilationTimeInTicks" =>
         |thread: &Mutator, own: bool| ticks(Duration::from_nanos(totals(thread, own).nanoseconds.load(Relaxed))),
 
-    "DebugDebugger_IsManagedDebuggerAttached" => no,
-    "DebugDebugger_IsLoggingHelper" => no,
-    "DebugDebugger_Launch" => no,
-    "DebugDebugger_Break" => ignore,
-    "DebugDebugger_CustomNotification" => ignore,
-    "DebugDebugger_Log" => ignore,
-
     // These two are for LTTng.
     "IsEventSourceLoggingEnabled" => no,
     "EventSource_GetClrConfig" => |_: &Mutator| std::ptr::null::<u16>(),
@@ -29,9 +22,6 @@ pub(crate) const CALLS: &[RuntimeCall] = runtime_calls! {
 fn no(_: &Mutator) -> bool {
     false
 }
-
-/// For what only a debugger would see.
-fn ignore(_: &Mutator) {}
 
 fn totals(thread: &Mutator, of_this_thread: bool) -> &CompileTotals {
     if of_this_thread { thread.extension() } else { &thread.runtime().compiled }

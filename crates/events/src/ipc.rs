@@ -11,6 +11,8 @@ const DUMPS: u8 = 1;
 const TRACING: u8 = 2;
 const PROFILERS: u8 = 3;
 const PROCESS: u8 = 4;
+/// Not one of stock .NET's, which refuses it.
+const CILICA: u8 = 0xC1;
 const SERVER: u8 = 0xFF;
 
 #[derive(Debug, PartialEq, Eq)]
@@ -23,6 +25,8 @@ pub enum Command {
     ListEnvironment,
     /// No value removes the variable.
     SetVariable(String, Option<String>),
+    /// After the answer, the connection speaks the Debug Adapter Protocol.
+    Debug,
 }
 
 /// Why a command is not carried out. The values are the `HRESULT`s that tools know.
@@ -34,6 +38,7 @@ pub enum Refusal {
     UnknownMagic = 0x8013_1386,
     NotSupported = 0x8013_1515,
     InvalidArgument = 0x8007_0057,
+    AlreadyDebugged = 0x8013_132E,
 }
 
 pub fn read_command(connection: &mut impl Read) -> io::Result<Result<Command, Refusal>> {
@@ -60,6 +65,15 @@ pub fn answer(connection: &mut impl Write, answer: Result<&[u8], Refusal>) -> io
     connection.write_all(&bytes![MAGIC, (HEADER_SIZE + payload.len()) as u16, SERVER, id, 0u16, payload[..]])
 }
 
+/// The tool's side of [`Command::Debug`]. A refusal comes as its number.
+pub fn ask_to_debug(connection: &mut (impl Read + Write)) -> io::Result<Result<(), u32>> {
+    connection.write_all(&bytes![MAGIC, HEADER_SIZE as u16, CILICA, 0u8, 0u16])?;
+    let mut answer = [0; HEADER_SIZE + 4];
+    connection.read_exact(&mut answer)?;
+    let [.., id, _, _, a, b, c, d] = answer;
+    Ok(if id == 0 { Ok(()) } else { Err(u32::from_le_bytes([a, b, c, d])) })
+}
+
 /// What a runtime says first when it is the one that connects.
 pub fn advertisement(cookie: [u8; 16]) -> Vec<u8> {
     bytes![b"ADVR_V1\0", cookie, u64::from(std::process::id()), 0u16]
@@ -76,6 +90,7 @@ impl Fields<'_> {
             (PROCESS, 1) => Command::Resume,
             (PROCESS, 2) => Command::ListEnvironment,
             (PROCESS, 3) => Command::SetVariable(self.text()?.ok_or(Refusal::InvalidArgument)?, self.text()?),
+            (CILICA, 0) => Command::Debug,
             (DUMPS | PROFILERS, _) | (PROCESS, 5..=7) => return Err(Refusal::NotSupported),
             _ => return Err(Refusal::UnknownCommand),
         })

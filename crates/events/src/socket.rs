@@ -1,6 +1,6 @@
 //! The socket on which tools find a process. Only its user can connect, and it goes when the process does.
 
-use std::ffi::CString;
+use std::ffi::{CString, OsString};
 use std::io::{self, Read};
 use std::os::fd::{AsRawFd, FromRawFd};
 use std::os::unix::ffi::OsStringExt;
@@ -12,15 +12,29 @@ use std::sync::OnceLock;
 static MADE: OnceLock<(CString, u32)> = OnceLock::new();
 
 /// Tools tell processes that have had one id apart by their start times.
-fn path() -> PathBuf {
+fn name(process: u32, status_file: &str) -> String {
     let start_time = || {
         let mut status = [0; 1024];
-        let length = std::fs::File::open("/proc/self/stat").ok()?.read(&mut status).ok()?;
+        let length = std::fs::File::open(status_file).ok()?.read(&mut status).ok()?;
         let after_name = status[..length].rsplit(|&byte| byte == b')').next()?;
         str::from_utf8(after_name).ok()?.split_whitespace().nth(19)?.parse::<u64>().ok()
     };
-    let folder = std::env::var_os("TMPDIR").filter(|folder| !folder.is_empty()).unwrap_or_else(|| "/tmp".into());
-    PathBuf::from(folder).join(format!("dotnet-diagnostic-{}-{}-socket", std::process::id(), start_time().unwrap_or(0)))
+    format!("dotnet-diagnostic-{process}-{}-socket", start_time().unwrap_or(0))
+}
+
+fn folder(variable: Option<OsString>) -> PathBuf {
+    variable.filter(|folder| !folder.is_empty()).unwrap_or_else(|| "/tmp".into()).into()
+}
+
+fn path() -> PathBuf {
+    folder(std::env::var_os("TMPDIR")).join(name(std::process::id(), "/proc/self/stat"))
+}
+
+/// Connects to another process, which has its socket in our folder for temporary files or in the usual one.
+pub fn connect(process: u32) -> io::Result<UnixStream> {
+    let name = name(process, &format!("/proc/{process}/stat"));
+    UnixStream::connect(folder(std::env::var_os("TMPDIR")).join(&name))
+        .or_else(|_| UnixStream::connect(folder(None).join(name)))
 }
 
 /// A process has one.

@@ -208,6 +208,11 @@ impl Module {
         })
     }
 
+    /// Makes it so, for a debugger. Does nothing once anyone has asked.
+    pub fn treat_as_debug(self) {
+        let _ = self.0.is_debug.set(true);
+    }
+
     /// Whether the assembly itself carries the attribute.
     pub fn has_attribute(self, namespace: &str, name: &str) -> bool {
         self.metadata().find_attribute(Token::new(Table::Assembly, 1), namespace, name).is_some()

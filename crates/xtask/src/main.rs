@@ -8,6 +8,7 @@ mod bench;
 mod compare;
 mod compile_speed;
 mod damage;
+mod debug;
 mod diagnostics;
 mod dist;
 mod embedding;
@@ -21,6 +22,7 @@ mod options;
 mod pages;
 mod replay;
 mod round_trip;
+mod scale;
 mod server;
 mod signatures;
 mod soak;
@@ -45,12 +47,14 @@ Tasks:
   arm64-units         Run the tests of generated arm64 code, under qemu
   soak                Run the collector's programs for an hour, with the heap verified and marked constantly
   compare FOLDER      Run the built programs in a folder on dotnet and in every mode
+  debug               Drive `cilica debug` with the test client of VS Code, from npm
   diagnostics         Watch a program with dotnet-counters, dotnet-trace, dotnet-stack, gdb and perf
   embedding           Embed cilica in a Rust program, time its calls and domains, and run the SDK and Python on an overlay
   round-trip          Disassemble and reassemble the framework and the SDK's compilers
   bench               Time the benchmarks, basic operations (`micro`) and real applications (`apps`) beside dotnet
   startup             Compare hello world and compile speed with dotnet's
   compile-speed       Compare the optimizer's speed with dotnet's, and time methods of growing size
+  scale               Time many kinds of job at their usual size and at ten times that
   warm                Time the benchmarks (`bench`) and applications (`apps`) with the code cache warm
   il-speed            Time disasm, asm and verify beside Mono's tools
   pages               Use the pages of `explain` and `profile` in headless Chromium
@@ -98,6 +102,7 @@ fn dispatch(mut arguments: impl Iterator<Item = OsString>) -> Result<()> {
             return Ok(());
         }
         "matrix" => matrix::run,
+        "debug" => debug::run,
         "diagnostics" => diagnostics::run,
         "dist" => dist::run,
         "notices" => dist::print_notices,
@@ -108,6 +113,7 @@ fn dispatch(mut arguments: impl Iterator<Item = OsString>) -> Result<()> {
         "bench" => bench::run,
         "startup" => startup::run,
         "compile-speed" => compile_speed::run,
+        "scale" => scale::run,
         "warm" => warm::run,
         "pages" => pages::run,
         "replay" => replay::run,

@@ -4,6 +4,7 @@ mod asm;
 mod cache;
 mod compile;
 mod completions;
+mod debug;
 mod disasm;
 mod failure;
 mod help;
@@ -43,6 +44,7 @@ fn dispatch(mut parser: lexopt::Parser, is_standing_in: bool) -> Result<ExitCode
         Some("asm") => asm::command,
         Some("cache") => cache::command,
         Some("compile") => compile::command,
+        Some("debug") => debug::command,
         Some("disasm") => disasm::command,
         Some("verify") => verify::command,
         Some("explain") => inspect::explain,

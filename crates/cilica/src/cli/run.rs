@@ -47,8 +47,12 @@ pub fn sole_program(program: &Path, options: &Options) -> Result<Builder, Failur
 }
 
 pub fn resolve(program: &Path, options: &Options) -> Result<App, Failure> {
+    resolve_build(program, options, false)
+}
+
+pub fn resolve_build(program: &Path, options: &Options, is_for_debugger: bool) -> Result<App, Failure> {
     let is_source = program.extension().is_some_and(|extension| extension == "cs" || extension == "il");
-    let assembly = if is_source { crate::cli::source::compiled(program)? } else { program.to_owned() };
+    let assembly = if is_source { crate::cli::source::compiled(program, is_for_debugger)? } else { program.to_owned() };
     Ok(App::resolve_with(&assembly, &Search::from_environment(), options)?)
 }
 

@@ -20,13 +20,14 @@ global using System.Threading;
 global using System.Threading.Tasks;
 ";
 
-const OPTIONS: [&str; 4] = ["-optimize+", "-debug:embedded", "-nullable:annotations", "-features:FileBasedProgram"];
+const OPTIONS: [&str; 3] = ["-debug:embedded", "-nullable:annotations", "-features:FileBasedProgram"];
 
 /// Gives the assembly for `source`.
-pub fn compiled(source: &Path) -> Result<PathBuf, Failure> {
+pub fn compiled(source: &Path, is_for_debugger: bool) -> Result<PathBuf, Failure> {
+    let build = if is_for_debugger { ["-optimize-", "-define:DEBUG;TRACE"].as_slice() } else { &["-optimize+"] };
     let read = source.canonicalize().and_then(|path| Ok((cilica_metadata::read_file(&path)?, path)));
     let (text, source) = read.map_err(|error| Failure::in_file(source, error))?;
-    let (versions, mut text) = (cache()?.join(digest(&source)), text);
+    let (versions, mut text) = (cache()?.join(digest((&source, build))), text);
     // IL can include other files, and is quickly assembled, so the result is its own key.
     let assembled = source
         .extension()
@@ -48,7 +49,7 @@ pub fn compiled(source: &Path) -> Result<PathBuf, Failure> {
     if let Some(sdk) = &sdk {
         let usings = staging.path().join("usings.cs");
         fs::write(&usings, IMPLICIT_USINGS).map_err(in_cache)?;
-        compile(sdk, &source, &usings, &output)?;
+        compile(sdk, build, &source, &usings, &output)?;
     } else if let Some(assembled) = assembled {
         crate::cli::asm::write_files(assembled, &output)?;
     }
@@ -59,7 +60,7 @@ pub fn compiled(source: &Path) -> Result<PathBuf, Failure> {
     Ok(current.join(name))
 }
 
-fn compile(sdk: &Sdk, source: &Path, usings: &Path, output: &Path) -> Result<(), Failure> {
+fn compile(sdk: &Sdk, build: &[&str], source: &Path, usings: &Path, output: &Path) -> Result<(), Failure> {
     let compiler = sdk.csharp_compiler();
     let mut command = Command::new(std::env::current_exe().map_err(|error| Failure::in_file(&compiler, error))?);
     // The user's switches are meant for the program.
@@ -69,7 +70,7 @@ fn compile(sdk: &Sdk, source: &Path, usings: &Path, output: &Path) -> Result<(),
         }
     }
     command.env("DOTNET_ROOT", &sdk.root).arg(&compiler).args(sdk.csharp_arguments(output, &[])?);
-    command.args(OPTIONS).args([source, usings]).stdin(Stdio::null()).stdout(std::io::stderr());
+    command.args(build).args(OPTIONS).args([source, usings]).stdin(Stdio::null()).stdout(std::io::stderr());
     match command.status() {
         Ok(status) if status.success() => Ok(()),
         Ok(_) => Err(Failure::in_file(source, "it does not compile")),

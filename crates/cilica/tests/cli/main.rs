@@ -5,6 +5,7 @@ mod bad_input;
 mod cache;
 mod commands;
 mod compilation;
+mod debugging;
 mod diagnostics;
 mod hosting;
 mod hot_reload;
@@ -53,6 +54,8 @@ fn main() -> Result<ExitCode> {
         ("cache", cache::CASES),
         ("commands", commands::CASES),
         ("compilation", compilation::CASES),
+        ("debugging", debugging::control::CASES),
+        ("debugging", debugging::values::CASES),
         ("diagnostics", diagnostics::CASES),
         ("hosting", hosting::CASES),
         ("hot_reload", hot_reload::CASES),

@@ -131,6 +131,16 @@ fn obey(
             environment::changes(runtime).insert(name, value);
             Ok(bytes![SUCCESS])
         }
+        Ok(Command::Debug) if dotnet_number("EnableDiagnostics_Debugger") == Some(0) => Err(Refusal::NotSupported),
+        Ok(Command::Debug) => match crate::debugger::Attachment::new(runtime, &connection)? {
+            Some(attachment) => {
+                // If the tool has gone, the session ends at once.
+                let _ = ipc::answer(&mut connection, Ok(&bytes![SUCCESS]));
+                attachment.serve(connection);
+                return Ok(());
+            }
+            None => Err(Refusal::AlreadyDebugged),
+        },
         Err(refusal) => Err(refusal),
     };
     ipc::answer(&mut connection, answer.as_deref().map_err(|&refusal| refusal))

@@ -18,7 +18,7 @@ pub(crate) const CALLS: &[RuntimeCall] = runtime_calls! {
 pub(super) type ArgumentPlaces<'a> = &'a dyn Fn(&Mutator, usize) -> usize;
 
 /// Has the collector keep these managed pointers up to date during `work`.
-pub(super) fn with_byrefs<R>(thread: &mut Mutator, byrefs: &[Cell<usize>], work: impl FnOnce(&mut Mutator) -> R) -> R {
+pub(crate) fn with_byrefs<R>(thread: &mut Mutator, byrefs: &[Cell<usize>], work: impl FnOnce(&mut Mutator) -> R) -> R {
     let start = byrefs.as_ptr() as usize;
     // SAFETY: the words are null or managed pointers, and outlive the registration.
     unsafe { thread.register_roots(start, byrefs.len(), RootKind::Byref) };

@@ -14,4 +14,4 @@ pub(crate) mod support;
 pub(crate) mod type_construction;
 pub(crate) mod types;
 pub(crate) mod value_types;
-mod values;
+pub(crate) mod values;

@@ -11,7 +11,7 @@ pub(super) type Place<'a> = &'a dyn Fn(&Mutator) -> usize;
 
 /// # Safety
 /// Both addresses must hold a value of the type, whose shape has been loaded.
-unsafe fn copy(thread: &Mutator, ty: Type, to: usize, from: usize) {
+pub(crate) unsafe fn copy(thread: &Mutator, ty: Type, to: usize, from: usize) {
     let shape = ty.shape().expect("a loaded shape");
     // SAFETY: the caller's promise.
     unsafe {

@@ -84,6 +84,11 @@ pub(crate) fn become_main(thread: &Mutator) {
     }
 }
 
+/// The `Thread` object of any thread, if it has one yet.
+pub(crate) fn object_of(thread: &Mutator) -> Option<Obj<'_>> {
+    thread.extension::<Current>().0.get()?.object(thread)
+}
+
 /// Has another thread look again at what it is waiting for.
 pub(crate) fn wake(thread: &Mutator) {
     thread.extension::<Current>().0.get().into_iter().for_each(|record| record.parker.unpark());

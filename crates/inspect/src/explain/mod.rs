@@ -5,6 +5,7 @@ mod report;
 mod text;
 mod versions;
 
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Instant;
 
@@ -22,6 +23,12 @@ use report::{Happening, Life, Place, Report, Version};
 
 use crate::output::{self, Output, with_commas};
 
+/// A program can make and drop collectible methods without end, so only this many of their events are kept: as many for
+/// their first calls as for what follows, so that the few that get hot are not crowded out.
+const MOST_COLLECTIBLE_EVENTS: u64 = 2000;
+/// Past this length, a history counts an event with any earlier one like it, and not only with the last two.
+const LONG_HISTORY: usize = 200;
+
 pub struct Explainer {
     patterns: String,
     chosen: MethodSet,
@@ -30,6 +37,8 @@ pub struct Explainer {
     page: Option<Output>,
     started: OnceLock<(&'static Runtime, Instant)>,
     findings: Mutex<Findings>,
+    /// Of first calls, and the others.
+    collectible_events: [AtomicU64; 2],
 }
 
 struct Findings {
@@ -47,7 +56,15 @@ impl Explainer {
     pub fn new(patterns: String, text: Option<Output>, page: Option<Output>, find_symbols: FindSymbols) -> Self {
         let (report, lives, baselines, lasting) = Default::default();
         let findings = Mutex::new(Findings { report, bodies: Bodies::new(find_symbols), lives, baselines, lasting });
-        Self { chosen: MethodSet::new(patterns.clone()), patterns, text, page, started: OnceLock::new(), findings }
+        let (started, collectible_events) = Default::default();
+        Self { chosen: MethodSet::new(patterns.clone()), patterns, text, page, started, findings, collectible_events }
+    }
+
+    /// Counts an event of the method, and says whether it is kept.
+    fn has_room(&self, method: Method, is_first_call: bool) -> bool {
+        !method.lifetime().is_collectible()
+            || self.collectible_events[usize::from(!is_first_call)].fetch_add(1, Ordering::Relaxed)
+                < MOST_COLLECTIBLE_EVENTS
     }
 
     fn findings(&self) -> MutexGuard<'_, Findings> {
@@ -62,7 +79,8 @@ impl Explainer {
         let milliseconds = self.started.get().map_or(0.0, |(_, start)| start.elapsed().as_secs_f64() * 1e3);
         let (name, mut findings) = (full_name(method), self.findings());
         let history = &mut findings.life(method, name).history;
-        match history.iter_mut().rev().take(2).find(|earlier| earlier.text == text) {
+        let reach = if history.len() < LONG_HISTORY { 2 } else { usize::MAX };
+        match history.iter_mut().rev().take(reach).find(|earlier| earlier.text == text) {
             Some(earlier) => earlier.times += 1,
             None => history.push(Happening { milliseconds, text, times: 1 }),
         }
@@ -132,7 +150,7 @@ impl Explainer {
         {
             let Some(Symbol::Method(callee)) = remark.subject else { continue };
             let callee = method_of(callee);
-            if callee != caller && self.chosen.contains(callee) {
+            if callee != caller && self.chosen.contains(callee) && self.has_room(caller, false) {
                 let text =
                     format!("{} into {}: {}", versions::verdict(remark.decision).0, full_name(caller), remark.reason);
                 let (name, mut findings) = (full_name(callee), self.findings());
@@ -170,6 +188,14 @@ impl Explainer {
         let report = &self.findings().report;
         if report.methods.is_empty() {
             eprintln!("cilica: no method that was compiled matches `{}`", self.patterns);
+        }
+        let counts = self.collectible_events.iter().map(|count| count.load(Ordering::Relaxed));
+        let left_out: u64 = counts.map(|count| count.saturating_sub(MOST_COLLECTIBLE_EVENTS)).sum();
+        if left_out > 0 {
+            let left_out = with_commas(left_out);
+            eprintln!(
+                "cilica: {left_out} events of dynamic and collectible methods are left out; a narrower pattern shows them"
+            );
         }
         if let Some(page) = &self.page {
             page.write(&output::page(include_str!("page.css"), include_str!("page.js"), report));
@@ -214,7 +240,8 @@ impl Watcher for Explainer {
             self.note_callees(method, code);
         }
         let may_be_shared = matches!(event, Event::BaselineCompiled(_)) && self.chosen.may_share(method);
-        if !may_be_shared && !self.chosen.contains(method) {
+        let is_first_call = matches!(event, Event::BaselineCompiled(_) | Event::Started);
+        if !may_be_shared && !self.chosen.contains(method) || !self.has_room(method, is_first_call) {
             return;
         }
         let text = match event {

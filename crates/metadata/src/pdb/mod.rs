@@ -5,7 +5,7 @@ mod naming;
 mod read;
 mod write;
 
-pub use naming::{Imports, Naming, Scope, StateMachine};
+pub use naming::{Imports, LocalVariable, Naming, Scope, StateMachine};
 
 use crate::Token;
 

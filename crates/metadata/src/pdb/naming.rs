@@ -20,12 +20,20 @@ pub struct Naming {
 pub struct Scope {
     pub method: u32,
     pub offsets: Range<u32>,
-    /// Names by slot, without those that the compiler hides.
-    pub variables: Vec<(u16, String)>,
+    /// Without those that the compiler hides.
+    pub variables: Vec<LocalVariable>,
     /// Each name with its LocalConstantSig.
     pub constants: Vec<(String, Vec<u8>)>,
     /// A row of [`Naming::imports`], from one; or zero.
     pub imports: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct LocalVariable {
+    pub slot: u16,
+    pub name: String,
+    /// Of the elements of the tuples in its type.
+    pub tuple_names: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -46,6 +54,9 @@ pub struct StateMachine {
 /// The kind of custom debug information that holds [`Naming::hoisted_scopes`].
 pub(super) const HOISTED_SCOPES: [u8; 16] =
     [0x1E, 0xA6, 0xA9, 0x6D, 0xC7, 0xF8, 0x74, 0x48, 0xBE, 0x62, 0x68, 0xBC, 0x56, 0x30, 0xDF, 0x71];
+/// And that which holds [`LocalVariable::tuple_names`].
+pub(super) const TUPLE_NAMES: [u8; 16] =
+    [0x71, 0xDF, 0x9F, 0xED, 0x79, 0x88, 0x47, 0x47, 0x8E, 0xD3, 0xFE, 0x5E, 0xDE, 0x3C, 0xE7, 0x10];
 
 impl Naming {
     pub fn scopes_at(&self, method: u32, offset: u32) -> impl DoubleEndedIterator<Item = &Scope> {

@@ -1,6 +1,8 @@
 //! Reads a portable PDB.
 
-use super::naming::{HOISTED_SCOPES, read_imports, read_ranges};
+use std::collections::HashMap;
+
+use super::naming::{HOISTED_SCOPES, TUPLE_NAMES, read_imports, read_ranges};
 use super::*;
 use crate::metadata::Root;
 use crate::{Blob, CodedIndex, Error, Metadata, Result, Table};
@@ -8,7 +10,9 @@ use crate::{Blob, CodedIndex, Error, Metadata, Result, Table};
 /// Rows may share heap entries, so a small file could describe far more than its size.
 const MOST_EXPANSION: usize = 256;
 const HIDDEN_VARIABLE: u32 = 1;
-/// The tag of a method is zero.
+const MOST_TUPLE_NAMES: usize = 64;
+const METHOD_TAG: u32 = 0;
+const VARIABLE_TAG: u32 = 24;
 const PARENT_TAG_BITS: u32 = 5;
 
 struct Reader<'a> {
@@ -48,15 +52,33 @@ impl Symbols {
         let documents = documents.iter().map(|row| reader.document_name(row[0])).collect::<Result<Vec<_>>>()?;
         let mut methods = methods.iter().map(|row| reader.method(*row, documents.len())).collect::<Result<Vec<_>>>()?;
         let mut naming = Naming { entry_point: Token(entry_point).row(), ..Naming::default() };
-        for (number, &[row, imports, .., start, length]) in scopes.iter().enumerate() {
+        let mut tuple_names = HashMap::new();
+        for [parent, kind, value] in custom {
+            let (row, tag) = (parent >> PARENT_TAG_BITS, parent % (1 << PARENT_TAG_BITS));
+            match (tag, reader.heaps.guid(kind)) {
+                (METHOD_TAG, HOISTED_SCOPES) => naming.hoisted_scopes.push((row, read_ranges(reader.blob(value)?)?)),
+                (VARIABLE_TAG, TUPLE_NAMES) => {
+                    let names = String::from_utf8_lossy(reader.blob(value)?.rest());
+                    tuple_names
+                        .insert(row, names.split_terminator('\0').take(MOST_TUPLE_NAMES).map(str::to_owned).collect());
+                }
+                _ => {}
+            }
+        }
+        for (number, &[row, imports, first, _, start, length]) in scopes.iter().enumerate() {
             let method = methods.get_mut((row as usize).wrapping_sub(1)).ok_or(Error::Invalid("PDB scope"))?;
             let offsets = start..start.saturating_add(length);
             method.code_size = method.code_size.max(offsets.end);
             let mut scope = Scope { method: row, offsets, variables: Vec::new(), constants: Vec::new(), imports };
-            for &[attributes, slot, name] in owned(&variables, &scopes[number..], 2)? {
-                let variable = (slot as u16, reader.string(name)?);
-                scope.variables.extend((attributes & HIDDEN_VARIABLE == 0).then(|| variable.clone()));
-                method.locals.push(variable);
+            for (&[attributes, slot, name], row) in owned(&variables, &scopes[number..], 2)?.iter().zip(first..) {
+                let (slot, name, tuple_names) =
+                    (slot as u16, reader.string(name)?, tuple_names.remove(&row).unwrap_or_default());
+                method.locals.push((slot, name.clone()));
+                scope.variables.extend((attributes & HIDDEN_VARIABLE == 0).then_some(LocalVariable {
+                    slot,
+                    name,
+                    tuple_names,
+                }));
             }
             for &[name, signature] in owned(&constants, &scopes[number..], 3)? {
                 scope.constants.push((reader.string(name)?, reader.blob(signature)?.rest().to_owned()));
@@ -69,11 +91,6 @@ impl Symbols {
             naming.imports.push(read_imports(parent, list, &mut text)?);
         }
         naming.state_machines.extend(machines.iter().map(|&[move_next, kickoff]| StateMachine { kickoff, move_next }));
-        for [parent, kind, value] in custom {
-            if parent.trailing_zeros() >= PARENT_TAG_BITS && reader.heaps.guid(kind) == HOISTED_SCOPES {
-                naming.hoisted_scopes.push((parent >> PARENT_TAG_BITS, read_ranges(reader.blob(value)?)?));
-            }
-        }
         Ok(Self { id, documents, methods, naming })
     }
 }

@@ -16,7 +16,8 @@ impl Mutator {
 }
 
 fn variables(frame: &Frame, method: Method) -> Option<Vec<usize>> {
-    let layout = frame.baseline().filter(|_| cilica_jit_env::has_stop_points(method))?;
+    // The frame of an edited method may run any of its bodies.
+    let layout = frame.baseline().filter(|_| cilica_jit_env::has_stop_points(method) && !method.is_edited())?;
     let (signature, locals) = (method.signature().ok()?, method.body().ok()??.locals);
     let arguments = signature.params.len() + usize::from(signature.has_this);
     let ret = signature.ret;
