@@ -35,6 +35,7 @@ msbuild) project; run "$sdk/MSBuild.dll" -nologo -restore -v:q -tl:off -m:1 -nod
 dotnet_build) project; run "$sdk/dotnet.dll" build -v:q -tl:off --disable-build-servers ;;
 pwsh_hello) run "$PWSH_HOME/pwsh.dll" -NoProfile -c '1 + 1' ;;
 pwsh_script) run "$PWSH_HOME/pwsh.dll" -NoProfile -File "$here/script.ps1" ;;
+pwsh_loop) run "$PWSH_HOME/pwsh.dll" -NoProfile -File "$here/loop.ps1" "${MINUTES:-1}" ;;
 web_build) install -m 644 "$here/web.runtimeconfig.json" "$out"
     run "${csc[@]}" $(refs NETCore) $(refs AspNetCore) -out:"$out/web.dll" "$here/web.cs" ;;
 web) export DOTNET_ROOT=$ASPNET_ROOT; cd "$out"; run web.dll "${PORT:-5077}" "${MINUTES:-2}" ;;

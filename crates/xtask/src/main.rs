@@ -12,6 +12,7 @@ mod debug;
 mod diagnostics;
 mod dist;
 mod embedding;
+mod endurance;
 mod fuzz;
 mod il_speed;
 mod matrix;
@@ -46,6 +47,7 @@ Tasks:
   arm64               Run the test programs on an arm64 build, under qemu
   arm64-units         Run the tests of generated arm64 code, under qemu
   soak                Run the collector's programs for an hour, with the heap verified and marked constantly
+  endurance           Keep Kestrel (`kestrel`) under load and PowerShell (`pwsh`) in a loop, for an hour each
   compare FOLDER      Run the built programs in a folder on dotnet and in every mode
   debug               Drive `cilica debug` with the test client of VS Code, from npm
   diagnostics         Watch a program with dotnet-counters, dotnet-trace, dotnet-stack, gdb and perf
@@ -77,7 +79,7 @@ Options:
   --mode MODE    Only this mode; may be repeated (matrix, fuzz, reduce, signatures)
   --runs N       Runs of each program (matrix, bench, startup), or how many to generate (fuzz, signatures)
   --exit-code N  Want only this exit code, and do not run dotnet (compare)
-  --minutes N    How long to go on; the default is 60 (soak), or 20 for each format (fuzz)
+  --minutes N    How long to go on; the default is 60 (endurance, soak), or 20 for each format (fuzz)
   --scale N      Size of the benchmarks' work; the default is 10 (bench, replay)
   --seed N       Seed of the first generated program (fuzz, reduce, signatures)";
 
@@ -109,6 +111,7 @@ fn dispatch(mut arguments: impl Iterator<Item = OsString>) -> Result<()> {
         "embedding" => embedding::run,
         "arm64" => arm64::run,
         "arm64-units" => arm64::run_unit_tests,
+        "endurance" => endurance::run,
         "soak" => soak::run,
         "bench" => bench::run,
         "startup" => startup::run,

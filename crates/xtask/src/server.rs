@@ -48,6 +48,19 @@ pub fn report(runner: &apps::Runner, options: &Options) -> Result<()> {
     Ok(())
 }
 
+/// Cilica's resident size after each round.
+pub fn megabytes_under_load(runner: &apps::Runner, minutes: u64) -> Result<Vec<f64>> {
+    runner.run("web_build", None)?;
+    let rounds = 60 * minutes as usize / ROUND_SECONDS as usize;
+    let mut server = Server::start(runner, Some(&runner.cilica), rounds)?;
+    let round = |_| {
+        EXCHANGES.into_iter().try_for_each(|exchange| server.exchange(exchange))?;
+        Ok(server.load()?.megabytes)
+    };
+    let sizes = (0..rounds).map(round).collect::<Result<_>>()?;
+    server.stop().map(|()| sizes)
+}
+
 struct Round {
     requests_a_second: f64,
     /// The 99th percentile.
