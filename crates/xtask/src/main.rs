@@ -5,6 +5,7 @@
 mod apps;
 mod arm64;
 mod bench;
+mod chart;
 mod compare;
 mod compile_speed;
 mod damage;
@@ -69,6 +70,7 @@ Tasks:
   signatures          Compare generated native signatures on dotnet and in every mode
   dist                Make the release archive, in target/dist
   notices             Print the licences of the crates that a release is linked with
+  chart               Draw the README's chart from the figures in docs/performance.md
   sdk                 Print the root of the .NET SDK, or fail if there is none
 
 Every task above `dist` builds cilica, and installs the .NET SDK if it finds none.
@@ -98,6 +100,7 @@ fn dispatch(mut arguments: impl Iterator<Item = OsString>) -> Result<()> {
     let task = match &*task.to_string_lossy() {
         "run" => return run_source(arguments),
         "compare" => return compare::run(arguments),
+        "chart" => return chart::run(),
         "test" => return run_tests(arguments),
         "sdk" => {
             println!("{}", cilica_harness::Compiler::find()?.sdk.root.display());
