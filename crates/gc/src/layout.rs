@@ -147,14 +147,28 @@ impl Layout {
         }
     }
 
+    /// Where each side table starts, and how many bytes of the heap one of its bytes describes.
+    fn tables(&self) -> impl Iterator<Item = (usize, usize)> {
+        let bitmaps = [self.log_bits, self.object_bits, self.mark_bits].map(|it| (it.bits, BYTES_PER_BITMAP_BYTE));
+        bitmaps.into_iter().chain([(self.line_marks, LINE_SIZE)])
+    }
+
+    /// Has the system supply a block's memory now, and that of its entries in the side tables.
+    pub fn touch_block(&self, block: Range<usize>) {
+        let entries = self.tables().map(|(table, scale)| (table + (block.start - self.start) / scale) / PAGE_SIZE);
+        // SAFETY: blocks are whole pages of the heap, and the tables lie in the same reservation.
+        unsafe {
+            entries.for_each(|page| os::touch(page * PAGE_SIZE..(page + 1) * PAGE_SIZE));
+            os::touch(block);
+        }
+    }
+
     /// Gives back the pages of the side tables that describe nothing but `free`.
     ///
     /// # Safety
     /// No object lies in the range, and none is put there before this returns.
     pub unsafe fn discard_tables(&self, free: Range<usize>) {
-        let bitmaps =
-            [self.log_bits, self.object_bits, self.mark_bits].map(|bitmap| (bitmap.bits, BYTES_PER_BITMAP_BYTE));
-        for (table, scale) in bitmaps.into_iter().chain([(self.line_marks, LINE_SIZE)]) {
+        for (table, scale) in self.tables() {
             let first = (table + (free.start - self.start).div_ceil(scale)).next_multiple_of(PAGE_SIZE);
             // SAFETY: the entries of free memory are zero.
             unsafe { os::discard(first..(table + (free.end - self.start) / scale) / PAGE_SIZE * PAGE_SIZE) };

@@ -13,7 +13,8 @@ const LONG_WORK: [&str; 9] =
     ["copy", "cpblk", "clear", "fill", "copy_references", "clear_references", "allocate", "search", "loop"];
 const SHAPES: [&str; 3] = ["nodes", "arrays", "sparse"];
 
-/// Prints Markdown tables. The runs are named `memory/PROGRAM/ARGUMENT...`, for choosing among them.
+/// Prints Markdown tables. The runs are named `memory/PROGRAM/ARGUMENT...`, for choosing among them. Each
+/// run has a row of its own, since a median would hide the longest pause.
 pub fn report(compiler: &Compiler, cilica: &Path, options: &Options) -> Result<()> {
     let dotnet = compiler.sdk.dotnet();
     let runtimes = [("dotnet", &*dotnet, "0"), ("dotnet, server", &dotnet, "1"), ("cilica", cilica, "0")];
@@ -26,7 +27,7 @@ pub fn report(compiler: &Compiler, cilica: &Path, options: &Options) -> Result<(
         let assembly = compiler.compile(&repository().join(format!("bench/memory/{program}.cs")), Build::Release)?;
         println!("| {program} | runtime | {} |\n|---|---|{}", columns.join(" | "), "---:|".repeat(columns.len()));
         for &&arguments in &chosen {
-            for (name, runtime, server) in runtimes {
+            for (name, runtime, server) in runtimes.repeat(options.runs_or(1)) {
                 let mut command = runtime_command(runtime);
                 let outcome = cilica_harness::run(
                     command.env("DOTNET_gcServer", server).arg(&assembly).args(arguments),

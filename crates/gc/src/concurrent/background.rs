@@ -232,8 +232,7 @@ impl Heap {
         let mut state = self.state_without_waiting();
         let blocks = if state.lacks_ready_blocks() { state.old.blocks.take_unready() } else { Vec::new() };
         drop(state);
-        // SAFETY: blocks are whole pages of the heap.
-        blocks.iter().for_each(|block| unsafe { os::touch(block.clone()) });
+        blocks.iter().for_each(|block| self.layout.touch_block(block.clone()));
         self.state_without_waiting().old.blocks.add_ready(&blocks);
         !blocks.is_empty()
     }
