@@ -77,11 +77,12 @@ fn detach(mut kept: [RawFd; 2], log: Option<&Path>) {
 /// A mapping keeps its file open, and so keeps the file's advisory lock.
 fn unmap_shared_files() {
     let maps = std::fs::read("/proc/self/maps").unwrap_or_default();
-    for line in String::from_utf8_lossy(&maps).lines().filter(|line| !line.ends_with("/dev/zero (deleted)")) {
+    let is_code = |line: &str| line.ends_with("/dev/zero (deleted)") || line.ends_with("/memfd:cilica code (deleted)");
+    for line in String::from_utf8_lossy(&maps).lines().filter(|line| !is_code(line)) {
         let mut columns = line.split(['-', ' ']).map(|number| usize::from_str_radix(number, 16));
         let is_shared = line.split(' ').nth(1).is_some_and(|rights| rights.ends_with('s'));
         if let (true, Some(Ok(start)), Some(Ok(end))) = (is_shared, columns.next(), columns.next()) {
-            // SAFETY: the runtime's only shared memory is anonymous; the rest is the program's.
+            // SAFETY: the runtime's only shared memory is its code; the rest is the program's.
             unsafe { libc::munmap(start as *mut _, end - start) };
         }
     }

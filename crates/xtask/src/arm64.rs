@@ -10,15 +10,17 @@ use std::process::Command;
 
 const TRIPLE: &str = "aarch64-unknown-linux-gnu";
 const C_COMPILER: &str = "aarch64-linux-gnu-gcc";
-/// Older ones go on running code that has been replaced through its other view.
-const OLDEST_QEMU: u32 = 9;
+/// Version 7 goes on running code that has been replaced through its other view.
+const OLDEST_QEMU: u32 = 10;
 /// The others need native libraries that have no stand-in.
 const GROUPS: [&str; 6] = ["core/", "il/", "regressions/", "threads/", "gc/", "stress/"];
 
 pub fn run(options: &Options) -> Result<()> {
     let launcher = prepare(options)?;
-    let mut programs = options.select(Program::tests()?)?;
+    let mut programs = Program::tests()?;
     programs.retain(|program| options.has_names() || GROUPS.iter().any(|group| program.name.starts_with(group)));
+    programs.push(Program { name: "arm64/adv_simd".into(), source: repository().join("tests/arm64/adv_simd.cs") });
+    let programs = options.select(programs)?;
     matrix::check(options, &launcher, &programs, options.modes_or(&[Mode::DEFAULT, Mode::BASELINE, Mode::OPTIMIZER]))
 }
 
@@ -46,7 +48,7 @@ fn prepare(options: &Options) -> Result<PathBuf> {
         quoted(&cilica.to_string_lossy()),
     ];
     let variables = format!("ARM64_LAUNCHER=\"$0\" DOTNET_ROOT={root} DOTNET_SYSTEM_GLOBALIZATION_INVARIANT=1");
-    fs::write(&launcher, format!("#!/bin/sh\n{variables} exec {emulator} {cilica} \"$@\"\n"))?;
+    fs::write(&launcher, format!("#!/bin/sh\nulimit -c 0\n{variables} exec {emulator} {cilica} \"$@\"\n"))?;
     fs::set_permissions(&launcher, fs::Permissions::from_mode(0o755))?;
     Ok(launcher)
 }
