@@ -173,9 +173,9 @@ impl<'a> Metadata<'a> {
         Some(self.cell(Table::NestedClass, row, 1))
     }
 
-    /// The TypeDef rows declared directly in a TypeDef row. The table has another key, so this scans it.
+    /// The TypeDef rows declared directly in a TypeDef row.
     pub fn nested_types_of(&self, type_def: u32) -> impl Iterator<Item = u32> {
-        self.nested_classes().filter(move |row| row.enclosing() == type_def).map(|row| row.nested())
+        self.rows_of_owner(Table::NestedClass, type_def).map(|row| self.cell(Table::NestedClass, row, 0))
     }
 
     /// The namespace and name of a TypeDef or TypeRef.
@@ -270,8 +270,23 @@ impl<'a> Metadata<'a> {
         }
     }
 
+    /// Of NestedClass, EventMap or PropertyMap.
+    fn rows_of_owner(&self, table: Table, type_def: u32) -> impl Iterator<Item = u32> {
+        let (number, column) = match table {
+            Table::NestedClass => (0, 1),
+            Table::EventMap => (1, 0),
+            _ => (2, 0),
+        };
+        let (count, owner) = (self.row_count(table), move |row| self.cell(table, row, column));
+        let first = |key| self.first_row_from(table, column, key, count);
+        // Metadata that grows is made anew after each change, and would be checked each time.
+        let ascends = self.ordered_rows.is_none() && *self.owners_ascend[number].get_or_init(|| (1..=count).map(owner).is_sorted());
+        let candidates = if ascends { first(type_def)..first(type_def.saturating_add(1)) } else { 1..count + 1 };
+        candidates.filter(move |&row| owner(row) == type_def)
+    }
+
     fn mapped_run(&self, map: Table, type_def: u32, owned: Table) -> OwnedRows<'_, 'a> {
-        let row = (1..=self.row_count(map)).find(|&row| self.cell(map, row, 0) == type_def);
+        let row = self.rows_of_owner(map, type_def).next();
         self.owned_rows(owned, type_def, row.map_or(1..1, |row| self.run(map, row, 1, owned).candidates))
     }
 

@@ -43,6 +43,8 @@ pub struct Metadata<'a> {
     sorted: u64,
     /// If it was made from parts: how many of each table's first rows are sorted by its key, or in runs by their owner.
     pub(crate) ordered_rows: Option<&'a [u32; Table::COUNT]>,
+    /// Whether NestedClass, EventMap and PropertyMap ascend by their owners. The standard does not ask it, but compilers do it.
+    pub(crate) owners_ascend: [std::sync::OnceLock<bool>; 3],
     runtime_version: &'a str,
     stream_version: [u8; 2],
 }
@@ -170,6 +172,7 @@ impl<'a> Metadata<'a> {
             tables,
             sorted,
             ordered_rows: None,
+            owners_ascend: Default::default(),
             runtime_version: "",
             stream_version: [major, minor],
         })
@@ -189,6 +192,7 @@ impl<'a> Metadata<'a> {
             tables,
             sorted: 0,
             ordered_rows: Some(&[0; Table::COUNT]),
+            owners_ascend: Default::default(),
             runtime_version: "v4.0.30319",
             stream_version: [2, 0],
         }

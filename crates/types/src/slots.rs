@@ -204,7 +204,9 @@ impl Type {
     pub fn slot_of_word(self, word: u32) -> Option<u32> {
         let definition = self.definition().or_else(|| self.parent().ok()??.definition())?;
         let declarer = definition.lineage().find(|ancestor| ancestor.inherited_vtable_len() <= word)?;
-        let position = declarer.virtuals().iter().position(|entry| entry.word.load(Relaxed) == word + 1)?;
+        // Each earlier word has a method of its own.
+        let mut later = declarer.virtuals().iter().enumerate().skip((word - declarer.inherited_vtable_len()) as usize);
+        let (position, _) = later.find(|(_, entry)| entry.word.load(Relaxed) == word + 1)?;
         Some(declarer.first_slot + position as u32)
     }
 
