@@ -115,8 +115,8 @@ pub trait Thread {
     fn frames(&self, most: usize) -> Vec<Frame>;
     /// Those of any thread, which is held.
     fn frames_of(&mut self, id: u32) -> Vec<Frame>;
-    /// Where an exception has been, from its first throw on. These have no addresses.
-    fn trace_of(&mut self, exception: &Place) -> Vec<Site>;
+    /// Where an exception has been: a list for each time that it was thrown, the first first. These have no addresses.
+    fn trace_of(&mut self, exception: &Place) -> Vec<Vec<Site>>;
 
     fn read(&self, from: &Place, bytes: &mut [u8]) -> Result<()>;
     /// The bytes hold no reference.

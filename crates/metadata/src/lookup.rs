@@ -280,7 +280,8 @@ impl<'a> Metadata<'a> {
         let (count, owner) = (self.row_count(table), move |row| self.cell(table, row, column));
         let first = |key| self.first_row_from(table, column, key, count);
         // Metadata that grows is made anew after each change, and would be checked each time.
-        let ascends = self.ordered_rows.is_none() && *self.owners_ascend[number].get_or_init(|| (1..=count).map(owner).is_sorted());
+        let ascends = self.ordered_rows.is_none()
+            && *self.owners_ascend[number].get_or_init(|| (1..=count).map(owner).is_sorted());
         let candidates = if ascends { first(type_def)..first(type_def.saturating_add(1)) } else { 1..count + 1 };
         candidates.filter(move |&row| owner(row) == type_def)
     }

@@ -177,10 +177,15 @@ impl Thread for Debugged<'_> {
         })
     }
 
-    fn trace_of(&mut self, exception: &Place) -> Vec<Site> {
+    fn trace_of(&mut self, exception: &Place) -> Vec<Vec<Site>> {
         // SAFETY: the place is an object's.
         let entries = self.0.scope(|thread| thread.trace_of(unsafe { thread.root_address(exception.address()) }));
-        entries.into_iter().map(|entry| Site { method: entry.method, il_offset: entry.il_offset, address: 0 }).collect()
+        let site =
+            |entry: &cilica_vm::TraceEntry| Site { method: entry.method, il_offset: entry.il_offset, address: 0 };
+        entries
+            .split_inclusive(|entry| entry.ends_earlier_throw)
+            .map(|throw| throw.iter().map(site).collect())
+            .collect()
     }
 
     fn read(&self, from: &Place, bytes: &mut [u8]) -> Result<()> {

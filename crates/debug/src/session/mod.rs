@@ -67,6 +67,8 @@ struct Stop {
     thread: u32,
     /// With its `breakMode`.
     exception: Option<(Place, &'static str)>,
+    /// The exception is passing no frame of the user's, as when a library awaits an `async` method. Its trace is shown.
+    has_left_user: bool,
     /// By thread: the ids of its frames, or labels in place of some.
     stacks: HashMap<u32, Arc<Vec<stacks::Row>>>,
     /// By id, each with its thread. A label has none.

@@ -50,15 +50,16 @@ impl Session {
                 entries.push(Err("[External Code]"));
             }
         }
-        // An exception from an `async` method is thrown again by whoever waits, and that may be a library alone.
-        let exception = self.state().stop().map(|stop| stop.exception.clone().filter(|_| stop.thread == id))?;
-        if let Some((exception, _)) = exception.filter(|_| !entries.iter().flatten().any(has_source)) {
+        let exception =
+            self.state().stop().map(|it| it.exception.clone().filter(|_| it.thread == id && it.has_left_user))?;
+        if let Some((exception, _)) = exception {
             let scope = |site: Site| Scope {
                 frame: Frame { site, variables: Vec::new() },
                 assembly: assemblies.get(&site.method.module()).cloned(),
                 machine: None,
             };
-            entries.splice(..0, thread.trace_of(&exception).into_iter().map(scope).filter(has_source).map(Ok));
+            entries
+                .splice(..0, thread.trace_of(&exception).into_iter().flatten().map(scope).filter(has_source).map(Ok));
         }
         // An editor shows the first frame, and a stop in a library is about the user's code that called it.
         if entries.len() > 1 && entries[0].is_err() && self.state().stop()?.thread == id {

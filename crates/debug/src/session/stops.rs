@@ -140,24 +140,31 @@ impl Session {
             thread.outside(&mut || self.rearm());
         }
         let wants = |name| filters.iter().any(|filter| filter.name == name && filter.takes(ty));
-        let mode = match catcher {
-            None if wants("unhandled") || wants("user-unhandled") => "unhandled",
-            _ if !wants("all") && !wants("user-unhandled") => return,
-            _ => {
-                let scenery = self.scenery();
-                let mut passed = thread.frames(usize::MAX);
-                passed.retain(|frame| frame.site.address <= catcher.unwrap_or(usize::MAX));
-                let meets_user = passed.iter().any(|frame| scenery.users(frame.site.method).is_some());
-                let is_user_catcher = passed.last().is_some_and(|frame| {
-                    Some(frame.site.address) == catcher
-                        && scenery.assemblies.get(&frame.site.method.module()).is_some_and(|it| it.can_stop())
-                });
-                match () {
-                    () if wants("all") && (meets_user || scenery.options.just_my_code == Some(false)) => "always",
-                    () if wants("user-unhandled") && meets_user && !is_user_catcher => "userUnhandled",
-                    () => return,
-                }
-            }
+        let is_fatal = catcher.is_none() && (wants("unhandled") || wants("user-unhandled"));
+        if !is_fatal && !wants("all") && !wants("user-unhandled") {
+            return;
+        }
+        let (scenery, mut passed) = (self.scenery(), thread.frames(usize::MAX));
+        passed.retain(|frame| frame.site.address <= catcher.unwrap_or(usize::MAX));
+        let meets_user = passed.iter().any(|frame| scenery.users(frame.site.method).is_some());
+        let is_user_catcher = passed.last().is_some_and(|frame| {
+            let assembly = scenery.assemblies.get(&frame.site.method.module());
+            Some(frame.site.address) == catcher && assembly.is_some_and(|assembly| assembly.can_stop())
+        });
+        // An `async` method catches all, so only whoever awaits it shows that the user has not.
+        let mut comes_from_user = || {
+            let throws = thread.trace_of(&exception);
+            throws
+                .iter()
+                .nth_back(1)
+                .and_then(|throw| throw.last())
+                .is_some_and(|it| scenery.users(it.method).is_some())
+        };
+        let mode = match () {
+            () if is_fatal => "unhandled",
+            () if wants("all") && (meets_user || scenery.options.just_my_code == Some(false)) => "always",
+            () if wants("user-unhandled") && !is_user_catcher && (meets_user || comes_from_user()) => "userUnhandled",
+            () => return,
         };
         let mut inspector = Inspector::new(thread);
         let message = inspector.text_of_member(&inspector.value_of(exception.clone()), "Message").unwrap_or_default();
@@ -168,7 +175,12 @@ impl Session {
         };
         let body =
             json!({"reason": "exception", "description": description, "text": format!("{}: {message}", type_name(ty))});
-        self.stop(thread, Stop { exception: Some((exception, mode)), ..Stop::default() }, body, |_| true);
+        self.stop(
+            thread,
+            Stop { exception: Some((exception, mode)), has_left_user: !meets_user, ..Stop::default() },
+            body,
+            |_| true,
+        );
     }
 
     /// `Debugger.Break`.

@@ -14,6 +14,7 @@ crate::cases![
     function_breakpoints_go_by_name,
     steps_follow_one_async_call,
     exceptions_stop_as_the_filters_say,
+    an_exception_that_a_library_awaits_shows_its_origin,
     breakpoints_wait_for_their_assembly,
     every_thread_reports_its_hits,
     pauses_and_lists_threads,
@@ -168,6 +169,16 @@ fn exceptions_stop_as_the_filters_say(sandbox: &Sandbox) -> Result<()> {
         stops(json!({"filters": ["all"]}))?[1..],
         ["throw always caught", "throw always in a task", "throw always fatal"]
     );
+    Ok(())
+}
+
+fn an_exception_that_a_library_awaits_shows_its_origin(sandbox: &Sandbox) -> Result<()> {
+    let mut client = scene(sandbox, "Escapes")?;
+    client.ask("setExceptionBreakpoints", json!({"filters": ["user-unhandled"]}))?;
+    client.follow("configurationDone throw")?;
+    ensure!(client.stack(&client.frames)[1].ends_with("@awaited"), "{:?}", client.frames);
+    same!(client.value("$exception.Message")?, "\"awaited\"");
+    same!(client.finish("continue")?, 7);
     Ok(())
 }
 

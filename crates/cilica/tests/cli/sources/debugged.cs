@@ -111,6 +111,12 @@ static class Scenes
         Fail("fatal"); // @fatal
     }
 
+    public static void Escapes() => Parallel.ForEachAsync([1], async (_, _) =>
+    {
+        await Task.Yield();
+        Fail("awaited"); // @awaited
+    }).ContinueWith(_ => { }).Wait();
+
     static volatile bool isReleased;
 
     public static void Spin()
