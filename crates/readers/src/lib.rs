@@ -37,4 +37,5 @@ readers! {
     stored::recording from recordings,
     stored::cache from pack_changes,
     protocols::diagnostics from commands,
+    protocols::debugger from requests,
 }

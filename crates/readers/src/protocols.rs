@@ -27,3 +27,27 @@ pub fn commands() -> Seeds {
         .map(|(set, id, data)| bytes![b"DOTNET_IPC_V1\0", 20 + data.len() as u16, set, id, 0u16, data[..]])
         .into())
 }
+
+/// A stream of the Debug Adapter Protocol, one of its requests, or a C# expression in one.
+pub fn debugger(bytes: &[u8]) -> bool {
+    // Nearly any text is also a log message.
+    cilica_debug::parse_everything(bytes) > 1
+}
+
+pub fn requests() -> Seeds {
+    let requests = [
+        ("setBreakpoints", r#"{"source":{"path":"/a.cs"},"breakpoints":[{"line":3,"condition":"x > 1"}]}"#),
+        ("stackTrace", r#"{"threadId":1,"startFrame":0,"levels":20}"#),
+        ("evaluate", r#"{"expression":"order.Total","frameId":2}"#),
+    ];
+    let messages = requests.map(|(command, arguments)| {
+        let body = format!(r#"{{"seq":1,"type":"request","command":"{command}","arguments":{arguments}}}"#);
+        format!("Content-Length: {}\r\n\r\n{body}", body.len()).repeat(2)
+    });
+    let expressions = [
+        r#"(List<int[]>)a?.b[^1].F<T>(1.5e3m, '\u0041', @"q""") is not null ? 0x1Fu >> 2 : -new T(1), nq"#,
+        r#"$"{x,4:F2}\n" + typeof(int).Name ?? nameof(y)"#,
+        "42",
+    ];
+    Ok(messages.into_iter().chain(expressions.map(String::from)).map(String::into_bytes).collect())
+}
