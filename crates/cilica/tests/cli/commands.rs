@@ -33,7 +33,7 @@ fn each_command_has_help_whose_options_it_takes(sandbox: &Sandbox) -> Result<()>
     let commands: Vec<&str> = list.filter_map(|line| line.split_whitespace().next()).collect();
     anyhow::ensure!(commands.len() > 10, "{commands:?}");
     for command in commands {
-        sandbox.run(&[command, "--help"])?.exits(0)?.prints(&[&format!("Usage:\n  cilica {command} "), "Examples:"])?;
+        sandbox.run(&[command, "--help"])?.exits(0)?.prints(&[&format!("Usage:\n  cilica {command}"), "Examples:"])?;
         // `setup` would install .NET, and the options of `jit` follow a second word.
         if !matches!(command, "setup" | "jit") {
             for option in sandbox.run(&["completions", "after", command, "-"])?.stdout.split_whitespace() {
