@@ -61,7 +61,7 @@ static class Program
     {
         Run("spinning", _ => Spin());
         Run("sleeping", _ => { Arrive(); for (;;) Thread.Sleep(20); });
-        Run("waiting", _ => { Arrive(); for (;;) new ManualResetEvent(false).WaitOne(20); });
+        Run("waiting", _ => { var never = new ManualResetEvent(false); Arrive(); for (;;) never.WaitOne(20); });
         Run("in Monitor.Wait", _ => { lock (gate) try { Arrive(); for (;;) Monitor.Wait(gate, 20); } finally { log += Monitor.IsEntered(gate) + " "; } });
         Run("finally runs", _ => { try { Spin(); } finally { Thread.Sleep(1); log += "finally "; } });
         Run("caught", _ => { try { Spin(); } catch (ThreadAbortException) { log += "caught "; } log += "went on "; });
