@@ -14,6 +14,7 @@ use crate::heap::{Heap, State, lock};
 use crate::large;
 use crate::mutator::Mutator;
 use crate::object::{Object, instance_size};
+use crate::statistics::CollectionRecord;
 use crate::young::BUFFER_SIZE;
 
 /// Objects of this size are born old, as on the stock runtime.
@@ -224,7 +225,15 @@ impl State {
             return Some(self.refusal(Cause::Limit, None));
         }
         let old_growth = if is_young { 0 } else { size };
-        if self.old.used_bytes() + old_growth > self.policy.old_limit() || self.old.spare_room().is_none() {
+        let fits = |used: usize| used + old_growth <= self.policy.old_limit();
+        if !fits(self.old.used_bytes()) {
+            // If other threads have taken the room that was made, that may be garbage by now.
+            let had_room = self.history.last_full.is_some_and(|CollectionRecord { after, .. }| {
+                fits(after.old + after.pinned + after.large + after.fragmentation)
+            });
+            return Some(self.at_limit(earlier.filter(|_| !had_room)));
+        }
+        if self.old.spare_room().is_none() {
             return Some(self.at_limit(earlier));
         }
         self.expected_bytes = 0;

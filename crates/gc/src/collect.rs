@@ -110,8 +110,11 @@ impl Heap {
         };
         if kind.is_blocking() {
             state.old.sweep(poisoning);
-            state.can_compact_further &=
-                state.old.blocks.used_bytes() < before.old + before.pinned + before.fragmentation;
+        }
+        if kind == CollectionKind::Compacting {
+            // What was promoted meanwhile may take more than was gained.
+            state.can_compact_further &= state.sizes().fragmentation < before.fragmentation
+                || state.old.blocks.used_bytes() < before.old + before.pinned + before.fragmentation;
         }
         self.sweep_ahead(state, promoted);
         (state.direct_bytes, state.allocating_threads) = (0, allocating_threads);
@@ -258,7 +261,11 @@ impl Heap {
             false => state.policy.evacuation(kind, state.old.small_bytes, state.old.used_bytes()),
         };
         let room = state.old.spare_room().unwrap_or(0) / 2;
-        state.can_compact_further = !state.old.blocks.begin_marking(occupancy, budget.min(room));
+        let takes_all = state.old.blocks.begin_marking(occupancy, budget.min(room));
+        // Another thread's full collection may come between two compacting ones, and says nothing of them.
+        if kind == CollectionKind::Compacting {
+            state.can_compact_further = !takes_all;
+        }
         state.old.large.begin_marking();
     }
 }

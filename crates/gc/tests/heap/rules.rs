@@ -155,6 +155,38 @@ fn the_limit_ends_in_a_refusal_that_the_heap_recovers_from() {
     }
 }
 
+fn filled_to_the_limit() -> Thread {
+    let (mut thread, words) = (Thread::new(Config { heap_limit: Some(32 << 20), ..Config::default() }), words());
+    while let Some(object) = thread.allocate(words, 460, Placement::Movable) {
+        thread.root(object, RootKind::Ref);
+    }
+    thread
+}
+
+#[test]
+fn compaction_goes_on_after_a_full_collection_of_another_thread() {
+    let mut thread = filled_to_the_limit();
+    thread.roots.sort_by_key(|&(object, _)| object);
+    thread.roots = thread.roots.chunks_exact(4).flat_map(|four| &four[1..]).copied().collect();
+    while thread.try_allocate(words(), (4 << 20) / 8, Placement::Movable).is_none() {
+        thread.collect(thread.heap.collection_due(&thread.context).expect("there is room to be made"));
+        thread.collect(Full);
+    }
+    assert!(thread.heap.statistics().history.compacting_collections > 2);
+}
+
+#[test]
+fn room_that_another_thread_has_filled_with_garbage_is_made_again() {
+    let (mut thread, length) = (filled_to_the_limit(), (20 << 20) / 8);
+    assert_eq!(thread.try_allocate(words(), length, Placement::Movable), None);
+    thread.collect(Full);
+    assert_eq!(thread.try_allocate(words(), length, Placement::Movable), None);
+    thread.roots.clear();
+    thread.collect(Compacting);
+    Thread::attached_to(thread.heap.clone()).make(words(), length);
+    assert!(thread.allocate(words(), length, Placement::Movable).is_some());
+}
+
 #[test]
 fn sparse_blocks_are_evacuated_and_their_memory_given_back() {
     let mut thread = Thread::new(Config::default());
