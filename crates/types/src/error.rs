@@ -19,6 +19,9 @@ pub enum LoadErrorKind {
     /// Code names something that loads, but cannot be used that way.
     InvalidOperation,
     InvalidProgram,
+    NotSupported,
+    /// A name is malformed.
+    Argument,
     /// An assembly had to be bound, and [`crate::LoadHook::may_bind`] said no.
     WouldBind,
     /// Managed code that the [`crate::LoadHook`] ran has thrown. The runtime holds the exception.
@@ -38,6 +41,8 @@ impl LoadErrorKind {
             Self::EntryPointNotFound => ("System", "EntryPointNotFoundException"),
             Self::InvalidOperation => ("System", "InvalidOperationException"),
             Self::InvalidProgram => ("System", "InvalidProgramException"),
+            Self::NotSupported => ("System", "NotSupportedException"),
+            Self::Argument => ("System", "ArgumentException"),
             Self::AmbiguousImplementation => ("System.Runtime", "AmbiguousImplementationException"),
         }
     }

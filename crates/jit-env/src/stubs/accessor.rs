@@ -3,11 +3,12 @@
 use cilica_metadata::Opcode::*;
 use cilica_metadata::attribute::Value;
 use cilica_metadata::{Blob, ElementType, Table, Token};
-use cilica_types::{AssemblyName, InModule, LoadError, LoadErrorKind, Method, Module, Type};
+use cilica_types::{InModule, LoadError, LoadErrorKind, Method, Type};
 
 use super::SyntheticBody;
 use super::builder::Builder;
-use crate::env::{Failure, Result};
+use super::type_name::named_type;
+use crate::env::Result;
 
 const COMPILER_SERVICES: &str = "System.Runtime.CompilerServices";
 
@@ -37,8 +38,13 @@ pub(super) fn stub(method: Method) -> Result<Option<SyntheticBody>> {
     let skipped = usize::from(matches!(kind, STATIC_METHOD | STATIC_FIELD));
     for (index, (&meant, &declared)) in params.iter().zip(signature.params).enumerate().skip(skipped) {
         il.argument(index);
-        if meant != declared && meant.is_reference_type() {
+        if meant == declared {
+            continue;
+        }
+        if meant.is_reference_type() {
             il.typed(Castclass, meant);
+        } else if let Some(held) = meant.element().filter(|held| meant.is_byref() && held.is_reference_type()) {
+            il.op(Dup).op(LdindRef).typed(Castclass, held).op(Pop);
         }
     }
     let invalid = || LoadError::bad_image(module, format_args!("{method} is not a valid UnsafeAccessor"));
@@ -108,26 +114,21 @@ fn meant_type(method: Method, position: usize, declared: Type) -> Result<Type> {
     let attribute = metadata.params_of(method.token().row()).find(is_wanted).and_then(|row| {
         module.attribute_arguments(Token::new(Table::Param, row), COMPILER_SERVICES, "UnsafeAccessorTypeAttribute")
     });
-    match attribute {
-        Some(mut blob) => named_type(module, blob.serialized_string().in_module(module)?.unwrap_or_default()),
-        None => Ok(declared),
+    let Some(mut attribute) = attribute else { return Ok(declared) };
+    let meant = named_type(method, attribute.serialized_string().in_module(module)?.unwrap_or_default())?;
+    let held = meant.element().filter(|_| meant.is_byref()).unwrap_or(meant);
+    let refuse =
+        |kind| Err(LoadError::new(kind, format_args!("'{declared}' cannot stand for '{meant}' on {method}.")).into());
+    // Any object could be stored through a returned `ref object`.
+    if meant.is_value_type() || position == 0 && meant.is_byref() {
+        return refuse(LoadErrorKind::NotSupported);
     }
-}
-
-fn named_type(scope: Module, text: &str) -> Result<Type> {
-    if text.contains(['[', '*', '&', '\\']) {
-        return Err(Failure::Unsupported(format!("the constructed type '{text}' in UnsafeAccessorType")));
+    if held.is_value_type() {
+        return refuse(LoadErrorKind::InvalidProgram);
     }
-    let mut parts = text.split(',').map(str::trim);
-    let mut path = parts.next().unwrap_or_default().split('+');
-    let outermost = path.next().unwrap_or_default();
-    let (namespace, name) = outermost.rsplit_once('.').unwrap_or(("", outermost));
-    let module = match parts.next() {
-        Some(assembly) => scope.context().bind(&AssemblyName::simple(assembly), Some(scope))?,
-        None if scope.find_type(namespace, name)?.is_some() => scope,
-        None => scope.system().corelib(),
-    };
-    path.try_fold(module.get_type(namespace, name)?, |outer, name| {
-        outer.find_nested_type(name)?.ok_or_else(|| LoadError::type_load(text, module, "").into())
-    })
+    let stand_in = if held.is_pointer() { method.system().void().pointer()? } else { method.system().object() };
+    if declared != if meant.is_byref() { stand_in.byref()? } else { stand_in } {
+        return refuse(LoadErrorKind::BadImageFormat);
+    }
+    Ok(meant)
 }

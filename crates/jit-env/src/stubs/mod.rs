@@ -4,6 +4,7 @@ mod accessor;
 mod builder;
 pub(crate) mod marshal;
 mod thunks;
+mod type_name;
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
