@@ -28,11 +28,14 @@ impl Graph {
         let mut draft = Draft::new(body, entry);
         let jumps_back = draft.runs.ids().any(|node| draft.skeleton[node].edges.iter().any(|edge| edge.target <= node));
         if jumps_back {
-            draft.rank_from_start();
-            draft.copy_budget = 4 * body.ops.len() + 256;
-            let reachable = draft.reachable(&[Function::ENTRY], |_| true);
-            draft.keep_only(&reachable);
-            draft.untangle(reachable)?;
+            let size = body.ops.len();
+            let growth = |draft: &Result<Draft, _>| draft.as_ref().map_or(usize::MAX, |it| it.op_count() - size);
+            let mut best = draft.made_reducible(size, Draft::rank_from_start);
+            if growth(&best) > size {
+                let other = Draft::new(body, entry).made_reducible(size, Draft::rank_by_position);
+                best = std::cmp::min_by_key(best, other, growth);
+            }
+            draft = best?;
         }
         let Draft { mut skeleton, runs, .. } = draft;
         let shape = (!profile.exists() && jumps_back).then(|| Flow::new(&skeleton));
@@ -133,7 +136,7 @@ fn edge_weights(
 struct Draft {
     skeleton: Function,
     runs: Table<Block, Range<u32>>,
-    /// The order of discovery from the method's real start: a loop's true header ranks first in it.
+    /// The node of a cycle that ranks first becomes its header.
     rank: Table<Block, u32>,
     copy_budget: usize,
 }
@@ -176,6 +179,25 @@ impl Draft {
         node
     }
 
+    /// A state machine's `switch` leads to the places where a loop resumes sooner than to its top. With those as
+    /// headers, the loop would be copied once for each.
+    fn rank_by_position(&mut self) {
+        self.runs.ids().for_each(|node| self.rank[node] = self.runs[node].start);
+    }
+
+    fn made_reducible(mut self, size: usize, rank: fn(&mut Self)) -> Result<Self, CompileError> {
+        rank(&mut self);
+        self.copy_budget = 4 * size + 256;
+        let reachable = self.reachable(&[Function::ENTRY], |_| true);
+        self.keep_only(&reachable);
+        self.untangle(reachable).map(|()| self)
+    }
+
+    fn op_count(&self) -> usize {
+        self.runs.ids().map(|node| self.runs[node].len()).sum()
+    }
+
+    /// By the order of discovery from the method's real start, which finds a loop's true header first.
     fn rank_from_start(&mut self) {
         let mut order = self.reachable(&[Block(1)], |_| true);
         order.extend(self.reachable(&[Function::ENTRY], |_| true));
