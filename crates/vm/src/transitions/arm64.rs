@@ -1,7 +1,6 @@
 //! What the runtime must know to run on arm64.
 
 use std::arch::is_aarch64_feature_detected;
-use std::mem::offset_of;
 use std::ops::Range;
 
 use cilica_abi::convention::Register;
@@ -49,21 +48,16 @@ pub(crate) fn publish_instructions(code: Range<usize>) {
     assert!(membarrier(libc::MEMBARRIER_CMD_PRIVATE_EXPEDITED_SYNC_CORE), "membarrier failed after registering");
 }
 
+pub(crate) type FloatRegister = [usize; 2];
+
 /// The frame of a stub that keeps every register.
 #[repr(C, align(16))]
 pub(crate) struct SavedRegisters {
     pub integers: [usize; 28],
-    pub floats: [[usize; 2]; 32],
+    pub floats: [FloatRegister; 32],
     pub exit: ExitRecord,
     /// Not zero if a call is under way, so that the argument registers hold what no map describes.
     pub awaiting_call: usize,
-}
-
-impl SavedRegisters {
-    pub fn offset_of(register: Register) -> usize {
-        let number = usize::from(register.number());
-        if register.is_float() { offset_of!(Self, floats) + 16 * number } else { 8 * number }
-    }
 }
 
 impl ManagedCall {

@@ -11,8 +11,8 @@ mod host;
 
 use std::mem::offset_of;
 
-use cilica_abi::convention::IncomingCall;
 use cilica_abi::convention::host::{CALLEE_SAVED, INTEGER_ARGUMENTS};
+use cilica_abi::convention::{IncomingCall, Register};
 use cilica_abi::thread::{self as context, ExitRecord, Stub, ThreadContext};
 use cilica_abi::{cell, method_table, object};
 
@@ -26,6 +26,13 @@ use crate::threads::mutator::{self, Mutator};
 pub enum Next {
     Continue = 0,
     Resume = 1,
+}
+
+impl SavedRegisters {
+    pub fn offset_of(register: Register) -> usize {
+        let number = usize::from(register.number());
+        if register.is_float() { offset_of!(Self, floats) + size_of::<FloatRegister>() * number } else { 8 * number }
+    }
 }
 
 /// The frame of a runtime call.
@@ -140,6 +147,7 @@ pub(crate) fn stub_table() -> [usize; Stub::COUNT] {
 macro_rules! assemble {
     ($file:literal, $($own:tt)*) => {
         std::arch::global_asm!(
+            include_str!("common.s"),
             include_str!($file),
             exit = const context::EXIT,
             cursor = const context::ALLOCATION_CURSOR,

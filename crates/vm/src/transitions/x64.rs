@@ -1,10 +1,8 @@
 //! What the runtime must know to run on x86-64.
 
-use std::mem::offset_of;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use cilica_abi::convention::Register;
 use cilica_abi::thread::{ExitRecord, ThreadContext};
 use cilica_types::InstructionSets;
 
@@ -38,23 +36,18 @@ pub(crate) fn prepare_for(sets: InstructionSets) -> std::io::Result<()> {
 /// The processors keep their instruction caches up to date themselves.
 pub(crate) fn publish_instructions(_: Range<usize>) {}
 
+pub(crate) type FloatRegister = [usize; 8];
+
 /// The frame of a stub that keeps every register.
 #[repr(C, align(16))]
 pub(crate) struct SavedRegisters {
     pub integers: [usize; 16],
-    pub floats: [[usize; 8]; 16],
+    pub floats: [FloatRegister; 16],
     /// Not zero if `floats` must be restored whole. Otherwise their upper halves were zero.
     pub has_512_bits: usize,
     pub exit: ExitRecord,
     /// Not zero if a call is under way, so that the argument registers hold what no map describes.
     pub awaiting_call: usize,
-}
-
-impl SavedRegisters {
-    pub fn offset_of(register: Register) -> usize {
-        let number = usize::from(register.number());
-        if register.is_float() { offset_of!(Self, floats) + 64 * number } else { 8 * number }
-    }
 }
 
 impl ManagedCall {

@@ -1,17 +1,12 @@
 // x86-64 transitions between managed code and Rust. See mod.rs for the contracts.
 
-.macro function name
-    .p2align 4
-    .globl cilica_\name
-    .hidden cilica_\name
-    .type cilica_\name, @function
-cilica_\name:
-.endm
-
-.macro label name
-    .globl cilica_\name
-    .hidden cilica_\name
-cilica_\name:
+.macro store_arguments
+    mov [rsp], rdi
+    mov [rsp + 8], rsi
+    mov [rsp + 16], rdx
+    mov [rsp + 24], rcx
+    mov [rsp + 32], r8
+    mov [rsp + 40], r9
 .endm
 
 // Completes the exit record at \at, whose callee-saved words are filled or unused.
@@ -115,12 +110,6 @@ cilica_\name:
     restore_all
 .endm
 
-.macro stub name, handler
-    function \name
-    safepoint \handler, 0
-    ret
-.endm
-
 // The handler puts the cell to call in r10.
 .macro call_resolver name, handler
     function \name
@@ -128,18 +117,7 @@ cilica_\name:
     jmp [r10]
 .endm
 
-stub poll, {on_poll}
-stub call_tick, {on_call_tick}
-stub loop_tick, {on_loop_tick}
-stub bind_slot, {on_bind_slot}
-stub bind_word, {on_bind_word}
-stub allocate, {on_allocate}
-stub trap, {on_trap}
-stub deoptimize, {on_deoptimize}
-call_resolver compile, {on_compile}
-call_resolver fill_virtual_slot, {on_virtual_slot}
-call_resolver bind_callee, {on_bind_callee}
-call_resolver dispatch_miss, {on_dispatch_miss}
+safepoint_stubs
 
 function native_return
     save_all
@@ -179,12 +157,7 @@ function runtime_call
     push rbp
     mov rbp, rsp
     sub rsp, {call_size}
-    mov [rsp], rdi
-    mov [rsp + 8], rsi
-    mov [rsp + 16], rdx
-    mov [rsp + 24], rcx
-    mov [rsp + 32], r8
-    mov [rsp + 40], r9
+    store_arguments
     vmovsd [rsp + 48], xmm0
     vmovsd [rsp + 56], xmm1
     mov [rsp + {call_exit}], rbx
@@ -304,12 +277,7 @@ function native_entry
     .cfi_offset r15, -24
     sub rsp, {entry_fixed_bytes} - 8 + {incoming_size}
     mov [rbp + {entry_word}], r10
-    mov [rsp], rdi
-    mov [rsp + 8], rsi
-    mov [rsp + 16], rdx
-    mov [rsp + 24], rcx
-    mov [rsp + 32], r8
-    mov [rsp + 40], r9
+    store_arguments
     // Stores are what a short callback waits for, so these go in pairs.
     vunpcklpd xmm0, xmm0, xmm1
     vunpcklpd xmm2, xmm2, xmm3
