@@ -51,7 +51,8 @@ fn record(mut parser: lexopt::Parser) -> Result<ExitCode, Failure> {
         (None, level) => compile::load_framework(level.flatten())?,
     };
     runtime.record_compilations(create()?);
-    let Unrun { methods, baseline, optimized } = runtime.compile_unrun(&roots);
+    let Unrun { methods, baseline, optimized, failures } = runtime.compile_unrun(&roots);
+    failures.iter().for_each(|failure| eprintln!("cilica: {failure}"));
     crate::cli::print(&format!("Of {methods} methods, compiled {baseline} and optimized {optimized}."))
 }
 

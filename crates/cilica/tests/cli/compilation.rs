@@ -9,6 +9,8 @@ crate::cases![
     start_up_optimizes_nothing,
     recording_outlasts_an_abrupt_end,
     perf_map_names_the_code,
+    recording_for_arm64_runs_nothing,
+    compiling_for_arm64_leaves_this_processor_alone,
 ];
 
 fn icu_loads_at_its_first_use(sandbox: &Sandbox) -> Result<()> {
@@ -43,4 +45,28 @@ fn perf_map_names_the_code(sandbox: &Sandbox) -> Result<()> {
     let is_entry = |line: &str| line.split(' ').take(2).all(|number| u64::from_str_radix(number, 16).is_ok());
     ensure!(map.lines().all(is_entry) && map.contains("Program:<Main>$"), "the map is {map}");
     Ok(())
+}
+
+fn recording_for_arm64_runs_nothing(sandbox: &Sandbox) -> Result<()> {
+    sandbox.add_program("unrun")?;
+    let mut record = sandbox.command(&["jit", "record", "--target", "arm64", "-o", "unrun.recording", "unrun.dll"]);
+    let run = Run::of(record.env("DOTNET_JitDisasm", "Program:Add"))?.exits(0)?;
+    let has_run = run.stdout.contains("has run");
+    run.require(!has_run, "no output of the program")?
+        .prints(&["(baseline)", "(optimized)", "ldaddal", "Of 7 methods, compiled 6 and optimized 6."])?
+        .says(&["Absent", "is not compiled: Could not load type 'Nowhere'"])?
+        .never_says("not optimized")?;
+    sandbox.run(&["jit", "replay", "unrun.recording"])?.exits(0)?.prints(&["All 13 compilations gave identical"])?;
+    sandbox.run(&["jit", "record", "--target", "mips", "-o", "x", "unrun.dll"])?.fails_with(&["x64 and arm64"])
+}
+
+fn compiling_for_arm64_leaves_this_processor_alone(sandbox: &Sandbox) -> Result<()> {
+    const LDADDAL: u32 = 0xB8E0_0000;
+    sandbox.add_program("unrun")?;
+    sandbox.run(&["compile", "--target", "arm64", "unrun.dll"])?.exits(0)?.prints(&["unrun.cilica"])?;
+    let pack = fs::read(sandbox.path("unrun.cilica"))?;
+    let words = || pack.array_windows().map(|&bytes| u32::from_le_bytes(bytes));
+    ensure!(words().any(|word| word == 0xD65F_03C0), "the pack has no `ret`");
+    ensure!(words().any(|word| word & 0xFFE0_FC00 == LDADDAL), "the pack has no `ldaddal`");
+    sandbox.run(&["unrun.dll"])?.exits(0)?.prints(&["has run 5"]).map(drop)
 }

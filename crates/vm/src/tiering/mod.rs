@@ -124,6 +124,7 @@ impl State {
 pub fn may_optimize(method: Method) -> bool {
     method.impl_attributes() & method_impl::NO_OPTIMIZATION == 0
         && (method.is_synthetic() || !method.module().is_debug())
+        && !crate::code::compile::lists_event_sources(method)
 }
 
 impl Tiering {

@@ -18,9 +18,7 @@ impl Runtime {
     /// The slot IR of a method's shared form: the same that its baseline code was made from.
     pub(crate) fn shared_body(&'static self, method: Method) -> Option<Arc<Body>> {
         let shared = method.shared_form();
-        if self.rarities(shared).stays_in_baseline.load(Ordering::Relaxed)
-            || crate::code::compile::lists_event_sources(shared)
-        {
+        if self.rarities(shared).stays_in_baseline.load(Ordering::Relaxed) {
             return None;
         }
         let bodies = || self.tiering.bodies.lock().expect("poisoned");
