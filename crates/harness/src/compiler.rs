@@ -30,11 +30,13 @@ impl Build {
 
 pub struct Compiler {
     pub sdk: Sdk,
+    /// By default the one that Rust links with.
+    pub c_compiler: &'static str,
 }
 
 impl Compiler {
     pub fn find() -> Result<Compiler> {
-        Ok(Compiler { sdk: Sdk::find()? })
+        Ok(Compiler { sdk: Sdk::find()?, c_compiler: "cc" })
     }
 
     /// Gives `NAME.dll` for `NAME.cs`, with a `runtimeconfig.json` beside it and no other assembly.
@@ -48,7 +50,7 @@ impl Compiler {
         // The assembler is fast and changes with the project, so its output is the key.
         let text = if is_il(source) { assemble(source, &file_name)? } else { text };
         let mut key = DefaultHasher::new();
-        let native_text = fs::read(source.with_extension("c")).ok();
+        let native_text = fs::read(source.with_extension("c")).ok().map(|text| (text, self.c_compiler));
         (text, native_text, &file_name, build.flags(), libraries, &self.sdk.directory).hash(&mut key);
         let cache = target_directory().join("programs");
         let folder = cache.join(format!("{:016x}", key.finish()));
@@ -127,7 +129,7 @@ impl Compiler {
             outcome.stdout_text(),
             outcome.stderr
         );
-        compile_native_library(&source.with_extension("c"), assembly)
+        compile_native_library(self.c_compiler, &source.with_extension("c"), assembly)
     }
 }
 
@@ -145,11 +147,10 @@ fn option(name: &str, path: &Path) -> String {
     format!("{name}{}", path.display())
 }
 
-/// Uses the C compiler that Rust links with.
-fn compile_native_library(source: &Path, assembly: &Path) -> Result<()> {
+fn compile_native_library(compiler: &str, source: &Path, assembly: &Path) -> Result<()> {
     let Some(name) = source.file_stem().filter(|_| source.is_file()) else { return Ok(()) };
     let library = assembly.with_file_name(format!("lib{}.so", name.display()));
-    let mut command = Command::new("cc");
+    let mut command = Command::new(compiler);
     command.args(["-shared", "-fPIC", "-pthread", "-w", "-o"]).arg(library).arg(source);
     let outcome = run(&mut command, Duration::from_secs(300))?;
     ensure!(outcome.exit_code == Some(0), "{} does not compile:\n{}", source.display(), outcome.stderr);

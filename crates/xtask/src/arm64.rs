@@ -2,7 +2,7 @@
 
 use crate::{Options, matrix, toolchain};
 use anyhow::{Context, Result, ensure};
-use cilica_harness::{Mode, Program, repository, target_directory};
+use cilica_harness::{Compiler, Mode, Program, repository, target_directory};
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
@@ -13,7 +13,10 @@ const C_COMPILER: &str = "aarch64-linux-gnu-gcc";
 /// Version 7 goes on running code that has been replaced through its other view.
 const OLDEST_QEMU: u32 = 10;
 /// The others need native libraries that have no stand-in.
-const GROUPS: [&str; 6] = ["core/", "il/", "regressions/", "threads/", "gc/", "stress/"];
+const GROUPS: [&str; 7] = ["core/", "il/", "regressions/", "threads/", "gc/", "stress/", "interop/"];
+/// Any culture can then be made, and is like the invariant one.
+const WITHOUT_ICU: &str =
+    "DOTNET_SYSTEM_GLOBALIZATION_INVARIANT=1 DOTNET_SYSTEM_GLOBALIZATION_PREDEFINED_CULTURES_ONLY=0";
 
 pub fn run(options: &Options) -> Result<()> {
     let launcher = prepare(options)?;
@@ -21,7 +24,14 @@ pub fn run(options: &Options) -> Result<()> {
     programs.retain(|program| options.has_names() || GROUPS.iter().any(|group| program.name.starts_with(group)));
     programs.push(Program { name: "arm64/adv_simd".into(), source: repository().join("tests/arm64/adv_simd.cs") });
     let programs = options.select(programs)?;
-    matrix::check(options, &launcher, &programs, options.modes_or(&[Mode::DEFAULT, Mode::BASELINE, Mode::OPTIMIZER]))
+    let compiler = Compiler { c_compiler: C_COMPILER, ..toolchain::compiler()? };
+    matrix::check(
+        options,
+        &compiler,
+        &launcher,
+        &programs,
+        options.modes_or(&[Mode::DEFAULT, Mode::BASELINE, Mode::OPTIMIZER]),
+    )
 }
 
 /// The tests that run generated code without a runtime.
@@ -47,7 +57,7 @@ fn prepare(options: &Options) -> Result<PathBuf> {
         quoted(&root.to_string_lossy()),
         quoted(&cilica.to_string_lossy()),
     ];
-    let variables = format!("ARM64_LAUNCHER=\"$0\" DOTNET_ROOT={root} DOTNET_SYSTEM_GLOBALIZATION_INVARIANT=1");
+    let variables = format!("ARM64_LAUNCHER=\"$0\" DOTNET_ROOT={root} {WITHOUT_ICU}");
     fs::write(&launcher, format!("#!/bin/sh\nulimit -c 0\n{variables} exec {emulator} {cilica} \"$@\"\n"))?;
     fs::set_permissions(&launcher, fs::Permissions::from_mode(0o755))?;
     Ok(launcher)

@@ -4,6 +4,7 @@
 
 mod apps;
 mod arm64;
+mod arm64_encodings;
 mod bench;
 mod chart;
 mod compare;
@@ -47,6 +48,7 @@ Tasks:
   matrix              Run every test program in every mode
   arm64               Run the test programs on an arm64 build, under qemu
   arm64-units         Run the tests of generated arm64 code, under qemu
+  arm64-encodings     Compile the class library for arm64, and check each instruction with GNU binutils
   soak                Run the collector's programs for an hour, with the heap verified and marked constantly
   endurance           Keep Kestrel (`kestrel`) under load and PowerShell (`pwsh`) in a loop, for an hour each
   compare FOLDER      Run the built programs in a folder on dotnet and in every mode
@@ -114,6 +116,7 @@ fn dispatch(mut arguments: impl Iterator<Item = OsString>) -> Result<()> {
         "embedding" => embedding::run,
         "arm64" => arm64::run,
         "arm64-units" => arm64::run_unit_tests,
+        "arm64-encodings" => arm64_encodings::run,
         "endurance" => endurance::run,
         "soak" => soak::run,
         "bench" => bench::run,

@@ -2,7 +2,7 @@
 
 use crate::{Options, toolchain};
 use anyhow::{Result, ensure};
-use cilica_harness::{Mode, Program};
+use cilica_harness::{Compiler, Mode, Program};
 use std::path::Path;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -12,19 +12,23 @@ use std::time::{Duration, Instant};
 const SLOW: Duration = Duration::from_secs(10);
 
 pub fn run(options: &Options) -> Result<()> {
-    toolchain::compiler()?;
-    check(options, &options.cilica()?, &options.select(Program::tests()?)?, options.modes())
+    check(options, &toolchain::compiler()?, &options.cilica()?, &options.select(Program::tests()?)?, options.modes())
 }
 
-pub fn check(options: &Options, cilica: &Path, programs: &[Program], modes: &[Mode]) -> Result<()> {
-    let compiler = toolchain::compiler()?;
+pub fn check(
+    options: &Options,
+    compiler: &Compiler,
+    cilica: &Path,
+    programs: &[Program],
+    modes: &[Mode],
+) -> Result<()> {
     let runs = options.runs_or(1) as u32;
     let mut failed = 0;
     for &mode in modes {
         let start = Instant::now();
         let failures = count_failures(programs, |program| {
             let start = Instant::now();
-            let result = (0..runs).try_for_each(|_| program.check(&compiler, cilica, mode));
+            let result = (0..runs).try_for_each(|_| program.check(compiler, cilica, mode));
             match &result {
                 Err(error) => println!("FAILED {}::{}: {error:#}", mode.name, program.name),
                 Ok(()) if start.elapsed() > SLOW * runs => {

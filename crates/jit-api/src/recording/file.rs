@@ -75,6 +75,11 @@ impl Display for ReadError {
 impl std::error::Error for ReadError {}
 
 pub fn read(file: &[u8]) -> Result<Vec<Compilation>, ReadError> {
+    read_each(file)?.collect()
+}
+
+/// For a recording that would take too much memory as a whole.
+pub fn read_each(file: &[u8]) -> Result<impl Iterator<Item = Result<Compilation, ReadError>>, ReadError> {
     let rest = file.strip_prefix(MAGIC).ok_or(ReadError::NotARecording)?;
     let (version, rest) = rest.split_first_chunk().ok_or(ReadError::Truncated)?;
     let version = u32::from_le_bytes(*version);
@@ -87,16 +92,20 @@ pub fn read(file: &[u8]) -> Result<Vec<Compilation>, ReadError> {
     if checksum(EMPTY_CHECKSUM, rest) != u64::from_le_bytes(*expected) {
         return Err(ReadError::Damaged);
     }
-    read_compilations(rest)
+    Ok(compilations(rest))
 }
 
 /// What follows the header.
-pub fn read_compilations(mut rest: &[u8]) -> Result<Vec<Compilation>, ReadError> {
-    let mut compilations = Vec::new();
-    while !rest.is_empty() {
-        let compilation;
-        (compilation, rest) = postcard::take_from_bytes(rest).map_err(|_| ReadError::Damaged)?;
-        compilations.push(compilation);
-    }
-    Ok(compilations)
+pub fn read_compilations(rest: &[u8]) -> Result<Vec<Compilation>, ReadError> {
+    compilations(rest).collect()
+}
+
+fn compilations(mut rest: &[u8]) -> impl Iterator<Item = Result<Compilation, ReadError>> {
+    std::iter::from_fn(move || {
+        let next = (!rest.is_empty()).then(|| postcard::take_from_bytes(std::mem::take(&mut rest)))?;
+        Some(next.map_err(|_| ReadError::Damaged).map(|(compilation, after)| {
+            rest = after;
+            compilation
+        }))
+    })
 }

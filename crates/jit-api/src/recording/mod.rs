@@ -15,7 +15,7 @@ use crate::optimized_code::OptimizeRequest;
 use crate::{Facts, Intercepted, Interceptor, MethodId, Observations};
 
 pub use archive::{Archive, Consultation};
-pub use file::{HEADER_BYTES, ReadError, Writer, read, read_compilations};
+pub use file::{HEADER_BYTES, ReadError, Writer, read, read_compilations, read_each};
 pub use replay::{Divergence, Player};
 
 /// Raise this when a question, or a type that crosses the interface, changes.

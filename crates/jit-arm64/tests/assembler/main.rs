@@ -1,5 +1,10 @@
 //! Checks what the assembler writes against an independent decoder.
 
+mod families;
+
+use std::fs::File;
+use std::io::Write;
+
 use cilica_abi::convention::arm64::{STACK, x};
 use cilica_abi::convention::{Register, Target};
 use cilica_abi::thread::Stub;
@@ -17,16 +22,19 @@ const fn v(number: u8) -> Register {
     Register::float(number)
 }
 
-fn text_of(asm: Assembler) -> String {
-    let code = asm.complete().unwrap().code;
-    let lines = decode(Target::Arm64, &code).map(|line| line.text.split("  ;").next().unwrap().to_owned());
+fn text_of(code: &[u8]) -> String {
+    // `cargo xtask arm64-encodings` checks that the compilers write no other forms.
+    if let Some(path) = std::env::var_os("CILICA_TESTED_CODE") {
+        File::options().create(true).append(true).open(path).unwrap().write_all(code).unwrap();
+    }
+    let lines = decode(Target::Arm64, code).map(|line| line.text.split("  ;").next().unwrap().to_owned());
     lines.collect::<Vec<_>>().join("; ")
 }
 
 fn lines<R>(emit: impl FnOnce(&mut Assembler) -> R) -> String {
     let mut asm = Assembler::for_baseline(0, 0);
     emit(&mut asm);
-    text_of(asm)
+    text_of(&asm.complete().unwrap().code)
 }
 
 /// `method(arguments) => "expected text";`. Reports all that differ.
@@ -78,6 +86,9 @@ fn arithmetic() {
         unary(UnaryOp::PopCount, W64, x(1), x(2)) => "fmov d31, x2; cnt v31.8b, v31.8b; addv b31, v31.8b; fmov w1, s31";
         load_scalar(I8, x(1), x(2)) => "sxtb w1, w2";
         load_scalar(U16, x(1), x(2)) => "uxth w1, w2";
+        load_scalar(U8, x(1), x(2)) => "uxtb w1, w2";
+        load_scalar(I16, x(1), x(2)) => "sxth w1, w2";
+        binary(MultiplyChecked, W32, x(1), x(2), register) => "smull x16, w2, w20; mov w1, w16; sxtw x17, w1; cmp x16, x17";
         widen_signed(x(1), x(2)) => "sxtw x1, w2";
         test_bits(Condition::Equal, W32, x(1), immediate(6)) => "tst w1, #0x6";
         set(Flag::Set(Code::LT), x(1)) => "cset w1, lt";
@@ -100,6 +111,9 @@ fn floats() {
         integer_to_float(Single, v(1), W64, false, x(2)) => "scvtf s1, x2";
         float_to_float(Single, v(1), v(2)) => "fcvt d1, s2";
         float_to_float(Double, v(1), v(2)) => "fcvt s1, d2";
+        load_scalar(V128, v(1), v(2)) => "mov v1.16b, v2.16b";
+        zero(v(1)) => "movi v1.2d, #0x0";
+        move_bits(W32, v(1), x(2)) => "fmov s1, w2";
         move_bits(W64, x(1), v(2)) => "fmov x1, d2";
     }
 }
@@ -127,6 +141,9 @@ fn memory() {
         atomic(Atomic::CompareExchange, W64, at(0), x(1), x(3)) => "casal x1, x3, [x2]";
         move_words(true, [(at(-8), x(19)), (at(-16), x(20)), (at(-24), x(21))].into_iter()) =>
             "ldp x20, x19, [x2, #-0x10]; ldur x21, [x2, #-0x18]";
+        move_words(false, [(at(0), x(19)), (at(8), x(20))].into_iter()) => "stp x19, x20, [x2]";
+        move_words(true, [(at(0), x(19)), (at(8), x(20))].into_iter()) => "ldp x19, x20, [x2]";
+        move_words(false, [(at(48), x(19)), (at(56), x(20))].into_iter()) => "stp x19, x20, [x2, #0x30]";
         fence() => "dmb ish";
     }
     let far_slot = |asm: &mut Assembler| {
@@ -147,6 +164,7 @@ fn frames_and_calls() {
         call_cell() => "ldapr x16, [x14]; blr x16";
         jump_to_stub(Stub::CallTick) => format!("ldr x16, [x28, #{:#x}]; br x16", Stub::CallTick.offset()).leak() as &str;
         ret() => "ret";
+        breakpoint() => "brk #0x0";
     }
 }
 
@@ -212,7 +230,7 @@ fn what_falls_short_is_written_again_in_a_longer_form() {
             asm.complete().map(|done| done.code[..end].to_vec())
         };
         let code = write(write(0).unwrap_err()).unwrap();
-        assert_eq!(decode(Target::Arm64, &code).map(|line| line.text).collect::<Vec<_>>().join("; "), expected);
+        assert_eq!(text_of(&code), expected);
     }
 }
 
