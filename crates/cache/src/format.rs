@@ -3,8 +3,9 @@
 //! The directory has a checksum, and so has each entry, which is checked when it is asked for. The hash tables need
 //! none: a damaged slot leads to no entry that passes. Numbers are little-endian.
 //!
-//! A file starts with its *dense* part, most of which a run is expected to use. The rest is read an entry at a time,
-//! because touching it in the mapping would make the kernel map all the neighbours too.
+//! A file has a *dense* part, most of which a run is expected to use where it lies. The rest is read an entry at a time,
+//! because touching it in the mapping would make the kernel map all the neighbours too: optimized code before it, which
+//! is copied anyway, and baseline code after it, of which a run needs little.
 
 use std::borrow::Cow;
 use std::fs::File;
@@ -19,8 +20,8 @@ use crate::Flavor;
 use crate::assemblies::Table;
 
 const MAGIC: &[u8; 16] = b"cilica code\r\n\0\0\0";
-/// The magic bytes, the flavor, the size of the dense part, then the directory's offset and checksum.
-const HEADER_BYTES: usize = 56;
+/// The magic bytes, the flavor, where the dense part starts and ends, then the directory's offset and checksum.
+const HEADER_BYTES: usize = 64;
 /// A hash table does not wrap around, but has this many more slots.
 const OVERFLOW_SLOTS: usize = 32;
 /// Of entries, and of the code in them.
@@ -83,8 +84,9 @@ pub(crate) fn flavor_of(file: &File) -> Option<Flavor> {
 
 pub(crate) struct Reader<'a> {
     mapped: &'a [u8],
-    /// From this offset on, the file is read rather than touched in the mapping.
-    sparse: Option<(usize, File)>,
+    dense: Range<usize>,
+    /// For what is outside that, if anything is.
+    file: Option<File>,
     /// The directory's checksum, which ties each entry to its file.
     seed: u64,
     indexes: [(usize, usize); Kind::ALL.len()],
@@ -93,8 +95,13 @@ pub(crate) struct Reader<'a> {
     index_reads: AtomicU32,
 }
 
-/// An entry that has passed its checksum: in the mapping, or a copy.
-pub(crate) struct Checked<'a>(pub Cow<'a, [u8]>);
+/// An entry that has passed its checksum.
+pub(crate) struct Checked<'a> {
+    /// In the mapping, or a copy.
+    pub bytes: Cow<'a, [u8]>,
+    /// The same bytes in the mapping, which may not have been touched.
+    pub mapped: &'a [u8],
+}
 
 pub(crate) fn parse(bytes: &[u8]) -> Option<RawEntry<'_>> {
     let (entry, rest): (RawEntry, _) = postcard::take_from_bytes(bytes.get(ENTRY_HEAD_BYTES..)?).ok()?;
@@ -107,11 +114,12 @@ impl<'a> Reader<'a> {
         let mut header = [0; HEADER_BYTES];
         file.read_exact_at(&mut header, 0).ok()?;
         let words = header.strip_prefix(MAGIC)?.strip_prefix(&flavor.0.to_le_bytes())?.as_chunks().0;
-        let [dense_bytes, directory, seed] = std::array::from_fn(|index| u64::from_le_bytes(words[index]));
-        let sparse = Some((dense_bytes as usize, file)).filter(|&(start, _)| start < mapped.len());
+        let [dense_start, dense_end, directory, seed] = std::array::from_fn(|index| u64::from_le_bytes(words[index]));
+        let dense = dense_start as usize..dense_end as usize;
         let reader = Self {
             mapped,
-            sparse,
+            file: (dense.start > HEADER_BYTES || dense.end < mapped.len()).then_some(file),
+            dense,
             seed,
             indexes: Default::default(),
             counts: Default::default(),
@@ -133,7 +141,7 @@ impl<'a> Reader<'a> {
     #[inline]
     fn get(&self, start: usize, length: usize) -> Option<Cow<'a, [u8]>> {
         let bytes = self.mapped.get(start..start.saturating_add(length).min(self.mapped.len()))?;
-        let Some((_, file)) = self.sparse.as_ref().filter(|sparse| start >= sparse.0) else {
+        let Some(file) = self.file.as_ref().filter(|_| !self.dense.contains(&start)) else {
             return Some(bytes.into());
         };
         let mut copy = vec![0; bytes.len()];
@@ -144,7 +152,7 @@ impl<'a> Reader<'a> {
     #[inline]
     fn slots(&self, start: usize, length: usize) -> Option<Cow<'a, [u8]>> {
         const MOST_READS: u32 = 1000;
-        if self.sparse.is_some() && self.index_reads.load(Relaxed) < MOST_READS {
+        if start >= self.dense.end && self.index_reads.load(Relaxed) < MOST_READS {
             self.index_reads.fetch_add(1, Relaxed);
             return self.get(start, length);
         }
@@ -163,7 +171,10 @@ impl<'a> Reader<'a> {
                     return None;
                 }
                 let entry = ((slot >> 32) as u32 == hash).then(|| self.entry(slot)).flatten();
-                if entry.as_ref().and_then(|entry| parse(&entry.0)).is_some_and(|it| it.kind == kind && is_wanted(&it))
+                if entry
+                    .as_ref()
+                    .and_then(|entry| parse(&entry.bytes))
+                    .is_some_and(|it| it.kind == kind && is_wanted(&it))
                 {
                     return entry;
                 }
@@ -196,7 +207,8 @@ impl<'a> Reader<'a> {
             }
             _ => self.get(start, length)?,
         };
-        (xxh3_64_with_seed(bytes.get(8..)?, self.seed ^ slot) == u64::from_le_bytes(checksum)).then_some(Checked(bytes))
+        let is_whole = xxh3_64_with_seed(bytes.get(8..)?, self.seed ^ slot) == u64::from_le_bytes(checksum);
+        is_whole.then(|| Checked { mapped: &self.mapped[start..][..bytes.len()], bytes })
     }
 }
 
@@ -245,6 +257,7 @@ impl Output {
 pub(crate) fn write<'a>(
     flavor: Flavor,
     assemblies: Table,
+    copied: impl Iterator<Item = (u32, RawEntry<'a>)>,
     dense: impl Iterator<Item = (u32, RawEntry<'a>)>,
     sparse: impl Iterator<Item = (u32, RawEntry<'a>)>,
 ) -> Vec<u8> {
@@ -254,10 +267,12 @@ pub(crate) fn write<'a>(
         indexes: Default::default(),
         counts: Default::default(),
     };
+    copied.for_each(|entry| output.entry(entry));
+    let dense_start = output.bytes.len() as u64;
     dense.for_each(|entry| output.entry(entry));
     Kind::ALL[1..].iter().for_each(|&kind| output.index(kind));
     let mut sparse = sparse.peekable();
-    let dense_bytes = sparse.peek().map_or(u64::MAX, |_| output.bytes.len() as u64);
+    let dense_end = sparse.peek().map_or(u64::MAX, |_| output.bytes.len() as u64);
     sparse.for_each(|entry| output.entry(entry));
     output.index(Kind::Baseline);
     let directory = output.bytes.len();
@@ -271,7 +286,7 @@ pub(crate) fn write<'a>(
         rest[..4].copy_from_slice(&length.to_le_bytes());
         checksum.copy_from_slice(&xxh3_64_with_seed(rest, seed ^ slot).to_le_bytes());
     }
-    let words = [dense_bytes, directory as u64, seed].map(u64::to_le_bytes);
+    let words = [dense_start, dense_end, directory as u64, seed].map(u64::to_le_bytes);
     bytes[..HEADER_BYTES].copy_from_slice(&[MAGIC, &flavor.0.to_le_bytes(), words.as_flattened()].concat());
     bytes
 }
@@ -280,17 +295,19 @@ pub(crate) fn write<'a>(
 mod tests {
     use super::*;
 
-    const ENTRIES: [(u32, RawEntry); 3] = [
+    const ENTRIES: [(u32, RawEntry); 4] = [
         (
             7,
             RawEntry { kind: Kind::Baseline, requirement: 0, assemblies: &[0, 0], key: b"a", data: b"x", code: b"123" },
         ),
         (7, RawEntry { kind: Kind::Baseline, requirement: 1, assemblies: &[], key: b"b", data: b"", code: b"45" }),
         (u32::MAX, RawEntry { kind: Kind::Profile, requirement: 0, assemblies: &[], key: b"a", data: b"y", code: b"" }),
+        (9, RawEntry { kind: Kind::Optimized, requirement: 0, assemblies: &[], key: b"a", data: b"z", code: b"6" }),
     ];
 
     fn sample() -> Vec<u8> {
-        write(Flavor(1), Table::default(), [ENTRIES[0], ENTRIES[2]].into_iter(), [ENTRIES[1]].into_iter())
+        let pick = |indexes: &'static [usize]| indexes.iter().map(|&index| ENTRIES[index]);
+        write(Flavor(1), Table::default(), pick(&[3]), pick(&[0, 2]), pick(&[1]))
     }
 
     fn open(bytes: &[u8], flavor: Flavor) -> Option<Reader<'_>> {
@@ -306,7 +323,8 @@ mod tests {
         assert_eq!(reader.entries().count(), ENTRIES.len());
         for (index, (hash, entry)) in ENTRIES.into_iter().enumerate() {
             let found = reader.find(entry.kind, hash, |it| it.key == entry.key).unwrap();
-            assert_eq!((parse(&found.0), matches!(found.0, Cow::Owned(_))), (Some(entry), index == 1));
+            assert_eq!((parse(&found.bytes), matches!(found.bytes, Cow::Owned(_))), (Some(entry), index % 2 == 1));
+            assert_eq!(found.mapped, &found.bytes[..]);
         }
         assert!([Kind::Profile, Kind::Optimized].iter().all(|&kind| reader.find(kind, 7, |_| true).is_none()));
         assert!(open(&bytes, Flavor(2)).is_none());
@@ -322,7 +340,7 @@ mod tests {
         });
         for bytes in flipped.chain((0..whole.len()).map(|length| whole[..length].to_vec())) {
             for (hash, entry) in open(&bytes, Flavor(1)).iter().flat_map(Reader::entries) {
-                assert!(ENTRIES.contains(&(hash, parse(&entry.0).unwrap())));
+                assert!(ENTRIES.contains(&(hash, parse(&entry.bytes).unwrap())));
             }
         }
     }

@@ -33,6 +33,14 @@ pub struct Entry {
     pub head: Head,
     /// If borrowed, it is in the mapping, at a multiple of 16.
     pub code: Cow<'static, [u8]>,
+    mapped_code: &'static [u8],
+}
+
+impl Entry {
+    /// The same bytes as this part of its `code`, in the mapping. They take no memory until they are read.
+    pub fn in_mapping(&self, part: &[u8]) -> &'static [u8] {
+        &self.mapped_code[part.as_ptr().addr() - self.code.as_ptr().addr()..][..part.len()]
+    }
 }
 
 /// All of an entry but its code. It is small, since one is kept for each method in use.
@@ -132,7 +140,9 @@ impl Pack {
             let is_next = |&module| indexes.next().and_then(|index| self.assemblies.loaded(index)) == Some(module);
             entry.key == key.key() && key.key_modules().iter().all(is_next)
         };
-        let Some(Checked(bytes)) = self.reader.find(kind, key.hash(), is_named) else { return Lookup::Absent };
+        let Some(Checked { bytes, mapped }) = self.reader.find(kind, key.hash(), is_named) else {
+            return Lookup::Absent;
+        };
         let Some(entry) = parse(&bytes) else { return Lookup::Absent };
         let matcher = &self.assemblies;
         match assembly_indexes(entry.assemblies).map(|index| matcher.is_sound(index)).find(|&it| it != Some(true)) {
@@ -144,11 +154,12 @@ impl Pack {
         let (bytes, code) = match bytes {
             Cow::Borrowed(bytes) => (&bytes[..head_length], bytes[head_length..].into()),
             Cow::Owned(mut bytes) => {
-                let code = bytes.split_off(head_length).into();
-                (matcher.types.permanent().copy(&bytes), code)
+                let head = matcher.types.permanent().copy(&bytes[..head_length]);
+                bytes.drain(..head_length);
+                (head, bytes.into())
             }
         };
-        Lookup::Found(Entry { head: Head { pack: self, bytes }, code })
+        Lookup::Found(Entry { head: Head { pack: self, bytes }, code, mapped_code: &mapped[head_length..] })
     }
 }
 

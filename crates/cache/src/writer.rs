@@ -86,7 +86,7 @@ impl PackWriter {
             .iter()
             .map(|references| references.iter().map(move_reference).collect())
             .collect();
-        for (hash, Checked(bytes)) in older.reader.entries() {
+        for (hash, Checked { bytes, .. }) in older.reader.entries() {
             // A writer's process does not last.
             let bytes: &'static [u8] = match bytes {
                 Cow::Borrowed(bytes) => bytes,
@@ -218,9 +218,10 @@ impl PackWriter {
                 (hash, RawEntry { kind, requirement, assemblies, key, data, code })
             })
         };
-        let dense =
-            of_kind(Kind::Baseline).take(dense_baseline).chain(Kind::ALL[1..].iter().flat_map(|&kind| of_kind(kind)));
-        format::write(self.flavor, self.table.clone(), dense, of_kind(Kind::Baseline).skip(dense_baseline))
+        let others = [Kind::Profile, Kind::ValidTypes].into_iter().flat_map(of_kind);
+        let dense = of_kind(Kind::Baseline).take(dense_baseline).chain(others);
+        let sparse = of_kind(Kind::Baseline).skip(dense_baseline);
+        format::write(self.flavor, self.table.clone(), of_kind(Kind::Optimized), dense, sparse)
     }
 }
 

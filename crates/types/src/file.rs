@@ -9,6 +9,7 @@ use std::sync::{Mutex, PoisonError};
 use std::{io, ptr, slice};
 
 use crate::Lifetime;
+use crate::chunks::PAGE_SIZE;
 
 /// Any write to a file changes its stamp, for no program can set `changed`. Times are seconds and nanoseconds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
@@ -92,18 +93,17 @@ impl MappedFile {
 /// # Safety
 /// They lie in a mapped file, and have never been written to.
 pub unsafe fn release_pages(bytes: &[u8]) {
-    // SAFETY: the call only reads.
-    let page = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize;
-    let pages = bytes.get(bytes.as_ptr().align_offset(page)..).unwrap_or_default();
-    if pages.len() >= page {
+    let pages = bytes.get(bytes.as_ptr().align_offset(PAGE_SIZE)..).unwrap_or_default();
+    if pages.len() >= PAGE_SIZE {
         // SAFETY: they will read as before.
-        unsafe { libc::madvise(pages.as_ptr().cast_mut().cast(), pages.len() / page * page, libc::MADV_DONTNEED) };
+        unsafe {
+            libc::madvise(pages.as_ptr().cast_mut().cast(), pages.len() / PAGE_SIZE * PAGE_SIZE, libc::MADV_DONTNEED)
+        };
     }
 }
 
 /// Lets the program write to some bytes of a [`MappedFile`]. The file itself does not change.
 pub(crate) fn allow_writes(bytes: &'static [u8]) -> io::Result<()> {
-    const PAGE_SIZE: usize = 4096;
     let before = bytes.as_ptr().addr() % PAGE_SIZE;
     let pages = bytes.as_ptr().wrapping_sub(before).cast_mut().cast();
     // SAFETY: the pages stay readable, and the mapping is private.

@@ -274,6 +274,11 @@ impl Method {
         self.module().metadata().method_def(self.token().row()).ok()
     }
 
+    /// Quicker than comparing its name, which has to be measured and checked first.
+    pub fn is_named(self, name: &str) -> bool {
+        self.metadata_row().map_or_else(|| self.name() == name, |row| row.is_named(name))
+    }
+
     /// A NUL follows it in memory.
     pub fn name(self) -> &'static str {
         match self.0.source() {

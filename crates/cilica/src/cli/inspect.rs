@@ -28,7 +28,7 @@ pub fn explain(mut parser: lexopt::Parser) -> Result<ExitCode, Failure> {
     if patterns.is_empty() || words.is_empty() {
         return Err(Failure::usage("name a program and methods, as in `cilica explain app.dll --method 'Cart:Add*'`"));
     }
-    let app = run::resolve(words.remove(0).as_ref(), &Default::default())?;
+    let app = run::sole_program(words.remove(0).as_ref(), &Default::default())?;
     let [text, page] = [text, page].map(|path| path.as_deref().map(create).transpose());
     watch(app, words, Explainer::new(patterns.join(" "), text?, page?, crate::cli::symbols::find))
 }
@@ -52,7 +52,7 @@ pub fn profile(mut parser: lexopt::Parser) -> Result<ExitCode, Failure> {
         return Err(Failure::usage("name a program, as in `cilica profile app.dll`"));
     }
     let program = PathBuf::from(words.remove(0));
-    let app = run::resolve(&program, &Default::default())?;
+    let app = run::sole_program(&program, &Default::default())?;
     let name = Path::new(program.file_name().unwrap_or_default());
     let output = create(&output.unwrap_or_else(|| name.with_extension("profile.html")))?;
     watch(app, words, Profiler::new(name.display().to_string(), measure, output))

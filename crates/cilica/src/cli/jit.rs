@@ -37,7 +37,7 @@ fn record(mut parser: lexopt::Parser) -> Result<ExitCode, Failure> {
         return Err(Failure::usage("name a file and a program, as in `cilica jit record -o app.recording app.dll`"));
     };
     // A mistyped program must not cost the user an earlier recording.
-    let app = program.map(|program| crate::cli::run::resolve(&program, &Default::default())).transpose()?;
+    let app = program.map(|program| crate::cli::run::sole_program(&program, &Default::default())).transpose()?;
     let create = || File::create(&output).and_then(Writer::new).map_err(|error| Failure::in_file(&output, error));
     let (runtime, _, roots) = match (app, target) {
         (Some(app), None) => {

@@ -32,18 +32,18 @@ pub fn command(mut parser: lexopt::Parser) -> Result<ExitCode, Failure> {
     if !requires_verifiable && !trusted.is_empty() {
         return Err(Failure::usage("`--trust` means nothing without `--require-verifiable`"));
     }
-    let mut builder = sole_program(&program, &options)?.arguments(parser.raw_args()?);
+    let mut builder = Builder::from(sole_program(&program, &options)?).arguments(parser.raw_args()?);
     builder = profiles.into_iter().fold(builder, Builder::profile);
     builder = profile_output.into_iter().fold(builder, Builder::write_profile);
     run(if requires_verifiable { builder.require_verifiable(trusted) } else { builder }, Inspection::default())
 }
 
 /// For the one program that this process is to run.
-pub fn sole_program(program: &Path, options: &Options) -> Result<Builder, Failure> {
+pub fn sole_program(program: &Path, options: &Options) -> Result<App, Failure> {
     let app = resolve(program, options)?;
     // SAFETY: commands start no thread before their program.
     unsafe { crate::cli::host_path::adapt_to(&app) };
-    Ok(app.into())
+    Ok(app)
 }
 
 pub fn resolve(program: &Path, options: &Options) -> Result<App, Failure> {

@@ -43,5 +43,6 @@ pub fn command(mut parser: lexopt::Parser) -> Result<ExitCode, Failure> {
     let mut arguments = parser.raw_args()?;
     // The SDK would hand it on to the stock runtime.
     let program = if arguments.next_if(|first| first == "fsi").is_some() { "FSharp/fsi.dll" } else { "dotnet.dll" };
-    run::run(run::sole_program(&sdk.join(program), &Options::default())?.arguments(arguments), Default::default())
+    let app = run::sole_program(&sdk.join(program), &Options::default())?;
+    run::run(cilica::Builder::from(app).arguments(arguments), Default::default())
 }

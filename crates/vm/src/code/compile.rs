@@ -33,7 +33,8 @@ pub(crate) fn il_size(method: Method) -> u32 {
 /// Stock .NET makes its own event sources at start-up. Here they are made before these methods first look for them, so
 /// the methods are never optimized or inlined.
 pub(crate) fn lists_event_sources(method: Method) -> bool {
-    matches!(method.name(), "CallBackForExistingEventSources" | "GetSources") && method.module().is_corelib()
+    method.module().is_corelib()
+        && (method.is_named("CallBackForExistingEventSources") || method.is_named("GetSources"))
 }
 
 impl CompileTotals {

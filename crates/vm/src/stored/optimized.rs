@@ -3,10 +3,8 @@
 //! Installing a version checks its conditions, finds the addresses that it needs, and copies it with those filled in.
 //! Its maps stay in the pack, with table indexes for ids, until a stack walk needs them.
 
-use std::borrow::Cow;
-
 use cilica_abi::value::Scalar;
-use cilica_cache::{Kind, NameWriter, PackWriter, Scope};
+use cilica_cache::{Entry, Kind, NameWriter, PackWriter, Scope};
 use cilica_jit_api::observations::Constant;
 use cilica_jit_api::optimized_code::{FrameState, OptimizeRequest, OptimizedCode};
 use cilica_jit_api::slot_ir::{Op, OpIndex};
@@ -29,18 +27,17 @@ use crate::threads::mutator::Mutator;
 use crate::tiering::observations::Process;
 
 #[derive(Serialize, Deserialize)]
-struct Data<'a> {
-    names: &'a [u8],
+struct Data {
     /// Installing reads names from the entry's first assemblies, this many, and so waits until they are loaded.
     assemblies_needed: u32,
-    /// Each is a `Version`, or is empty where the process must compile its own.
-    #[serde(borrow)]
-    versions: Vec<(Option<OpIndex>, &'a [u8])>,
+    /// Where each starts, and the size of its `Version`: zero where the process must compile its own. The entry's code
+    /// is those, and then the names.
+    versions: Vec<(Option<OpIndex>, usize)>,
 }
 
 const COMPRESSION_LEVEL: u8 = 3;
 
-/// A name is given by where it starts in `Data::names`.
+/// A name is given by where it starts among the entry's names.
 type Name = u32;
 
 #[derive(Serialize, Deserialize)]
@@ -118,7 +115,8 @@ impl StoredSymbol {
 /// A method's entry in a pack.
 pub(crate) struct StoredVersions {
     scope: Scope,
-    data: Data<'static>,
+    data: Data,
+    entry: Entry,
     /// It is from the application's own pack.
     pub is_own: bool,
 }
@@ -126,11 +124,25 @@ pub(crate) struct StoredVersions {
 impl StoredVersions {
     /// Where each version starts, and whether it has code.
     pub fn listed(&self) -> impl Iterator<Item = (Option<OpIndex>, bool)> {
-        self.data.versions.iter().map(|&(replace_at, version)| (replace_at, !version.is_empty()))
+        self.data.versions.iter().map(|&(replace_at, size)| (replace_at, size != 0))
+    }
+
+    /// What follows the first versions, this many.
+    fn after(&self, versions: usize) -> &[u8] {
+        &self.entry.code[self.data.versions[..versions].iter().map(|version| version.1).sum()..]
+    }
+
+    fn names(&self) -> &[u8] {
+        self.after(self.data.versions.len())
+    }
+
+    fn version(&self, replaces_at: Option<OpIndex>) -> Option<Version<'_>> {
+        let index = self.data.versions.iter().position(|version| version.0 == replaces_at)?;
+        postcard::from_bytes(&self.after(index)[..self.data.versions[index].1]).ok()
     }
 
     fn target(&self, name: Name, runtime: &Runtime) -> Option<Target> {
-        Target::read(self.scope.names(&self.data.names[name as usize..]), runtime).ok()
+        Target::read(self.scope.names(&self.names()[name as usize..]), runtime).ok()
     }
 
     fn holds(&self, condition: &StoredCondition, runtime: &'static Runtime) -> Option<bool> {
@@ -160,10 +172,8 @@ impl Mutator {
         stored: &StoredVersions,
         replaces_at: Option<OpIndex>,
     ) -> Option<(&'static Code, bool)> {
-        let (runtime, data) = (self.runtime(), &stored.data);
-        let bytes = data.versions.iter().find(|version| version.0 == replaces_at)?.1;
-        let version: Version =
-            stored.scope.has_loaded(data.assemblies_needed).then(|| postcard::from_bytes(bytes).ok())??;
+        let runtime = self.runtime();
+        let version = stored.scope.has_loaded(stored.data.assemblies_needed).then(|| stored.version(replaces_at))??;
         if !version.conditions.iter().all(|condition| stored.holds(condition, runtime) == Some(true)) {
             return None;
         }
@@ -172,9 +182,14 @@ impl Mutator {
             _ => None,
         };
         let ids: Vec<u64> = version.ids.iter().map(id).collect::<Option<_>>()?;
+        let permanent = runtime.types.permanent();
+        // The names of words come after the others, and are read when the code first needs them.
+        let words = version.targets.iter().filter(|target| target.1.is_none());
+        let first_word = words.map(|target| target.0 as usize).min().unwrap_or(stored.names().len());
+        let word_names = permanent.copy(&stored.names()[first_word..]);
         let mut address = |&(name, low_bits): &(Name, Option<u8>)| {
             let Some(low_bits) = low_bits else {
-                let symbol = StoredSymbol { scope: stored.scope, name: &data.names[name as usize..] };
+                let symbol = StoredSymbol { scope: stored.scope, name: &word_names[name as usize - first_word..] };
                 return Some(runtime.stored_lazy_word(symbol).as_ptr() as u64);
             };
             let target = stored.target(name, runtime)?;
@@ -185,12 +200,12 @@ impl Mutator {
         let mut bytes = version.code.to_vec();
         version.in_code.iter().for_each(|relocation| relocation.apply(&mut bytes, &addresses));
 
-        let permanent = runtime.types.permanent();
-        let linking =
-            Linking { ids: permanent.copy(&ids), addresses: permanent.copy(&addresses), in_states: version.in_states };
+        let [in_states, maps, states] =
+            [version.in_states, version.maps, version.states].map(|part| stored.entry.in_mapping(part));
+        let linking = Linking { ids: permanent.copy(&ids), addresses: permanent.copy(&addresses), in_states };
         let optimized = Optimized {
-            maps: Packed::from_bytes(version.maps),
-            states: Packed::from_bytes(version.states),
+            maps: Packed::from_bytes(maps),
+            states: Packed::from_bytes(states),
             linking: Some(permanent.keep(linking)),
             replaces_at,
             allocates_on_stack: version.allocates_on_stack,
@@ -309,6 +324,7 @@ impl Draft {
 pub(super) struct OptimizedDraft {
     names: NameWriter,
     data: Vec<u8>,
+    code: Vec<u8>,
     profiled: Vec<MethodId>,
 }
 
@@ -318,7 +334,7 @@ impl Runtime {
             self.code.stored.get().filter(|stored| stored.uses_optimized && stored.has_any(self, Kind::Optimized))?;
         let found = stored.find(self, Kind::Optimized, &NameWriter::for_method(method)?)?;
         let (data, scope) = found.entry.head.read();
-        Some(StoredVersions { scope, data: postcard::from_bytes(data).ok()?, is_own: found.is_own })
+        Some(StoredVersions { scope, data: postcard::from_bytes(data).ok()?, entry: found.entry, is_own: found.is_own })
     }
 
     fn compile_version(&'static self, hot: &HotMethod, replace_at: Option<OpIndex>, outlook: Outlook) -> Option<Draft> {
@@ -362,9 +378,10 @@ impl Runtime {
         let finish =
             |(draft, named): (Option<Draft>, Option<Named>)| draft?.into_bytes(named?, allocates_on_stack, &mut names);
         let bytes: Vec<Vec<u8>> = drafts.into_iter().zip(named).map(finish).map(Option::unwrap_or_default).collect();
-        let listed = versions.iter().copied().zip(bytes.iter().map(Vec::as_slice)).collect();
-        let data = postcard::to_allocvec(&Data { names: names.written(), assemblies_needed, versions: listed }).ok()?;
-        Some(OptimizedDraft { names, data, profiled })
+        let listed = versions.iter().copied().zip(bytes.iter().map(Vec::len)).collect();
+        let data = postcard::to_allocvec(&Data { assemblies_needed, versions: listed }).ok()?;
+        let code = [&bytes.concat(), names.written()].concat();
+        Some(OptimizedDraft { names, data, code, profiled })
     }
 
     /// `saved` has the methods whose profiles the writer has been given. A method whose draft is missing or refused is
@@ -379,12 +396,13 @@ impl Runtime {
         for &method in draft.iter().flat_map(|draft| &draft.profiled).filter(|&&method| saved.insert(method)) {
             self.add_profile(ids::method(method), writer);
         }
-        let mut add =
-            |names: &NameWriter, count, data| writer.add(Kind::Optimized, names, count, data, Cow::Borrowed(&[]));
-        if draft.and_then(|draft| add(&draft.names, self.types.reference_count(), draft.data)).is_none() {
-            let versions = hot.versions.iter().map(|&(version, _)| (version, &[][..])).collect();
-            let data = postcard::to_allocvec(&Data { names: &[], assemblies_needed: 0, versions }).ok();
-            key_of(hot.method).zip(data).and_then(|(key, data)| add(&key, 0, data));
+        let mut add = |names: &NameWriter, count, data, code: Vec<u8>| {
+            writer.add(Kind::Optimized, names, count, data, code.into())
+        };
+        if draft.and_then(|draft| add(&draft.names, self.types.reference_count(), draft.data, draft.code)).is_none() {
+            let versions = hot.versions.iter().map(|&(version, _)| (version, 0)).collect();
+            let data = postcard::to_allocvec(&Data { assemblies_needed: 0, versions }).ok();
+            key_of(hot.method).zip(data).and_then(|(key, data)| add(&key, 0, data, Vec::new()));
         }
     }
 }

@@ -17,7 +17,7 @@ use crate::code::link_table::LinkTable;
 use crate::runtime::Runtime;
 use crate::stored::Stored;
 use crate::stored::baseline::key_of;
-use crate::stored::optimized::HotMethod;
+use crate::stored::optimized::{HotMethod, StoredVersions};
 use crate::threads::mutator::Mutator;
 
 /// The calls and loop turns after which a method that a given profile calls hot is optimized. By then, what it uses
@@ -151,7 +151,7 @@ impl Mutator {
             standing.declined = stored.listed().filter(|it| stored.is_own && !it.1).map(|it| it.0).collect();
             standing.wait = stored.listed().any(|(_, has_code)| has_code).then_some(1);
         }
-        self.install_stored(method, false);
+        self.install_versions(method, &stored, false);
         let mut state = runtime.tiering.lock();
         match state.progress(method) {
             Progress { entry: Status::Ready(code), .. } => Ok(code),
@@ -159,20 +159,26 @@ impl Mutator {
         }
     }
 
-    /// Installs the method's entry point, and `with_loops` its replacements, as far as their conditions hold.
     fn install_stored(&mut self, method: Method, with_loops: bool) {
+        let runtime = self.runtime();
+        let has_wait = runtime.tiering.lock().progress(method).standing.wait.is_some();
+        if let Some(stored) = has_wait.then(|| runtime.stored_versions(method)).flatten() {
+            self.install_versions(method, &stored, with_loops);
+        }
+    }
+
+    /// Installs the method's entry point, and `with_loops` its replacements, as far as their conditions hold.
+    fn install_versions(&mut self, method: Method, stored: &StoredVersions, with_loops: bool) {
         let runtime = self.runtime();
         let is_awaited = |state: &mut State, version| {
             let progress = state.progress(method);
             progress.standing.wait.is_some() && matches!(progress.status(version), Status::Baseline)
         };
-        let has_wait = runtime.tiering.lock().progress(method).standing.wait.is_some();
-        let Some(stored) = has_wait.then(|| runtime.stored_versions(method)).flatten() else { return };
         for (version, _) in stored.listed().filter(|&(version, has_code)| has_code && (with_loops || version.is_none()))
         {
             let is_due = is_awaited(&mut runtime.tiering.lock(), version);
             let Some((code, is_improvable)) =
-                is_due.then(|| self.install_stored_version(method, &stored, version)).flatten()
+                is_due.then(|| self.install_stored_version(method, stored, version)).flatten()
             else {
                 continue;
             };
