@@ -110,6 +110,7 @@ static class Scale
             context.Unload();
         }), (module, main, n) => { }),
         new("generic depth", 50, n => Nest<int>(n)),
+        new("doubling generic depth", 20, n => Double<string>(n)),
         new("instantiations", 1000, n =>
         {
             var types = typeof(object).Assembly.GetExportedTypes().Where(type => type.IsClass && !type.IsGenericType && !type.IsAbstract).ToArray();
@@ -261,6 +262,10 @@ static class Scale
     }), kind);
 
     static object Nest<T>(int depth) => depth == 0 ? new List<T>() : Nest<List<T>>(depth - 1);
+
+    struct Both<A, B>;
+
+    static int Double<T>(int depth) => depth == 0 ? 0 : Double<Both<T, T>>(depth - 1) + 1;
 
     static Func<int> Dynamic(int number)
     {

@@ -55,6 +55,8 @@ pub struct AuxiliaryData {
 pub struct Traits {
     pub is_open: bool,
     pub contains_stand_ins: bool,
+    /// One for a reference type; for any other, the sum over its type arguments, as far as it fits.
+    pub references: u8,
     pub is_complete: AtomicBool,
 }
 

@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::{fmt, io};
 
+use crate::bound::Bound;
 use crate::{AssemblyName, Lifetime, LoadError, LoadErrorKind, MappedFile, Module, Result, TypeSystem, references};
 
 /// What binding needs from the runtime. No lock is held during these calls, and they may load more.
@@ -42,7 +43,7 @@ pub(crate) struct ContextData {
     system: &'static TypeSystem,
     lifetime: Lifetime,
     /// Its own assemblies, and those of other contexts that managed code has answered with.
-    bound: Mutex<Vec<Module>>,
+    bound: Mutex<Bound>,
     attachment: AtomicUsize,
 }
 
@@ -152,20 +153,17 @@ impl LoadContext {
             }
             self.lifetime().need(module.lifetime());
             self.bind_trusted_namesake(module);
-            let mut bound = self.bound();
-            if !bound.contains(&module) {
-                bound.push(module);
-            }
+            self.bound().add(module, module.context() == self);
         }
         Ok(found)
     }
 
     /// Grows whenever a name is first bound in this context.
     pub fn bound_count(self) -> usize {
-        self.bound().len()
+        self.bound().count()
     }
 
-    fn bound(self) -> MutexGuard<'static, Vec<Module>> {
+    fn bound(self) -> MutexGuard<'static, Bound> {
         self.0.bound.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -173,7 +171,7 @@ impl LoadContext {
         let fits = |module: &Module| {
             name.has_identity(module.name(), module.culture()) && name.accepts_version(module.version())
         };
-        self.bound().iter().copied().find(fits)
+        self.bound().find(&name.name, fits)
     }
 
     fn bind_trusted(self, name: &AssemblyName<'_>) -> Result<Option<Module>> {
@@ -196,16 +194,13 @@ impl LoadContext {
 
     /// If the context already has this assembly, that is the result.
     pub fn load_from_path(self, path: &Path) -> Result<Module> {
-        let find = |is_same: &dyn Fn(&Path) -> bool| {
-            self.bound().iter().copied().find(|module| module.context() == self && module.path().is_some_and(is_same))
-        };
-        if let Some(loaded) = find(&|other| other == path) {
+        if let Some(loaded) = self.bound().own_at(path) {
             return Ok(loaded);
         }
         match self.open(path) {
             Ok(module) => self.register(module),
             // The stock runtime recognizes the paths of loaded files without regard to case.
-            Err(error) => find(&|other| other.as_os_str().eq_ignore_ascii_case(path)).ok_or(error),
+            Err(error) => self.bound().own_at_any_case(path).ok_or(error),
         }
     }
 
@@ -247,9 +242,8 @@ impl LoadContext {
         let name = module.assembly_name();
         {
             let mut bound = self.bound();
-            let is_rival =
-                |other: &&Module| other.context() == self && name.has_identity(other.name(), other.culture());
-            if let Some(&existing) = bound.iter().find(is_rival) {
+            let is_rival = |other: &Module| other.context() == self && name.has_identity(other.name(), other.culture());
+            if let Some(existing) = bound.find(module.name(), is_rival) {
                 if existing.mvid() == module.mvid() {
                     return Ok(existing);
                 }
@@ -259,7 +253,7 @@ impl LoadContext {
                     "Assembly with same name is already loaded",
                 ));
             }
-            bound.push(module);
+            bound.add(module, true);
         }
         self.system().announce(module);
         Ok(module)

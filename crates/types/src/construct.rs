@@ -99,15 +99,20 @@ impl TypeSystem {
             TypeKind::FunctionPointer(signature) => test(signature.ret) || signature.params.iter().copied().any(test),
             _ => arguments.iter().copied().any(test),
         };
+        let element_type = representation(kind, definition);
+        let references = match element_type {
+            ElementType::Class | ElementType::Vector | ElementType::Array => 1,
+            _ => arguments.iter().fold(0, |sum, it| it.0.auxiliary.traits.references.saturating_add(sum)),
+        };
         let traits = Traits {
+            references,
             is_open: matches!(kind, TypeKind::Parameter(_)) || any_part(Type::contains_generic_parameters),
             contains_stand_ins: matches!(kind, TypeKind::StandIn(_)) || any_part(Type::contains_stand_ins),
             is_complete: false.into(),
         };
-        let element_type = representation(kind, definition) as u32;
         let data = TypeData {
             lifetime,
-            auxiliary: AuxiliaryData { hash, element_type, traits, ..Default::default() },
+            auxiliary: AuxiliaryData { hash, element_type: element_type as u32, traits, ..Default::default() },
             kind,
             definition,
             arguments: Arguments::new(&lifetime.0.arena, arguments),

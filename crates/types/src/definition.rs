@@ -9,7 +9,7 @@ use cilica_metadata::{Blob, ElementType, Metadata, Table, Token, rows};
 
 use crate::layout::Layout;
 use crate::publish::Once;
-use crate::slots::{NamedRow, Virtual};
+use crate::slots::{ByName, Virtual};
 use crate::ty::TypeData;
 use crate::{InModule, Known, LoadError, Module, Result, Type};
 
@@ -45,7 +45,8 @@ pub(crate) struct Definition {
     pub layout_over_references: Once<Layout>,
     pub interfaces: Once<&'static [&'static Definition]>,
     pub virtuals: Once<&'static [Virtual]>,
-    pub method_impls: Once<&'static [NamedRow]>,
+    pub virtuals_by_name: Once<ByName>,
+    pub method_impls: Once<ByName>,
     pub is_validated: AtomicBool,
     /// It lists one generic interface twice. Known once it is validated.
     pub interfaces_may_collapse: AtomicBool,
@@ -152,6 +153,7 @@ impl Definition {
             layout_over_references: Once::default(),
             interfaces: Once::default(),
             virtuals: Once::default(),
+            virtuals_by_name: Once::default(),
             method_impls: Once::default(),
             interfaces_may_collapse: AtomicBool::new(false),
             is_validated: false.into(),

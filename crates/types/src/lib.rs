@@ -64,6 +64,7 @@ mod arguments;
 mod array_method;
 mod assembly_name;
 mod binding;
+mod bound;
 mod builder;
 mod cast;
 mod chunks;

@@ -6,6 +6,12 @@ use std::ops::RangeFrom;
 use crate::{Field, Method, Signature, Type, TypeKind, TypeList};
 
 impl Type {
+    /// Of a value type. A recursive generic method can double the references in one at each call, so one with very many is
+    /// compiled for as it is.
+    fn has_shared_parts(self) -> bool {
+        (1..u8::MAX).contains(&self.0.auxiliary.traits.references) || self.contains_stand_ins()
+    }
+
     /// Replaces reference types among the arguments, and within value-type arguments, by new stand-ins.
     fn with_stand_ins(self, numbers: &mut RangeFrom<u32>) -> Self {
         if self.type_arguments().is_empty() {
@@ -17,7 +23,7 @@ impl Type {
 
     fn shared_argument(self, numbers: &mut RangeFrom<u32>) -> Self {
         if !self.is_reference_type() {
-            return self.with_stand_ins(numbers);
+            return if self.has_shared_parts() { self.with_stand_ins(numbers) } else { self };
         }
         self.system().stand_in(numbers.next().unwrap_or_default())
     }
@@ -36,7 +42,7 @@ fn gather_references(arguments: &[Type], found: &mut TypeList) {
     for &argument in arguments {
         if argument.is_reference_type() {
             found.push(argument);
-        } else {
+        } else if argument.has_shared_parts() {
             gather_references(argument.type_arguments(), found);
         }
     }

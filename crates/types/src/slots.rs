@@ -13,7 +13,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use cilica_metadata::flags::{method, type_def};
 use cilica_metadata::{Metadata, Table, Token, rows};
 
-use crate::arena::Zeroable;
+use crate::arena::{Arena, Zeroable};
 use crate::compare::{Side, signatures_match};
 use crate::definition::Definition;
 use crate::{LoadError, LoadErrorKind, Method, Result, Type};
@@ -26,22 +26,31 @@ pub(crate) struct Virtual {
     row: AtomicU32,
     /// One more than the slot; zero until it is known.
     slot: AtomicU32,
-    /// Zero until it is first searched for by name. A visitor has hundreds of names that start alike.
-    name_hash: AtomicU32,
     /// One more than the index of its number's word in the vtable, or zero.
     word: AtomicU32,
 }
 
-/// A MethodImpl, with the hash of its declaration's name.
+/// Numbers by the names of what they stand for: each with the name's hash before it, ascending.
 #[derive(Clone, Copy)]
-pub(crate) struct NamedRow {
-    row: u32,
-    name_hash: u32,
+pub(crate) struct ByName(&'static [(u32, u32)]);
+
+impl ByName {
+    fn new<'a>(arena: &'static Arena, named: impl Iterator<Item = (&'a str, u32)>) -> &'static Self {
+        let mut entries: Vec<_> = named.map(|(name, number)| (name_hash(name), number)).collect();
+        entries.sort_unstable();
+        if entries.is_empty() { &Self(&[]) } else { arena.alloc(Self(arena.copy(&entries))) }
+    }
+
+    /// Those that may have this name, ascending.
+    fn candidates(self, name: &str) -> impl DoubleEndedIterator<Item = u32> + use<> {
+        let wanted = if self.0.is_empty() { 0 } else { name_hash(name) };
+        let rest = &self.0[self.0.partition_point(|entry| entry.0 < wanted)..];
+        rest[..rest.iter().take_while(|entry| entry.0 == wanted).count()].iter().map(|entry| entry.1)
+    }
 }
 
-/// Never zero.
 fn name_hash(name: &str) -> u32 {
-    crate::name_index::hash(name.as_bytes()) as u32 | 1
+    crate::name_index::hash(name.as_bytes()) as u32
 }
 
 fn declared_name(metadata: &Metadata<'static>, declaration: Token) -> Option<&'static str> {
@@ -88,17 +97,15 @@ impl Definition {
 
     /// With their positions, the last first.
     pub fn virtuals_named<'n>(&self, name: &'n str) -> impl Iterator<Item = (usize, MethodRow)> + use<'n> {
-        let (metadata, wanted) = (self.metadata(), name_hash(name));
-        let row_of = move |entry: &Virtual| metadata.method_def(entry.row.load(Relaxed)).ok();
-        let may_match = move |(_, entry): &(usize, &Virtual)| {
-            if entry.name_hash.load(Relaxed) == 0 {
-                entry.name_hash.store(name_hash(row_of(entry).map_or("", |row| row.name())), Relaxed);
-            }
-            entry.name_hash.load(Relaxed) == wanted
-        };
-        let candidates = self.virtuals().iter().enumerate().rev().filter(may_match);
+        let (metadata, virtuals) = (self.metadata(), self.virtuals());
+        let row_of = move |position: u32| metadata.method_def(virtuals[position as usize].row.load(Relaxed)).ok();
+        let index = self.virtuals_by_name.get_or(|| {
+            let named = (0..virtuals.len() as u32).filter_map(|position| Some((row_of(position)?.name(), position)));
+            ByName::new(&self.module.lifetime().0.arena, named)
+        });
+        let candidates = index.candidates(name).rev();
         candidates
-            .filter_map(move |(position, entry)| Some((position, row_of(entry).filter(|row| row.is_named(name))?)))
+            .filter_map(move |position| Some((position as usize, row_of(position).filter(|row| row.is_named(name))?)))
     }
 
     /// Its MethodImpl rows whose declaration has this name.
@@ -106,19 +113,15 @@ impl Definition {
         &self,
         name: &'n str,
     ) -> impl Iterator<Item = rows::MethodImpl<'static, 'static>> + use<'n> {
-        let (metadata, wanted) = (self.metadata(), name_hash(name));
-        const NONE: &&[NamedRow] = &[].as_slice();
-        let all = self.method_impls.get_or(|| {
-            let rows = metadata.method_impls_of(self.token()).filter_map(|row| {
-                Some(NamedRow { row: row.row(), name_hash: name_hash(declared_name(metadata, row.declaration())?) })
-            });
-            let arena = &self.module.lifetime().0.arena;
-            let rows: Vec<_> = rows.collect();
-            if rows.is_empty() { NONE } else { arena.alloc(arena.copy(&rows)) }
+        let metadata = self.metadata();
+        let index = self.method_impls.get_or(|| {
+            let rows = metadata.method_impls_of(self.token());
+            let named = rows.filter_map(|row| Some((declared_name(metadata, row.declaration())?, row.row())));
+            ByName::new(&self.module.lifetime().0.arena, named)
         });
-        let candidates = all.iter().filter(move |entry| entry.name_hash == wanted);
-        candidates
-            .filter_map(|entry| metadata.method_impl(entry.row).ok())
+        index
+            .candidates(name)
+            .filter_map(|row| metadata.method_impl(row).ok())
             .filter(move |row| declared_name(metadata, row.declaration()) == Some(name))
     }
 

@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use cilica_metadata::flags::{access, generic_param, method, type_def};
 use cilica_metadata::signature::{TypeHead, kind};
 use cilica_metadata::{Blob, ElementType, Table, Token};
+use hashbrown::{HashMap, HashSet};
 
 use crate::definition::Definition;
 use crate::{InModule, Known, LoadError, LoadErrorKind, Method, Module, Result, Type, TypeKind, TypeSystem};
@@ -176,12 +177,11 @@ impl Type {
     }
 
     fn validate_explicit_overrides(self) -> Result<()> {
-        let (module, mut seen) = (self.module(), Vec::new());
+        let (module, mut seen) = (self.module(), HashMap::new());
         for row in module.metadata().method_impls_of(self.token()) {
             let declared = module.resolve_method(row.declaration(), self.context())?;
             let body = module.resolve_method(row.body(), self.context())?;
-            let is_repeated = seen.iter().any(|&(other, other_body)| other == declared && other_body != body);
-            seen.push((declared, body));
+            let is_repeated = seen.insert(declared, body).is_some_and(|other| other != body);
             let is_related = self.ancestor_like(declared.owner())?.is_some()
                 || self.interfaces()?.iter().any(|interface| interface.has_same_definition(declared.owner()));
             let problem = match () {
@@ -261,7 +261,7 @@ impl Type {
     }
 
     fn validate_override_targets(self) -> Result<()> {
-        let (module, mut filled) = (self.module(), Vec::new());
+        let (module, mut filled, mut bodies) = (self.module(), HashMap::new(), HashSet::new());
         for row in module.metadata().method_impls_of(self.token()) {
             let owner =
                 module.resolve_named_owner(row.declaration(), self.context()).map_err(|error| match error.kind() {
@@ -278,15 +278,13 @@ impl Type {
                     }
                     _ => error,
                 })?;
-            let slot = declared.vtable_slot()?;
-            let clashes = |&(other, body): &(Option<u32>, Token)| {
-                (other == slot && body != row.body())
-                    || (declared.owner() == self && body == declared.token() && body != row.body())
-            };
-            if filled.iter().any(clashes) {
+            let is_refilled = filled.insert(declared.vtable_slot()?, row.body()).is_some_and(|body| body != row.body());
+            let is_body =
+                declared.owner() == self && declared.token() != row.body() && bodies.contains(&declared.token());
+            if is_refilled || is_body {
                 return Err(self.error(format_args!(" because it overrides '{}' more than once", declared.name())));
             }
-            filled.push((slot, row.body()));
+            bodies.insert(row.body());
         }
         Ok(())
     }
