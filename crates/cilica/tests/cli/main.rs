@@ -55,6 +55,7 @@ fn main() -> Result<ExitCode> {
         ("commands", commands::CASES),
         ("compilation", compilation::CASES),
         ("debugging", debugging::control::CASES),
+        ("debugging", debugging::languages::CASES),
         ("debugging", debugging::values::CASES),
         ("diagnostics", diagnostics::CASES),
         ("hosting", hosting::CASES),

@@ -43,8 +43,7 @@ impl Sandbox {
 
     /// Gives the path to compile others against.
     pub fn add(&self, name: &str, build: Build, libraries: &[PathBuf]) -> Result<PathBuf> {
-        let source = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/cli/sources/{name}.cs"));
-        let assembly = self.compiler.compile_against(&source, build, libraries)?;
+        let assembly = self.compiler.compile_against(&source(name), build, libraries)?;
         for extension in ["dll", "runtimeconfig.json"] {
             fs::copy(assembly.with_extension(extension), self.path(name).with_extension(extension))?;
         }
@@ -60,6 +59,12 @@ impl Sandbox {
     pub fn run(&self, arguments: &[&str]) -> Result<Run> {
         Run::of(&mut self.command(arguments))
     }
+}
+
+/// `sources/NAME.cs`, or the file of that name in another language.
+pub fn source(name: &str) -> PathBuf {
+    let csharp = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/cli/sources/{name}.cs"));
+    ["fs", "vb"].into_iter().map(|extension| csharp.with_extension(extension)).find(|it| it.exists()).unwrap_or(csharp)
 }
 
 /// A finished run, with checks that chain.

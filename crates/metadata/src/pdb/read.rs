@@ -97,6 +97,10 @@ impl Symbols {
 
 /// The run of `rows` that starts at a column of the first of the scopes, and ends where the next one's starts.
 fn owned<'a, Row>(rows: &'a [Row], scopes: &[[u32; 6]], column: usize) -> Result<&'a [Row]> {
+    // F# writes zero where there are no such rows.
+    if scopes[0][column] == 0 {
+        return Ok(&[]);
+    }
     let start = |scope: &[u32; 6]| (scope[column] as usize).wrapping_sub(1);
     rows.get(start(&scopes[0])..scopes.get(1).map_or(rows.len(), start)).ok_or(Error::Invalid("PDB scope"))
 }

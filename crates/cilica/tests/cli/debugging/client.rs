@@ -20,7 +20,7 @@ pub struct Source {
 
 impl Source {
     pub fn new(name: &str) -> Result<Self> {
-        let path = format!("{}/tests/cli/sources/{name}.cs", env!("CARGO_MANIFEST_DIR"));
+        let path = crate::sandbox::source(name).display().to_string();
         Ok(Self { text: std::fs::read_to_string(&path)?, path })
     }
 
@@ -84,7 +84,7 @@ impl Client {
         Ok(client)
     }
 
-    /// The program waits for [`Self::configured`].
+    /// The program waits for `configurationDone`.
     pub fn launch(sandbox: &Sandbox, name: &str, mut arguments: Value) -> Result<Self> {
         let mut client = Self::start(sandbox, name)?;
         arguments["program"] = sandbox.path(&format!("{name}.dll")).to_string_lossy().into();

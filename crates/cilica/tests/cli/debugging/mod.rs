@@ -2,6 +2,7 @@
 
 mod client;
 pub mod control;
+pub mod languages;
 pub mod values;
 
 use crate::sandbox::Sandbox;
