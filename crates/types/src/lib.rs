@@ -88,6 +88,7 @@ mod known;
 mod layout;
 mod lifetime;
 mod method;
+mod method_lookup;
 mod method_table;
 mod module;
 mod name_index;
