@@ -15,7 +15,7 @@ use crate::runtime::Runtime;
 const PEAKS: std::ops::Range<usize> = 24 << 20..256 << 20;
 /// Between two releases the peak grows by this share of itself, so that they end when growth does,
 const GROWTH_DIVISOR: usize = 64;
-/// and by a third of what it lacks to this size, since in a small process the faults are much of all that it does,
+/// and by a tenth of what it lacks to this size, since in a small process the faults are much of all that it does,
 const SMALL_PEAK: usize = 56 << 20;
 /// and the runtime's age by this share, so that the faults cost little.
 const AGE_DIVISOR: u32 = 10;
@@ -39,7 +39,7 @@ impl Residence {
         let peak = peak_resident_bytes();
         let is_due = (next.0..PEAKS.end).contains(&peak);
         if is_due {
-            let growth = (peak / GROWTH_DIVISOR).max(SMALL_PEAK.saturating_sub(peak) / 3);
+            let growth = (peak / GROWTH_DIVISOR).max(SMALL_PEAK.saturating_sub(peak) / 10);
             *next = (peak + growth, age + age / AGE_DIVISOR);
         }
         is_due
