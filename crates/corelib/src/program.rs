@@ -68,7 +68,7 @@ fn run(thread: &mut Mutator, application: Application) -> Result<Fate, LaunchErr
         Ok(false) => Err(LaunchError::NoEntryPoint(application.path)),
         Err(thrown) => {
             let exception = thread.catch(thrown);
-            if !thread.must_leave() {
+            if !thread.learns_it_must_leave() {
                 thread.report_unhandled(exception);
             }
             let ended = thread.crash();

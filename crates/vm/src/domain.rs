@@ -7,7 +7,7 @@
 use std::fmt;
 use std::fs::File;
 use std::io::{self, Write};
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock};
 use std::thread::Builder;
 use std::time::Duration;
@@ -56,6 +56,8 @@ pub(crate) struct Life {
     pub domain: Option<Domain>,
     fate: OnceLock<Fate>,
     threads: Arc<OwnThreads>,
+    /// Its threads have left, and another releases what it holds.
+    is_being_cleaned: AtomicBool,
 }
 
 impl Life {
@@ -156,6 +158,16 @@ impl Mutator {
         self.context.poll.load(Ordering::SeqCst) & END != 0
     }
 
+    /// As [`Self::must_leave`], for a thread that may have met a consequence of the end before being told of it: a
+    /// refused wait, or the failure of a class constructor that another thread has left.
+    pub fn learns_it_must_leave(&self) -> bool {
+        let runtime = self.runtime();
+        if runtime.is_closing() && !runtime.life.is_being_cleaned.load(Ordering::SeqCst) {
+            self.context.poll.fetch_or(END, Ordering::SeqCst);
+        }
+        self.must_leave()
+    }
+
     /// What Rust code gets, and passes on, once the thread [must leave](Self::must_leave).
     #[cold]
     pub fn throw_end(&mut self) -> Thrown {
@@ -164,6 +176,7 @@ impl Mutator {
 
     /// Lets this one thread run managed code in a domain that has ended, to release what it holds. It cannot wait.
     pub fn stay_to_clean_up(&self) {
+        self.runtime().life.is_being_cleaned.store(true, Ordering::SeqCst);
         self.context.poll.fetch_and(!END, Ordering::SeqCst);
     }
 

@@ -69,7 +69,7 @@ impl Mutator {
         make: impl FnOnce(&mut Self) -> Result<Handle, Thrown>,
     ) -> Thrown {
         use std::sync::atomic::Ordering::Relaxed;
-        if self.must_leave() {
+        if self.learns_it_must_leave() {
             return self.throw_end();
         }
         if self.extension::<Making>().0.fetch_add(1, Relaxed) > 8 {

@@ -126,7 +126,7 @@ impl Mutator {
     }
 
     fn dispatch(&mut self, exception: Handle, trace: Trace) -> Next {
-        if self.must_leave() {
+        if self.learns_it_must_leave() {
             return self.leave_managed_code();
         }
         self.runtime().throws.fetch_add(1, std::sync::atomic::Ordering::Relaxed);
