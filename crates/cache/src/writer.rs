@@ -86,13 +86,8 @@ impl PackWriter {
             .iter()
             .map(|references| references.iter().map(move_reference).collect())
             .collect();
-        for (hash, Checked { bytes, .. }) in older.reader.entries() {
-            // A writer's process does not last.
-            let bytes: &'static [u8] = match bytes {
-                Cow::Borrowed(bytes) => bytes,
-                Cow::Owned(bytes) => bytes.leak(),
-            };
-            let Some(entry) = format::parse(bytes) else { continue };
+        for (hash, Checked { mapped, .. }) in older.reader.entries() {
+            let Some(entry) = format::parse(mapped) else { continue };
             let assemblies = pack_indexes(assembly_indexes(entry.assemblies).map(|index| moved[index]));
             if let (Some(assemblies), Some(references)) = (assemblies, &requirements[entry.requirement as usize]) {
                 let requirement = self.requirement(references);

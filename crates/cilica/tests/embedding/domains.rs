@@ -109,6 +109,10 @@ fn each_domain_hears_of_its_own_children() -> Result<()> {
 }
 
 fn unloading_gives_everything_back() -> Result<()> {
+    // ICU stays with the process, and a busy domain may or may not come to load it.
+    let first = Runtime::new()?;
+    first.get_type("System.String")?.call("Compare", &["a".into(), "b".into()])?;
+    ensure!(first.unload(), "a thread has stayed");
     let builder = endings(&["exit", "busy"])?;
     let held_after = |count| {
         (0..count).try_for_each(|_| run(builder.clone()).map(drop))?;
