@@ -13,7 +13,6 @@ pub mod host_path;
 mod info;
 mod inspect;
 mod jit;
-mod jit_diff;
 mod overlay;
 mod run;
 mod sdk;

@@ -22,7 +22,7 @@ pub fn diff(mut parser: lexopt::Parser) -> Result<ExitCode, Failure> {
     let Some((path, builds)) = paths.split_first() else {
         return Err(Failure::usage("name a recording, as in `cilica jit diff app.recording old/cilica`"));
     };
-    let compilations = crate::cli::jit::read(path)?.leak();
+    let compilations = super::read(path)?.leak();
     let base = match builds.first() {
         Some(build) => outcomes_of(build, path, compilations)?,
         None => outcomes::recorded(compilations).ok_or_else(|| Failure::in_file(path, "the recording is damaged"))?,
@@ -46,7 +46,7 @@ fn outcomes_of(build: &Path, recording: &Path, compilations: &[Compilation]) -> 
 }
 
 pub fn write_outcomes(mut parser: lexopt::Parser) -> Result<ExitCode, Failure> {
-    let compilations = crate::cli::jit::read(parser.value()?.as_ref())?.leak();
+    let compilations = super::read(parser.value()?.as_ref())?.leak();
     let bytes = outcomes::encode(&outcomes::compile(compilations).map_err(Failure::new)?);
     std::io::stdout().write_all(&bytes).map_or_else(Failure::from_output, |()| Ok(ExitCode::SUCCESS))
 }
