@@ -13,6 +13,7 @@ crate::cases![
     unloading_waits_in_the_background_for_a_native_library,
     each_domain_hears_of_its_own_children,
     unloading_gives_everything_back,
+    unloading_gives_back_optimized_code_and_symbols,
 ];
 
 fn endings(arguments: &[&str]) -> Result<Builder> {
@@ -134,5 +135,15 @@ fn unloading_gives_everything_back() -> Result<()> {
         bytes_after < bytes_before + 80_000,
         "the allocator had {bytes_before} bytes in use, and has {bytes_after}"
     );
+    Ok(())
+}
+
+/// The switches are read from the environment, so this needs a process of its own.
+fn unloading_gives_back_optimized_code_and_symbols() -> Result<()> {
+    let mut test = std::process::Command::new(std::env::current_exe()?);
+    test.args(["--exact", "unloading_gives_everything_back"]).env("CILICA_STRESS", "tier").env("CILICA_GDB", "1");
+    let outcome = cilica_harness::run(&mut test, Duration::from_secs(300))?;
+    let report = outcome.stdout_text();
+    ensure!(outcome.exit_code == Some(0) && report.contains(" 1 passed"), "{report}{}", outcome.stderr);
     Ok(())
 }

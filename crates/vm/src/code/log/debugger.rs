@@ -40,8 +40,8 @@ extern "C" fn __jit_debug_register_code() {
     std::hint::black_box(&__jit_debug_descriptor);
 }
 
-/// By the addresses of their code. Also the descriptor's lock.
-static ENTRIES: Mutex<BTreeMap<usize, Box<Entry>>> = Mutex::new(BTreeMap::new());
+/// Guards the descriptor and the links of all entries.
+static LIST: Mutex<()> = Mutex::new(());
 
 /// By `CILICA_GDB`, or else if the process was started under a debugger.
 pub(super) fn is_wanted() -> bool {
@@ -54,33 +54,48 @@ pub(super) fn is_wanted() -> bool {
     std::env::var_os("CILICA_GDB").map_or_else(|| is_traced().unwrap_or(false), |value| value != "0")
 }
 
-pub(super) fn register(name: &str, start: usize, size: usize) {
-    let (file, mut entries) = (symbol_file(name, start, size), ENTRIES.lock().expect("poisoned"));
-    let next = __jit_debug_descriptor.first.load(Relaxed);
-    let entry = Entry {
-        next: next.into(),
-        previous: 0.into(),
-        file_start: file.as_ptr() as usize,
-        file_size: file.len(),
-        _file: file,
-    };
-    let address = &raw const **entries.entry(start).or_insert(Box::new(entry)) as usize;
-    link(0, address);
-    link(address, next);
-    announce(REGISTER, address);
+/// One runtime's part of the list, by the addresses of its code.
+#[derive(Default)]
+pub(super) struct Symbols(Mutex<BTreeMap<usize, Box<Entry>>>);
+
+impl Symbols {
+    pub fn add(&self, name: &str, start: usize, size: usize) {
+        let (file, mut entries) = (symbol_file(name, start, size), self.0.lock().expect("poisoned"));
+        let (next, previous) = Default::default();
+        let entry = Entry { next, previous, file_start: file.as_ptr() as usize, file_size: file.len(), _file: file };
+        entries.insert(start, Box::new(entry)).into_iter().for_each(|replaced| replaced.unregister());
+        entries[&start].register();
+    }
+
+    pub fn remove(&self, start: usize) {
+        self.0.lock().expect("poisoned").remove(&start).into_iter().for_each(|entry| entry.unregister());
+    }
 }
 
-pub(super) fn unregister(start: usize) {
-    let mut entries = ENTRIES.lock().expect("poisoned");
-    if let Some(entry) = entries.remove(&start) {
-        link(entry.previous.load(Relaxed), entry.next.load(Relaxed));
-        announce(UNREGISTER, &raw const *entry as usize);
+impl Drop for Symbols {
+    fn drop(&mut self) {
+        self.0.get_mut().expect("poisoned").values().for_each(|entry| entry.unregister());
+    }
+}
+
+impl Entry {
+    fn register(&self) {
+        let (_list, address) = (LIST.lock().expect("poisoned"), std::ptr::from_ref(self) as usize);
+        link(address, __jit_debug_descriptor.first.load(Relaxed));
+        link(0, address);
+        announce(REGISTER, address);
+    }
+
+    fn unregister(&self) {
+        let _list = LIST.lock().expect("poisoned");
+        link(self.previous.load(Relaxed), self.next.load(Relaxed));
+        announce(UNREGISTER, std::ptr::from_ref(self) as usize);
     }
 }
 
 /// Makes two entries neighbours. Zero stands for an end of the list. Under the lock.
 fn link(first: usize, second: usize) {
-    // SAFETY: an entry's neighbours are in the table, which is locked.
+    // SAFETY: an entry leaves the list, which is locked, before it is freed.
     let [before, after] = [first, second].map(|address| unsafe { (address as *const Entry).as_ref() });
     before.map_or(&__jit_debug_descriptor.first, |entry| &entry.next).store(second, Relaxed);
     after.into_iter().for_each(|entry| entry.previous.store(first, Relaxed));

@@ -32,7 +32,7 @@ pub(crate) struct CompileLog {
     summary: bool,
     text: Mutex<Text>,
     perf: Option<perf::PerfFiles>,
-    tells_debugger: bool,
+    debugger: Option<debugger::Symbols>,
     recording: OnceLock<Mutex<Writer<File>>>,
     pub watcher: OnceLock<&'static dyn Watcher>,
     pub listener: OnceLock<std::sync::mpsc::Sender<crate::Event>>,
@@ -67,7 +67,7 @@ impl CompileLog {
             summary: dotnet_number("JitDisasmSummary").is_some_and(|value| value != 0),
             text: Mutex::new(Text { file, summary_lines: 0 }),
             perf: perf::PerfFiles::from_environment()?,
-            tells_debugger: debugger::is_wanted(),
+            debugger: debugger::is_wanted().then(Default::default),
             recording: OnceLock::new(),
             watcher: OnceLock::new(),
             listener: OnceLock::new(),
@@ -85,8 +85,8 @@ impl CompileLog {
     }
 
     pub fn freed(&self, code: &Code) {
-        if self.tells_debugger {
-            debugger::unregister(code.start);
+        if let Some(symbols) = &self.debugger {
+            symbols.remove(code.start);
         }
     }
 
@@ -104,7 +104,7 @@ impl CompileLog {
         if let Some(listener) = self.listener.get() {
             crate::Event::of_code(code, size, is_stored).into_iter().for_each(|event| _ = listener.send(event));
         }
-        if !self.summary && self.perf.is_none() && !self.tells_debugger {
+        if !self.summary && self.perf.is_none() && self.debugger.is_none() {
             return;
         }
         let (name, tier) = (full_name(code.method), tier_name(&code.kind));
@@ -112,8 +112,8 @@ impl CompileLog {
             // SAFETY: the code has just been put there.
             perf.add(&format!("{name} [{tier}]"), unsafe { std::slice::from_raw_parts(code.start as *const u8, size) });
         }
-        if self.tells_debugger {
-            debugger::register(&format!("{name} [{tier}]"), code.start, size);
+        if let Some(symbols) = &self.debugger {
+            symbols.add(&format!("{name} [{tier}]"), code.start, size);
         }
         if !matches!(code.kind, CodeKind::Thunk) {
             let event = if is_stored { "Loaded" } else { "JIT compiled" };
