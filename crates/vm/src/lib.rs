@@ -53,7 +53,7 @@ pub use stored::{Precompiled, Progress, precompiled_path};
 pub use threads::abort::AbortPoint;
 pub use threads::mutator::Mutator;
 pub use threads::spawn::spawn_detached;
-pub use tiering::may_optimize;
+pub use tiering::reason_against_optimizing;
 pub use tiering::unrun::Unrun;
 pub use tracing::Activity;
 pub use transitions::CallFrame;

@@ -10,6 +10,8 @@ use std::fs;
 crate::cases![
     explain_tells_a_method_s_life,
     explain_shows_the_inlining_of_fibonacci,
+    explain_says_why_a_method_is_never_optimized,
+    explain_keeps_only_so_many_dynamic_methods,
     explaining_changes_no_code,
     a_report_is_made_however_the_program_ends,
     names_stay_text_in_a_page,
@@ -57,6 +59,22 @@ fn explain_shows_the_inlining_of_fibonacci(sandbox: &Sandbox) -> Result<()> {
     let run = run_early(sandbox, &["explain", "fibonacci.cs", "--method", "Fib", "--", "1"])?;
     let tiers = ["starts in baseline code", "is hot after 20 calls", "optimized into version 1"];
     run.prints(&tiers)?.prints(&["| IL_000a, line 9     inlined        Program:Fib(int)"]).map(drop)
+}
+
+fn explain_says_why_a_method_is_never_optimized(sandbox: &Sandbox) -> Result<()> {
+    sandbox.add_program("hot")?;
+    let run = sandbox.run(&["explain", "hot.dll", "-m", "Never"])?.exits(0)?;
+    run.prints(&["it stays there, since it is marked `NoOptimization`"]).map(drop)
+}
+
+fn explain_keeps_only_so_many_dynamic_methods(sandbox: &Sandbox) -> Result<()> {
+    sandbox.add_program("inspected")?;
+    let run = sandbox.run(&["explain", "inspected.dll", "dynamic", "-m", "*Made*"])?.exits(0)?;
+    let lacks_last = !run.stdout.contains("Made2999(");
+    run.says(&["collectible methods are left out"])?
+        .prints(&["Made7("])?
+        .require(lacks_last, "no last method")
+        .map(drop)
 }
 
 fn explaining_changes_no_code(sandbox: &Sandbox) -> Result<()> {

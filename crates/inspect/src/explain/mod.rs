@@ -110,11 +110,9 @@ impl Explainer {
         let (version, size) = findings.baselines.get(&shared_name).cloned().unzip();
         findings.life(method, name).versions.extend(version);
         let size = size.map(|size| format!(" of {} bytes", with_commas(size as u64))).unwrap_or_default();
-        let fate = if cilica_vm::may_optimize(method) {
-            ""
-        } else {
-            "; it is debug code or `NoOptimization`, and stays there"
-        };
+        let fate =
+            cilica_vm::reason_against_optimizing(method).map(|reason| format!("; it stays there, since {reason}"));
+        let fate = fate.unwrap_or_default();
         format!("starts in baseline code{size}{sharing}{fate}")
     }
 

@@ -120,11 +120,18 @@ impl State {
     }
 }
 
-/// Not debug code, nor `NoOptimization`.
-pub fn may_optimize(method: Method) -> bool {
-    method.impl_attributes() & method_impl::NO_OPTIMIZATION == 0
-        && (method.is_synthetic() || !method.module().is_debug())
-        && !crate::code::compile::lists_event_sources(method)
+pub(crate) fn may_optimize(method: Method) -> bool {
+    reason_against_optimizing(method).is_none()
+}
+
+pub fn reason_against_optimizing(method: Method) -> Option<&'static str> {
+    if method.impl_attributes() & method_impl::NO_OPTIMIZATION != 0 {
+        Some("it is marked `NoOptimization`")
+    } else if !method.is_synthetic() && method.module().is_debug() {
+        Some("it is debug code")
+    } else {
+        crate::code::compile::lists_event_sources(method).then_some("its first call makes the runtime's event sources")
+    }
 }
 
 impl Tiering {

@@ -60,6 +60,14 @@ static class Program
                 var action = method.CreateDelegate<Action>();
                 for (int i = 0; i < 20_000; i++) action();
                 break;
+            case "dynamic":
+                for (int i = 0; i < 3000; i++)
+                {
+                    var made = new DynamicMethod("Made" + i, null, null);
+                    made.GetILGenerator().Emit(OpCodes.Ret);
+                    made.CreateDelegate<Action>()();
+                }
+                break;
             case "throw":
                 Fail();
                 break;
