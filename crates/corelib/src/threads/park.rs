@@ -34,6 +34,8 @@ pub(crate) enum Woken {
     TimedOut,
     Interrupted,
     Aborted,
+    /// The thread's domain has ended.
+    Ended,
     /// The `SynchronizationContext` threw this.
     Failed(Handle),
 }
@@ -45,6 +47,10 @@ impl Woken {
             Self::Interrupted => Err(thread
                 .throw("System.Threading.ThreadInterruptedException", "Thread was interrupted from a waiting state.")),
             Self::Aborted => Err(thread.throw_abort()),
+            Self::Ended => {
+                thread.learns_it_must_leave();
+                Err(thread.throw_end())
+            }
             Self::Failed(exception) => Err(thread.throw_object(exception)),
             Self::Ready => Ok(true),
             Self::TimedOut => Ok(false),
@@ -91,7 +97,10 @@ impl Parker {
             if is_ready(thread) {
                 break Woken::Ready;
             }
-            if thread.runtime().is_closing() || is_interruptible && thread.is_abort_due(AbortPoint::Wait) {
+            if thread.runtime().is_closing() {
+                break Woken::Ended;
+            }
+            if is_interruptible && thread.is_abort_due(AbortPoint::Wait) {
                 break Woken::Aborted;
             }
             if is_interruptible && self.take_interruption() {

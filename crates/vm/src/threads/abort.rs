@@ -40,11 +40,6 @@ impl Mutator {
     }
 
     pub fn throw_abort(&mut self) -> Thrown {
-        // In a domain that has ended, making an exception could need another wait, which would be refused too.
-        if self.runtime().is_closing() {
-            self.learns_it_must_leave();
-            return self.throw_end();
-        }
         self.throw_default("System.Threading.ThreadAbortException")
     }
 
