@@ -184,22 +184,24 @@ impl<'a> Reader<'a> {
     }
 
     /// Every whole entry with its hash, in the order of the file.
-    pub fn entries(&self) -> impl Iterator<Item = (u32, Checked<'a>)> {
-        let tables = self.indexes.iter().filter_map(|&(start, slots)| self.get(start, 8 * (slots + OVERFLOW_SLOTS)));
-        let words =
-            |table: Cow<[u8]>| table.as_chunks().0.iter().map(|&slot| u64::from_le_bytes(slot)).collect::<Vec<_>>();
-        let mut slots: Vec<u64> = tables.flat_map(words).filter(|&slot| slot != 0).collect();
+    pub fn entries(&self) -> impl Iterator<Item = (u32, RawEntry<'a>)> {
+        let table = |&(start, slots): &(usize, usize)| self.mapped.get(start..)?.get(..8 * (slots + OVERFLOW_SLOTS));
+        let words = self.indexes.iter().filter_map(table).flat_map(|table| table.as_chunks().0);
+        let mut slots: Vec<u64> = words.map(|&slot| u64::from_le_bytes(slot)).filter(|&slot| slot != 0).collect();
         slots.sort_unstable_by_key(|&slot| slot as u32);
         slots.dedup();
-        slots.into_iter().filter_map(|slot| Some(((slot >> 32) as u32, self.entry(slot)?)))
+        slots.into_iter().filter_map(|slot| {
+            let rest = self.mapped.get(start_of(slot)..)?;
+            let bytes = rest.get(..stated_length(rest)?).filter(|bytes| self.is_whole(slot, bytes))?;
+            Some(((slot >> 32) as u32, parse(bytes)?))
+        })
     }
 
     fn entry(&self, slot: u64) -> Option<Checked<'a>> {
         const USUAL_BYTES: usize = 1536;
-        let start = slot as u32 as usize * ALIGNMENT;
+        let start = start_of(slot);
         let head = self.get(start, USUAL_BYTES)?;
-        let (&checksum, rest) = head.split_first_chunk()?;
-        let length = u32::from_le_bytes(*rest.first_chunk()?) as usize;
+        let length = stated_length(&head)?;
         let bytes = match head {
             Cow::Owned(mut bytes) if length <= bytes.len() => {
                 bytes.truncate(length);
@@ -207,9 +209,22 @@ impl<'a> Reader<'a> {
             }
             _ => self.get(start, length)?,
         };
-        let is_whole = xxh3_64_with_seed(bytes.get(8..)?, self.seed ^ slot) == u64::from_le_bytes(checksum);
-        is_whole.then(|| Checked { mapped: &self.mapped[start..][..bytes.len()], bytes })
+        self.is_whole(slot, &bytes).then(|| Checked { mapped: &self.mapped[start..][..bytes.len()], bytes })
     }
+
+    fn is_whole(&self, slot: u64, entry: &[u8]) -> bool {
+        let agrees = |(&checksum, rest)| xxh3_64_with_seed(rest, self.seed ^ slot) == u64::from_le_bytes(checksum);
+        entry.split_first_chunk().is_some_and(agrees)
+    }
+}
+
+fn start_of(slot: u64) -> usize {
+    slot as u32 as usize * ALIGNMENT
+}
+
+/// It follows the checksum.
+fn stated_length(entry: &[u8]) -> Option<usize> {
+    Some(u32::from_le_bytes(*entry.get(8..)?.first_chunk()?) as usize)
 }
 
 struct Output {
@@ -340,7 +355,7 @@ mod tests {
         });
         for bytes in flipped.chain((0..whole.len()).map(|length| whole[..length].to_vec())) {
             for (hash, entry) in open(&bytes, Flavor(1)).iter().flat_map(Reader::entries) {
-                assert!(ENTRIES.contains(&(hash, parse(&entry.bytes).unwrap())));
+                assert!(ENTRIES.contains(&(hash, entry)));
             }
         }
     }

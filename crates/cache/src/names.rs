@@ -100,9 +100,7 @@ impl NameWriter {
     }
 
     pub fn ty(&mut self, ty: Type) -> Option<()> {
-        // A recursive generic method can double its type arguments at each call.
-        const MOST_PARTS: u32 = 500;
-        ty.fits_in(&mut { MOST_PARTS }).then(|| self.small_type(ty))?
+        ty.has_short_name().then(|| self.small_type(ty))?
     }
 
     fn small_type(&mut self, ty: Type) -> Option<()> {

@@ -16,7 +16,6 @@ const VERSION: u32 = 1;
 const LARGEST_COUNT: u64 = 1 << 48;
 /// Deeper types have no name. A level takes two of the 128 that the JSON reader allows.
 const DEEPEST_TYPE: u32 = 32;
-const MOST_PARTS: u32 = 1000;
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
@@ -37,7 +36,7 @@ pub enum TypeName {
 
 impl TypeName {
     pub fn of(ty: Type) -> Option<Self> {
-        ty.fits_in(&mut { MOST_PARTS }).then(|| Self::within(ty, DEEPEST_TYPE))?
+        ty.has_short_name().then(|| Self::within(ty, DEEPEST_TYPE))?
     }
 
     fn within(ty: Type, levels: u32) -> Option<Self> {

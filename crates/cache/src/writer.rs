@@ -7,7 +7,7 @@ use cilica_types::{BoundReference, Module, TypeSystem};
 use hashbrown::{HashMap, HashSet};
 
 use crate::assemblies::{Home, Record, Reference, Table};
-use crate::format::{self, Checked, RawEntry, assembly_indexes};
+use crate::format::{self, RawEntry, assembly_indexes};
 use crate::identity::{content_hash, is_settled};
 use crate::{Flavor, Kind, NameWriter, Pack};
 
@@ -86,8 +86,7 @@ impl PackWriter {
             .iter()
             .map(|references| references.iter().map(move_reference).collect())
             .collect();
-        for (hash, Checked { mapped, .. }) in older.reader.entries() {
-            let Some(entry) = format::parse(mapped) else { continue };
+        for (hash, entry) in older.reader.entries() {
             let assemblies = pack_indexes(assembly_indexes(entry.assemblies).map(|index| moved[index]));
             if let (Some(assemblies), Some(references)) = (assemblies, &requirements[entry.requirement as usize]) {
                 let requirement = self.requirement(references);

@@ -134,7 +134,7 @@ impl Arena {
     /// A copy that is aligned for any value that the bytes may hold.
     pub fn aligned_bytes(&self, bytes: &[u8]) -> &'static [u8] {
         let place = self.place::<u128>(bytes.len()).cast::<u8>();
-        // SAFETY: the place is large enough, ours alone and never freed.
+        // SAFETY: the place is large enough, ours alone and lasts as long as the arena.
         unsafe {
             ptr::copy_nonoverlapping(bytes.as_ptr(), place.as_ptr(), bytes.len());
             NonNull::slice_from_raw_parts(place, bytes.len()).as_ref()

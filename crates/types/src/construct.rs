@@ -100,9 +100,10 @@ impl TypeSystem {
             _ => arguments.iter().copied().any(test),
         };
         let element_type = representation(kind, definition);
-        let references = match element_type {
-            ElementType::Class | ElementType::Vector | ElementType::Array => 1,
-            _ => arguments.iter().fold(0, |sum, it| it.0.auxiliary.traits.references.saturating_add(sum)),
+        let references = if represents_reference(element_type) {
+            1
+        } else {
+            arguments.iter().fold(0, |sum, it| it.0.auxiliary.traits.references.saturating_add(sum))
         };
         let traits = Traits {
             references,
@@ -127,6 +128,11 @@ impl TypeSystem {
         data.table.auxiliary.store(std::ptr::from_ref(&data.auxiliary).expose_provenance(), Relaxed);
         data
     }
+}
+
+#[inline]
+pub(crate) fn represents_reference(representation: ElementType) -> bool {
+    matches!(representation, ElementType::Class | ElementType::Vector | ElementType::Array)
 }
 
 fn representation(kind: TypeKind, definition: Option<&Definition>) -> ElementType {

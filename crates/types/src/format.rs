@@ -32,11 +32,18 @@ impl NameFormat {
 
 /// A few dozen instantiations can make a name that no memory holds.
 const MOST_TYPES_IN_NAME: u32 = 100_000;
+const MOST_TYPES_IN_SHORT_NAME: u32 = 1000;
 const DEEPEST_NAME: u32 = 2000;
 
 impl Type {
+    /// Whether it is small enough to be named in a file. A recursive generic method can double its type arguments at
+    /// each call.
+    pub fn has_short_name(self) -> bool {
+        self.fits_in(&mut { MOST_TYPES_IN_SHORT_NAME })
+    }
+
     /// Whether it is made of at most `room` types, each counted as often as it is mentioned. Takes those from `room`.
-    pub fn fits_in(self, room: &mut u32) -> bool {
+    fn fits_in(self, room: &mut u32) -> bool {
         self.fits_within(DEEPEST_NAME, room)
     }
 

@@ -9,6 +9,7 @@ use cilica_metadata::flags::type_def;
 use cilica_metadata::{ElementType, Table, Token};
 
 use crate::arguments::Arguments;
+use crate::construct::represents_reference;
 use crate::definition::Definition;
 use crate::intern::Interned;
 use crate::layout::Layout;
@@ -235,7 +236,7 @@ impl Type {
     /// A class, interface, array or stand-in.
     #[inline]
     pub fn is_reference_type(self) -> bool {
-        matches!(self.0.representation(), ElementType::Class | ElementType::Vector | ElementType::Array)
+        represents_reference(self.0.representation())
     }
 
     #[inline]

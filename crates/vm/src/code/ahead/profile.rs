@@ -12,8 +12,6 @@ use hashbrown::HashSet;
 const HEADER: &str = "cilica start-up profile 1\n";
 /// Bounds the nesting of types and the numbers of stand-ins, which a damaged file could make huge.
 const LIMIT: u32 = 64;
-/// A recursive generic method can double its type arguments at each call.
-const MOST_PARTS: u32 = 500;
 
 const NAMED: u32 = 0;
 const VECTOR: u32 = 1;
@@ -45,8 +43,7 @@ impl Encoder {
         if method.lifetime().is_collectible() || !method.has_body() || method.is_synthetic() {
             return None;
         }
-        let mut room = MOST_PARTS;
-        [method.owner()].iter().chain(method.type_arguments()).all(|ty| ty.fits_in(&mut room)).then_some(())?;
+        [method.owner()].iter().chain(method.type_arguments()).all(|ty| ty.has_short_name()).then_some(())?;
         self.ty(method.owner())?;
         self.words.push(method.token().0);
         self.types(method.type_arguments())
