@@ -22,8 +22,8 @@ struct Interned {
     /// Those whose addresses code may hold. The keys are the characters of the strings themselves.
     immovable: HashMap<&'static [u16], Literal>,
     /// Those that `String.Intern` was given. A pinned string would stay in the nursery for ever, so one
-    /// is pinned only if a literal turns out to equal it.
-    movable: HashTable<cilica_gc::Handle>,
+    /// is pinned only if a literal turns out to equal it. Each has its hash, so that growing the table visits no string.
+    movable: HashTable<(u64, cilica_gc::Handle)>,
 }
 
 impl InternTable {
@@ -38,7 +38,8 @@ impl Interned {
             return None;
         }
         let hash = self.immovable.hasher().hash_one(chars);
-        self.movable.find(hash, |&handle| target(thread, handle).chars() == chars).map(|&handle| target(thread, handle))
+        let is_equal = |&(own, handle): &(u64, _)| own == hash && target(thread, handle).chars() == chars;
+        self.movable.find(hash, is_equal).map(|&(_, handle)| target(thread, handle))
     }
 
     fn find<'gc>(&self, thread: &'gc Mutator, chars: &[u16]) -> Option<Obj<'gc>> {
@@ -47,7 +48,7 @@ impl Interned {
 }
 
 fn target(thread: &Mutator, handle: cilica_gc::Handle) -> Obj<'_> {
-    // SAFETY: the table's handles are strong, and never freed.
+    // SAFETY: the handles of movable strings are strong, and never freed.
     unsafe { Obj::from_address(thread, handle.target()) }.expect("an interned string")
 }
 
@@ -168,8 +169,8 @@ impl Mutator {
         table.find(self, string.chars()).unwrap_or_else(|| {
             // SAFETY: an `Obj` is alive, and no collection runs while one exists.
             let handle = unsafe { self.runtime().heap.new_handle(HandleKind::Strong, string.address()) };
-            let hash = |&handle: &cilica_gc::Handle| table.immovable.hasher().hash_one(target(self, handle).chars());
-            table.movable.insert_unique(hash(&handle), handle, hash);
+            let hash = table.immovable.hasher().hash_one(string.chars());
+            table.movable.insert_unique(hash, (hash, handle), |entry| entry.0);
             string
         })
     }
