@@ -1,14 +1,17 @@
-//! Method bodies, through the verifier, the importer and the baseline compiler.
+//! Method bodies, through the verifier, the importer and both compilers.
 
 use std::sync::LazyLock;
 
 use cilica_jit_api::baseline_code::BaselineOptions;
-use cilica_jit_env::{Env, Environment, Implementation, implementation, method_id};
+use cilica_jit_api::optimized_code::OptimizeRequest;
+use cilica_jit_api::slot_ir::{Body, Op, OpIndex};
+use cilica_jit_env::method_id;
 use cilica_metadata::{Image, Table, Token};
 use cilica_types::{Context, Method, Type};
 
 use crate::Seeds;
 use crate::system::{LIBRARY, with_system};
+use crate::unrun::Unrun;
 
 /// Assemblies that lend their tokens and signatures. Between them they have generics, pointers, spans and handlers.
 static HOSTS: LazyLock<[Vec<u8>; 3]> = LazyLock::new(|| {
@@ -27,7 +30,9 @@ pub fn il(bytes: &[u8]) -> bool {
         let method =
             module.resolve_method(Token::new(Table::MethodDef, row), Context::EMPTY).expect("a row that exists");
         cilica_verify::verify_method(method).iter().for_each(|finding| drop(finding.to_string()));
-        compile_instances(method)
+        let instances = compile_instances(method);
+        instances.iter().for_each(|(instance, body)| optimize(*instance, body));
+        !instances.is_empty()
     })
 }
 
@@ -56,17 +61,27 @@ pub fn bodies() -> Seeds {
     Ok(seeds.into_iter().filter(|seed| seed.len() < 2000 && il(seed)).collect())
 }
 
-/// Compiles a generic method both as shared code and over a value type. Tells whether any form compiled.
-pub fn compile_instances(method: Method) -> bool {
+/// Compiles a generic method both as shared code and over a value type. Gives the instances that compiled.
+pub fn compile_instances(method: Method) -> Vec<(Method, Body)> {
     let types = method.system();
-    let (environment, count) = (Environment::new(types), if method.contains_generic_parameters() { 2 } else { 1 });
+    let (process, count) = (Unrun::new(types), if method.contains_generic_parameters() { 2 } else { 1 });
     let compile = |argument: &Type| {
-        let instance = instantiate(method, *argument)?.shared_form();
-        let has_il = implementation(instance) == Implementation::Il;
-        let body = has_il.then(|| cilica_jit_import::import(&Env::new(&environment), method_id(instance)))?.ok()?;
-        Some(cilica_jit_baseline::compile(&body, BaselineOptions { count: true, instrument: true }))
+        let instance = instantiate(method, *argument)?;
+        let body = process.shared_body(instance)?;
+        cilica_jit_baseline::compile(&body, BaselineOptions { count: true, instrument: true });
+        Some((instance, body))
     };
-    [types.string(), types.int32()][..count].iter().filter_map(compile).count() != 0
+    [types.string(), types.int32()][..count].iter().filter_map(compile).collect()
+}
+
+/// From its entry, and from the head of its last loop.
+fn optimize(method: Method, body: &Body) {
+    let last_loop = body.ops.iter().rposition(|op| *op == Op::LoopHead { replaceable: true });
+    for replace_at in [None].into_iter().chain(last_loop.map(|index| Some(OpIndex(index as u32)))) {
+        let (process, method, detail) = (Unrun::new(method.system()), method_id(method), Default::default());
+        let request = OptimizeRequest { method, replace_at, speculate: true, stress_seed: None, detail };
+        drop(cilica_jit_optimize::optimize(&process, &request));
+    }
 }
 
 fn instantiate(mut method: Method, argument: Type) -> Option<Method> {

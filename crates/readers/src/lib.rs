@@ -7,6 +7,7 @@ mod protocols;
 mod stored;
 mod system;
 mod text;
+mod unrun;
 
 /// Inputs that are accepted.
 pub type Seeds = anyhow::Result<Vec<Vec<u8>>>;

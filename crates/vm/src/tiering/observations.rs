@@ -147,18 +147,7 @@ impl Observations for Process {
             return None;
         }
         let body = self.0.shared_body(method).filter(|_| self.0.objection_to(method).is_none())?;
-        let arguments = &method.originals();
-        let exact = |&symbol: &Symbol| {
-            Some(match self.0.environment.substitute(symbol, arguments).ok()? {
-                symbol @ Symbol::Constrained(ty, method) => self
-                    .0
-                    .environment
-                    .constrained_target(ids::ty(ty), ids::method(method))
-                    .map_or(symbol, |target| Symbol::Method(method_id(target))),
-                symbol => symbol,
-            })
-        };
-        Some(ExactBody { symbols: body.symbols.iter().map(exact).collect::<Option<_>>()?, body })
+        self.0.environment.exact_body(body, method)
     }
 
     fn profile(&self, method: MethodId) -> Option<Vec<u64>> {
@@ -183,16 +172,7 @@ impl Observations for Process {
     }
 
     fn type_traits(&self, ty: TypeId) -> Option<TypeTraits> {
-        let ty = ids::ty(ty);
-        let table = (!ty.is_type_desc()).then(|| ty.complete().ok())??;
-        let flags = table.flags.load(std::sync::atomic::Ordering::Relaxed);
-        Some(TypeTraits {
-            exact: ty.has_no_subtypes(),
-            is_interface: ty.is_interface(),
-            base_size: table.base_size.load(std::sync::atomic::Ordering::Relaxed),
-            component_size: if flags & method_table::flags::HAS_COMPONENT_SIZE == 0 { 0 } else { flags as u16 },
-            element: ty.element().map(type_id),
-        })
+        cilica_jit_env::type_traits(ids::ty(ty))
     }
 
     fn type_cache_hash(&self, key: u64) -> Option<u32> {

@@ -52,9 +52,10 @@ fn check_seed(cilica: &Path, prepare: &Path, original: &Path, folder: &Path, see
     let [assembly, listing, pdb] =
         ["dll", "il", "pdb"].map(|extension| folder.join("damaged").with_extension(extension));
     let tool = |name: &str, file: &Path| answers(runtime_command(cilica).arg(name).arg(file));
-    // One seed in eight goes to the text and the PDB, whose quick tests are in the assembler's crate.
-    fs::write(&assembly, fs::read(original)?)?;
+    let whole = fs::read(original)?;
+    // One seed in eight also goes to the text and the PDB, whose quick tests are in the assembler's crate.
     if seed.is_multiple_of(8) {
+        fs::write(&assembly, &whole)?;
         let text = tool("disasm", &assembly)?;
         fs::write(&listing, &text)?;
         answers(runtime_command(cilica).args(["asm", "--debug"]).arg(&listing))?;
@@ -62,11 +63,18 @@ fn check_seed(cilica: &Path, prepare: &Path, original: &Path, folder: &Path, see
         tool("disasm", &assembly)?;
         fs::write(&listing, damage_text(&text, seed))?;
         tool("asm", &listing)?;
-    } else {
-        fs::write(&assembly, damage_bytes(&fs::read(original)?, seed))?;
     }
+    fs::write(&assembly, damage_bytes(&whole, seed))?;
     tool("disasm", &assembly)?;
     tool("verify", &assembly)?;
+    // These two take far longer: one compiles the library as well, and the other every method in both tiers.
+    if seed % 10 == 2 {
+        tool("compile", &assembly)?;
+    } else if seed.is_multiple_of(3) {
+        let target = if seed.is_multiple_of(2) { "x64" } else { "arm64" };
+        let mut record = runtime_command(cilica);
+        answers(record.args(["jit", "record", "--target", target, "-o"]).arg(folder.join("recording")).arg(&assembly))?;
+    }
     let mode = if seed % 5 == 1 { Mode::OPTIMIZER } else { Mode::DEFAULT };
     answers(mode.command(cilica).arg(prepare).arg(&assembly)).map(drop)
 }
