@@ -1,10 +1,22 @@
 //! Does jobs at their usual size and at ten times that, beside stock .NET, to show what grows faster than its job.
 
-use crate::measure::TIME_LIMIT;
 use crate::{Options, toolchain};
 use anyhow::{Context, Result, ensure};
 use cilica_harness::{Build, Outcome, repository, runtime_command};
 use std::path::Path;
+use std::time::Duration;
+
+/// Some of the jobs take stock .NET minutes.
+const TIME_LIMIT: Duration = Duration::from_secs(30);
+
+#[derive(Debug)]
+struct TooSlow;
+
+impl std::fmt::Display for TooSlow {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.pad(&format!("over {} seconds", TIME_LIMIT.as_secs()))
+    }
+}
 
 pub fn run(options: &Options) -> Result<()> {
     let (compiler, cilica, runs) =
@@ -18,6 +30,7 @@ pub fn run(options: &Options) -> Result<()> {
             runtime_command(runtime).arg(&program).args(arguments).current_dir(&folder),
             TIME_LIMIT,
         )?;
+        ensure!(outcome.exit_code.is_some(), TooSlow);
         ensure!(outcome.exit_code == Some(0), "{arguments:?} failed on {}: {:.300}", runtime.display(), outcome.stderr);
         Ok(outcome)
     };
@@ -31,16 +44,23 @@ pub fn run(options: &Options) -> Result<()> {
         let sizes = [size.to_owned(), format!("{size}0")];
         sizes.iter().try_for_each(|size| run(&dotnet, &[name, size, "make"]).map(drop))?;
         print!("{name:24}{size:>8}");
-        for runtime in [&cilica, &dotnet] {
-            let (mut times, mut peaks) = ([f64::MAX; 2], [u64::MAX; 2]);
-            for index in (0..runs).flat_map(|_| 0..2) {
-                let outcome = run(runtime, &[name, &sizes[index]])?;
-                times[index] = times[index].min(outcome.stdout_text().trim().parse()?);
-                peaks[index] = peaks[index].min(outcome.peak_resident_bytes >> 20);
-            }
-            print!("{:10.1}{:9.1}{:6.1}x{:5}{:6}", times[0], times[1], times[1] / times[0], peaks[0], peaks[1]);
-        }
-        println!();
+        let on_cilica = growth(runs, |index| run(&cilica, &[name, &sizes[index]]))?;
+        let on_dotnet = growth(runs, |index| run(&dotnet, &[name, &sizes[index]]));
+        println!(
+            "{on_cilica}{}",
+            on_dotnet.or_else(|error| error.downcast::<TooSlow>().map(|it| format!("{it:>37}")))?
+        );
     }
     Ok(())
+}
+
+/// `run` is given 0 for the usual size, and 1 for ten times that.
+fn growth(runs: usize, run: impl Fn(usize) -> Result<Outcome>) -> Result<String> {
+    let (mut times, mut peaks) = ([f64::MAX; 2], [u64::MAX; 2]);
+    for index in (0..runs).flat_map(|_| 0..2) {
+        let outcome = run(index)?;
+        times[index] = times[index].min(outcome.stdout_text().trim().parse()?);
+        peaks[index] = peaks[index].min(outcome.peak_resident_bytes >> 20);
+    }
+    Ok(format!("{:10.1}{:9.1}{:6.1}x{:5}{:6}", times[0], times[1], times[1] / times[0], peaks[0], peaks[1]))
 }
