@@ -80,7 +80,7 @@ impl Heap {
         let state = &mut *self.state();
         self.gather_finalizable();
         let allocating_threads = state.retire_buffers();
-        let (verifying, poisoning) = (self.verifying.load(Relaxed), self.poisoning.load(Relaxed));
+        let (verifying, poisoning) = (self.verifying, self.poisoning);
         if verifying || poisoning {
             expect_sound("before", self.verify_roots(state, &roots));
         }
@@ -227,7 +227,7 @@ impl Heap {
         let islands = &pinned[..pinned.partition_point(|object| self.layout.is_young(object.reference()))];
         islands.iter().for_each(|object| object.header_word().set(object.header_word().get() & !PINNED));
         let islands = islands.iter().map(|object| object.extent()).collect();
-        state.young.reset(survivors, islands, self.poisoning.load(Relaxed));
+        state.young.reset(survivors, islands, self.poisoning);
         Survival { copied_bytes, aged_bytes, roots: root_count, stack_roots: StackRoots { pinned, interiors } }
     }
 

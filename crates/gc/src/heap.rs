@@ -33,8 +33,8 @@ pub struct Heap {
     pub(crate) layout: Layout,
     pub(crate) created: Instant,
     pub(crate) stressed: bool,
-    pub(crate) verifying: AtomicBool,
-    pub(crate) poisoning: AtomicBool,
+    pub(crate) verifying: bool,
+    pub(crate) poisoning: bool,
     pub(crate) marks_constantly: bool,
     pub(crate) threads: Option<usize>,
     /// The type of a large object until its memory is zero.
@@ -128,8 +128,8 @@ impl Heap {
             layout,
             created,
             stressed: config.stress.is_some(),
-            verifying: config.verify.into(),
-            poisoning: config.poison.into(),
+            verifying: config.verify,
+            poisoning: config.poison,
             marks_constantly: config.marks_constantly,
             threads: config.threads,
             placeholder: Box::new(MethodTable {
@@ -147,16 +147,6 @@ impl Heap {
             handle_table: Mutex::default(),
             _memory: memory,
         })
-    }
-
-    /// See [`Config::verify`].
-    pub fn set_verifying(&self, on: bool) {
-        self.verifying.store(on, Relaxed);
-    }
-
-    /// See [`Config::poison`].
-    pub fn set_poisoning(&self, on: bool) {
-        self.poisoning.store(on, Relaxed);
     }
 
     /// Changes the limit; `None` reads the machine's or the container's again. It cannot outgrow the address

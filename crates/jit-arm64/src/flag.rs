@@ -15,7 +15,6 @@ impl Code {
     pub const HS: Self = Self(2);
     pub const LO: Self = Self(3);
     pub const MI: Self = Self(4);
-    pub const PL: Self = Self(5);
     pub const VS: Self = Self(6);
     pub const HI: Self = Self(8);
     pub const LS: Self = Self(9);

@@ -106,10 +106,6 @@ impl Flow {
         self.loop_of[block].filter(|&id| self.loops[id].header == block)
     }
 
-    pub fn loop_depth(&self, block: Block) -> u32 {
-        self.loop_of[block].map_or(0, |id| self.loops[id].depth)
-    }
-
     /// Walks back from each header's latches, innermost header first.
     fn find_loops(&mut self) {
         let mut pending = Vec::new();

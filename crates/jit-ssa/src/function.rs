@@ -126,13 +126,6 @@ impl Function {
         value
     }
 
-    pub fn insert_before_terminator(&mut self, block: Block, instruction: Instruction) -> Value {
-        let value = self.values.push(instruction);
-        let instructions = &mut self[block].instructions;
-        instructions.insert(instructions.len() - 1, value);
-        value
-    }
-
     /// The one value for an operation that floats.
     pub fn floating(&mut self, op: Op, ty: Scalar) -> Value {
         let add = || self.values.push(Instruction::new(op, Some(ty), &[]));

@@ -65,15 +65,6 @@ impl Assembler {
         self.vex(packed(0x28), to, UNUSED, from.into(), 0);
     }
 
-    /// 128 bits, at any alignment.
-    pub fn load_vector(&mut self, to: Register, from: Mem) {
-        self.vex(packed(0x10), to, UNUSED, from.into(), 0);
-    }
-
-    pub fn store_vector(&mut self, to: Mem, from: Register) {
-        self.vex(packed(0x11), from, UNUSED, to.into(), 0);
-    }
-
     /// At any alignment. Native code is slow after a long one until [`Self::zero_upper_lanes`].
     pub(crate) fn load_whole(&mut self, length: Length, to: Register, from: Rm) {
         self.move_whole(if matches!(from, Rm::Register(_)) { 0x28 } else { 0x10 }, length, to, from);

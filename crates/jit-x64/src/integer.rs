@@ -168,11 +168,6 @@ impl Assembler {
         self.with_immediate(width, 0xF7, 0, left.into(), mask);
     }
 
-    /// Sets the carry to a bit of `bits`; the bit's number is taken modulo the width.
-    pub fn bit_test(&mut self, width: Width, bits: Register, number: Register) {
-        self.paired(width, 0x0FA3, number, bits.into());
-    }
-
     pub fn bit_set(&mut self, width: Width, bits: Register, number: u8) {
         self.extended(width, 0x0FBA, 5, bits.into(), 1);
         self.put(number.into(), 1);
@@ -192,11 +187,6 @@ impl Assembler {
         let (opcode, bytes) = if i8::try_from(by).is_ok() { (0x6B, 1) } else { (0x69, 4) };
         self.legacy(width, 0, opcode, to.0, from.into(), bytes);
         self.put(by as u64, bytes);
-    }
-
-    /// `mulx`: the unsigned product of `rdx` and `by`. If both halves name one register, it gets the high one.
-    pub fn multiply_wide(&mut self, width: Width, high: Register, low: Register, by: impl Into<Rm>) {
-        self.vex(Vex::new(Prefix::PF2, Map::M0F38, 0xF6).sized(width), high, low, by.into(), 0);
     }
 
     /// `cdq` or `cqo`.
@@ -317,25 +307,6 @@ impl Assembler {
     /// `int3`.
     pub fn breakpoint(&mut self) {
         self.put(0xCC, 1);
-    }
-
-    /// `rep movs`: `rcx` elements from `rsi` to `rdi`.
-    pub fn repeat_move(&mut self, width: Width) {
-        self.repeated(width, 0xA5);
-    }
-
-    /// `rep stos`: `rcx` copies of `rax` to `rdi`.
-    pub fn repeat_store(&mut self, width: Width) {
-        self.repeated(width, 0xAB);
-    }
-
-    fn repeated(&mut self, width: Width, opcode: u8) {
-        match width {
-            W8 => self.data(&[0xF3, opcode - 1]),
-            W16 => self.data(&[0x66, 0xF3, opcode]),
-            W32 => self.data(&[0xF3, opcode]),
-            W64 => self.data(&[0xF3, 0x48, opcode]),
-        }
     }
 
     fn with_immediate(&mut self, width: Width, opcode: u16, extension: u8, rm: Rm, value: i32) {

@@ -57,7 +57,7 @@ fn every_address_form() {
             {
                 let mem = Mem::indexed(base, index, scale, offset);
                 check!(store(W16, mem, Register::R9), "mov [{b}+{i}{s}{d}], r9w");
-                check!(load_vector(Register::xmm(9), mem), "vmovups xmm9, [{b}+{i}{s}{d}]");
+                check!(load_scalar(Scalar::V128, Register::xmm(9), mem), "vmovups xmm9, [{b}+{i}{s}{d}]");
                 check!(lea(W64, RAX, Mem::scaled(index, 4, offset)), "lea rax, [{i}*4{d}]");
             }
         }
@@ -119,11 +119,9 @@ fn integer_forms_of_32_and_64_bits() {
         }
         check!(sign_extend(W64, first, W32, second), "movsxd {}, {}", name(first, W64), name(second, W32));
         check!(multiply(width, first, second), "imul {a}, {b}");
-        check!(multiply_wide(width, first, second, Register::R12), "mulx {a}, {b}, {c}");
         check!(and_not(width, first, second, Register::R12), "andn {a}, {b}, {c}");
         check!(reset_lowest_bit(width, first, second), "blsr {a}, {b}");
         check!(rotate_right(width, first, second, 3), "rorx {a}, {b}, 3");
-        check!(bit_test(width, first, second), "bt {a}, {b}");
         check!(bit_set(width, first, 9), "bts {a}, 9");
         check!(byte_swap(width, first), "bswap {a}");
         if first != second {
@@ -160,10 +158,6 @@ fn other_integer_forms() {
             check!(move_if(flag, W64, register, RAX), "cmov{suffix} {whole}, rax");
         }
     }
-    for (width, suffix) in WIDTHS.into_iter().zip("bwdq".chars()) {
-        check!(repeat_move(width), "rep movs{suffix} [rdi], [rsi]");
-        check!(repeat_store(width), "rep stos{suffix} [rdi]");
-    }
     check!(sign_extend_into_rdx(W32), "cdq");
     check!(sign_extend_into_rdx(W64), "cqo");
     check!(fence(), "lock or dword ptr [rsp], 0");
@@ -182,7 +176,6 @@ fn float_forms() {
         let (x, y) = (Register::xmm(first.0), Register::xmm(second.0));
         let (a, b) = (format!("xmm{}", first.0), format!("xmm{}", second.0));
         check!(move_vector(x, y), "vmovaps {a}, {b}");
-        check!(store_vector(mem, x), "vmovups {m}, {a}");
         check!(load_scalar(Scalar::V256, x, mem), "vmovups ymm{}, {m}", first.0);
         check!(load_scalar(Scalar::V512, x, mem), "vmovups zmm{}, {m}", first.0);
         check!(store_scalar(Scalar::V256, mem, x), "vmovups {m}, ymm{}", first.0);

@@ -4,8 +4,6 @@
 pub mod image {
     pub const IL_ONLY: u32 = 0x000001;
     pub const REQUIRES_32_BIT: u32 = 0x000002;
-    pub const STRONG_NAME_SIGNED: u32 = 0x000008;
-    pub const NATIVE_ENTRY_POINT: u32 = 0x000010;
     pub const PREFERS_32_BIT: u32 = 0x020000;
 }
 
@@ -23,7 +21,6 @@ pub mod type_def {
     pub const NESTED_PUBLIC: u32 = 0x000002;
     pub const NESTED_PRIVATE: u32 = 0x000003;
     pub const NESTED_FAMILY: u32 = 0x000004;
-    pub const NESTED_ASSEMBLY: u32 = 0x000005;
     pub const NESTED_FAMILY_AND_ASSEMBLY: u32 = 0x000006;
     pub const NESTED_FAMILY_OR_ASSEMBLY: u32 = 0x000007;
     pub const LAYOUT_MASK: u32 = 0x000018;
@@ -40,10 +37,8 @@ pub mod type_def {
     pub const STRING_FORMAT_MASK: u32 = 0x030000;
     pub const ANSI: u32 = 0x000000;
     pub const UNICODE: u32 = 0x010000;
-    pub const AUTO_CHAR: u32 = 0x020000;
     pub const HAS_SECURITY: u32 = 0x040000;
     pub const BEFORE_FIELD_INIT: u32 = 0x100000;
-    pub const FORWARDER: u32 = 0x200000;
 }
 
 /// The accessibility of a field or method.
@@ -74,13 +69,11 @@ pub mod field {
 
 /// `MethodAttributes`.
 pub mod method {
-    pub const UNMANAGED_EXPORT: u16 = 0x0008;
     pub const STATIC: u16 = 0x0010;
     pub const FINAL: u16 = 0x0020;
     pub const VIRTUAL: u16 = 0x0040;
     pub const HIDE_BY_SIG: u16 = 0x0080;
     pub const NEW_SLOT: u16 = 0x0100;
-    pub const STRICT: u16 = 0x0200;
     pub const ABSTRACT: u16 = 0x0400;
     pub const SPECIAL_NAME: u16 = 0x0800;
     pub const RUNTIME_SPECIAL_NAME: u16 = 0x1000;
@@ -97,14 +90,12 @@ pub mod method_impl {
     pub const RUNTIME: u16 = 0x0003;
     pub const UNMANAGED: u16 = 0x0004;
     pub const NO_INLINING: u16 = 0x0008;
-    pub const FORWARD_REF: u16 = 0x0010;
     pub const SYNCHRONIZED: u16 = 0x0020;
     pub const NO_OPTIMIZATION: u16 = 0x0040;
     pub const PRESERVE_SIG: u16 = 0x0080;
     pub const AGGRESSIVE_INLINING: u16 = 0x0100;
     pub const AGGRESSIVE_OPTIMIZATION: u16 = 0x0200;
     pub const INTERNAL_CALL: u16 = 0x1000;
-    pub const ASYNC: u16 = 0x2000;
 }
 
 /// `ParamAttributes`.
@@ -132,23 +123,14 @@ pub mod semantics {
     pub const SETTER: u16 = 0x0001;
     pub const GETTER: u16 = 0x0002;
     pub const OTHER: u16 = 0x0004;
-    pub const ADD_ON: u16 = 0x0008;
-    pub const REMOVE_ON: u16 = 0x0010;
-    pub const FIRE: u16 = 0x0020;
 }
 
 /// `PInvokeAttributes`.
 pub mod pinvoke {
     pub const NO_MANGLE: u16 = 0x0001;
     pub const CHAR_SET_MASK: u16 = 0x0006;
-    pub const CHAR_SET_ANSI: u16 = 0x0002;
     pub const CHAR_SET_UNICODE: u16 = 0x0004;
-    pub const CHAR_SET_AUTO: u16 = 0x0006;
     pub const SUPPORTS_LAST_ERROR: u16 = 0x0040;
     pub const CONVENTION_MASK: u16 = 0x0700;
-    pub const CONVENTION_PLATFORM: u16 = 0x0100;
-    pub const CONVENTION_CDECL: u16 = 0x0200;
-    pub const CONVENTION_STDCALL: u16 = 0x0300;
-    pub const CONVENTION_THISCALL: u16 = 0x0400;
     pub const CONVENTION_FASTCALL: u16 = 0x0500;
 }

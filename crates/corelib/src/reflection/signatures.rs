@@ -150,7 +150,7 @@ fn modifiers(
     let object = this.obj(thread);
     let (start, length) =
         (object.get::<usize>(offset_in(object, "_sig")), object.get::<u32>(offset_in(object, "_csig")));
-    // SAFETY: `initialize` stored a blob of metadata, which is never freed, and null or a method handle.
+    // SAFETY: `initialize` stored a blob of metadata, which the object's type keeps loaded, and null or a method handle.
     let (signature, method) = unsafe {
         let method = Some(object.get::<usize>(offset_in(object, "_pMethod"))).filter(|&raw| raw != 0);
         (std::slice::from_raw_parts(start as *const u8, length as usize), method.map(|raw| Method::from_raw(raw)))

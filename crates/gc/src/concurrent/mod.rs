@@ -199,7 +199,7 @@ impl Heap {
     /// Some tens of microseconds of sweeping or trimming, which need the lock but no pause.
     fn tidy(&self, state: &mut State) {
         match state.cycle.phase {
-            Phase::Sweeping if state.old.sweep_some(self.poisoning.load(Relaxed)) => {
+            Phase::Sweeping if state.old.sweep_some(self.poisoning) => {
                 let (marked, grown) = state.cycle.marked;
                 let large = state.old.large.take_tally();
                 state.policy.after_cycle(

@@ -79,6 +79,7 @@ impl Mutator {
     /// Calls a method that returns a reference.
     pub fn call_for_object(&mut self, method: Method, arguments: &[Value]) -> Result<Handle, Thrown> {
         let result = self.call(method, arguments)?;
+        debug_assert!(method.signature().is_ok_and(|signature| signature.ret.is_reference_type()));
         // SAFETY: the method has just returned it.
         Ok(unsafe { self.root_address(result.word()) })
     }

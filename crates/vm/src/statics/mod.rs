@@ -96,15 +96,20 @@ impl Mutator {
         Ok(first)
     }
 
+    fn static_reference_address(&mut self, field: Field) -> Result<usize, Thrown> {
+        debug_assert!(field.field_type().is_ok_and(|ty| ty.is_reference_type()));
+        self.static_address(field)
+    }
+
     pub fn static_reference(&mut self, field: Field) -> Result<crate::Handle, Thrown> {
-        let address = self.static_address(field)?;
-        // SAFETY: the caller names a field of reference type.
+        let address = self.static_reference_address(field)?;
+        // SAFETY: the callers name fields of CoreLib that hold references.
         Ok(unsafe { self.root_address(crate::memory::read(address)) })
     }
 
     pub fn set_static_reference(&mut self, field: Field, value: crate::Handle) -> Result<(), Thrown> {
-        let address = self.static_address(field)?;
-        // SAFETY: the caller names a field of reference type.
+        let address = self.static_reference_address(field)?;
+        // SAFETY: the callers name fields of CoreLib that hold references.
         unsafe { self.runtime().heap.store_reference(&self.context.heap, address, value.bits()) };
         Ok(())
     }
