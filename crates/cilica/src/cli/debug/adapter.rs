@@ -189,16 +189,18 @@ impl Adapter {
                 return;
             }
             News::Exited(code) => self.exit_code = Some(code),
-            News::ConnectionClosed => {
-                self.to_program = None;
-                for request in self.pending.drain(..) {
-                    let fate =
-                        if request.name == "launch" { "did not start; its output says why" } else { "has ended" };
-                    self.client.send(request.response(Err(format!("the program {fate}"))));
-                }
-            }
+            News::ConnectionClosed => self.to_program = None,
         }
-        if self.to_program.is_none() && self.has_child == self.exit_code.is_some() && !self.has_terminated {
+        if self.to_program.is_some() {
+            return;
+        }
+        let has_ended = self.has_child == self.exit_code.is_some();
+        // A program that cannot start closes the connection before it prints why.
+        for request in self.pending.extract_if(.., |request| has_ended || request.name != "launch") {
+            let fate = if request.name == "launch" { "did not start; its output says why" } else { "has ended" };
+            self.client.send(request.response(Err(format!("the program {fate}"))));
+        }
+        if has_ended && !self.has_terminated {
             self.exit_code.into_iter().for_each(|code| self.client.send(event("exited", json!({"exitCode": code}))));
             self.client.send(event("terminated", json!({})));
             self.has_terminated = true;
