@@ -26,7 +26,7 @@ const MOST_ZEROED_IN_PLACE: usize = 128 << 10;
 pub enum Placement {
     /// In the nursery, unless it is large.
     Movable,
-    /// Movable, and given even beyond the limit: for the few objects that entering a handler may need.
+    /// Movable, and given even beyond the limit: for the few objects that the runtime needs in a full heap.
     Urgent,
     /// Old, and never moved.
     Pinned,
@@ -134,7 +134,7 @@ impl Heap {
         let earlier = refusal.take().filter(|refusal| refusal.remedy.is_some());
         *refusal = state.refuse(size, is_young, earlier);
         let may_exceed_limit = matches!(placement, Placement::Urgent | Placement::Immortal);
-        refusal.take_if(|refusal| may_exceed_limit && refusal.cause == Cause::Limit);
+        let exceeds_limit = refusal.take_if(|refusal| may_exceed_limit && refusal.cause == Cause::Limit).is_some();
         if refusal.is_some() {
             return None;
         }
@@ -150,7 +150,8 @@ impl Heap {
         if is_young && size <= mutator.room() {
             return Some(initialize(advance_cursor()));
         }
-        let has_own_buffer = size > MAX_INLINE_ALLOCATION as usize;
+        // The rest of a shared buffer would let any allocation go beyond the limit.
+        let has_own_buffer = exceeds_limit || size > MAX_INLINE_ALLOCATION as usize;
         if is_young && let Some(buffer) = state.young.take(size, if has_own_buffer { size } else { BUFFER_SIZE }) {
             let start = if has_own_buffer {
                 state.eden_bytes += size;

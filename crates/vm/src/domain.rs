@@ -171,7 +171,7 @@ impl Mutator {
     /// What Rust code gets, and passes on, once the thread [must leave](Self::must_leave).
     #[cold]
     pub fn throw_end(&mut self) -> Thrown {
-        self.throw_out_of_memory()
+        self.throw_spare_out_of_memory()
     }
 
     /// Lets this one thread run managed code in a domain that has ended, to release what it holds. It cannot wait.

@@ -28,15 +28,18 @@ static class Program
         Console.WriteLine($"pinned {Exhausts(Pinned)}");
         Console.WriteLine($"doubling {Exhausts(Doubling)}");
 
+        // Once the threads go, nothing may allocate but what catches the exception.
         int exhausted = 0;
-        var gate = new Barrier(3);
+        bool go = false;
+        Action fill = () => Arrays(3000);
         var threads = Enumerable.Range(0, 3).Select(_ => new Thread(() =>
         {
-            gate.SignalAndWait();
-            if (Exhausts(() => Arrays(3000))) Interlocked.Increment(ref exhausted);
-        })).ToList();
-        threads.ForEach(thread => thread.Start());
-        threads.ForEach(thread => thread.Join());
+            while (!Volatile.Read(ref go)) Thread.Sleep(1);
+            if (Exhausts(fill)) Interlocked.Increment(ref exhausted);
+        })).ToArray();
+        foreach (var thread in threads) thread.Start();
+        Volatile.Write(ref go, true);
+        foreach (var thread in threads) thread.Join();
         Console.WriteLine($"threads {exhausted}");
 
         // Garbage alone must never exhaust it, even beside live data that takes most of the room.

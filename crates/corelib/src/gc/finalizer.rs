@@ -70,6 +70,11 @@ fn request_pass(thread: &Mutator) -> u64 {
 fn run(thread: &mut Mutator) {
     let finalizer = finalizer(thread);
     let run_finalizers = thread.runtime().core_method("System.GC", "RunFinalizers", 0);
+    // The collection that starts this thread may be one that found the heap full.
+    let current_thread = thread.runtime().core_method("System.Threading.Thread", "get_CurrentThread", 0);
+    if thread.beyond_heap_limit(|thread| thread.call_thread_root(current_thread, &[])).is_err() {
+        return;
+    }
     loop {
         let is_requested = |_: &Mutator| finalizer.requests.load(SeqCst) > finalizer.answers.load(SeqCst);
         finalizer.requested.wait_regardless(thread, is_requested);

@@ -9,6 +9,7 @@ use std::io::Write;
 use std::sync::OnceLock;
 
 use cilica_abi::thread::Trap;
+use cilica_gc::Placement;
 use cilica_types::{LoadError, LoadErrorKind, Type};
 
 use crate::object::{Handle, Immovable, Null, Reference};
@@ -130,18 +131,34 @@ impl Mutator {
         self.throw("System.InvalidCastException", &format!("Unable to cast object of type '{from}' to type '{to}'."))
     }
 
-    /// Sets aside an `OutOfMemoryException`. It has no message of its own, so CoreLib supplies one.
-    pub fn reserve_out_of_memory(&mut self) -> Result<(), Thrown> {
+    /// No constructor runs, so it has no message of its own, and CoreLib supplies one.
+    fn new_out_of_memory(&mut self, placement: Placement) -> Result<Handle, Thrown> {
         const E_OUTOFMEMORY: u32 = 0x8007_000E;
         let runtime = self.runtime();
-        let spare =
-            self.allocate_immovable(runtime.core_type("System.OutOfMemoryException"), 0, runtime.types.permanent())?;
-        spare.obj(self).set(runtime.core_field_offset("System.Exception", "_HResult"), E_OUTOFMEMORY);
-        let _ = runtime.extension::<SpareOutOfMemory>().0.set(spare);
+        let exception = self.allocate_in(runtime.core_type("System.OutOfMemoryException"), 0, placement)?;
+        exception.obj(self).set(runtime.core_field_offset("System.Exception", "_HResult"), E_OUTOFMEMORY);
+        Ok(exception)
+    }
+
+    pub fn reserve_out_of_memory(&mut self) -> Result<(), Thrown> {
+        let spare = self.new_out_of_memory(Placement::Immortal)?;
+        // SAFETY: an immortal object neither moves nor dies.
+        let spare = unsafe { Immovable::from_address(spare.bits()) }.expect("a new object");
+        let _ = self.runtime().extension::<SpareOutOfMemory>().0.set(spare);
         Ok(())
     }
 
+    #[cold]
     pub fn throw_out_of_memory(&mut self) -> Thrown {
+        if self.may_exceed_heap_limit.get() {
+            return self.throw_spare_out_of_memory();
+        }
+        let made = self.beyond_heap_limit(|thread| thread.new_out_of_memory(Placement::Movable));
+        made.map_or_else(|thrown| thrown, |exception| self.throw_object(exception))
+    }
+
+    /// Allocates nothing. All threads share the exception, and so its trace.
+    pub(crate) fn throw_spare_out_of_memory(&mut self) -> Thrown {
         let Some(&spare) = self.runtime().extension::<SpareOutOfMemory>().0.get() else {
             fatal(format_args!("Out of memory."));
         };

@@ -36,6 +36,7 @@ pub(super) struct ExceptionClass {
     pub ty: Type,
     /// Of what is thrown but is no exception.
     pub wrapper: Type,
+    pub out_of_memory: Type,
     trace: usize,
     trace_text: usize,
     word: Type,
@@ -49,6 +50,7 @@ impl Runtime {
         self.extension::<Known>().0.get_or_init(|| ExceptionClass {
             ty: self.core_type("System.Exception"),
             wrapper: self.core_type("System.Runtime.CompilerServices.RuntimeWrappedException"),
+            out_of_memory: self.core_type("System.OutOfMemoryException"),
             trace: self.core_field_offset("System.Exception", "_stackTrace"),
             trace_text: self.core_field_offset("System.Exception", "_stackTraceString"),
             word: self.core_type("System.Int64"),
@@ -154,7 +156,9 @@ impl Mutator {
         if frames.is_empty() && !after_earlier_throw {
             return;
         }
-        if let Err(thrown) = self.append_frames(exception, frames, after_earlier_throw) {
+        let append = |thread: &mut Self| thread.append_frames(exception, frames, after_earlier_throw);
+        let is_out_of_memory = exception.obj(self).ty() == self.runtime().exception_class().out_of_memory;
+        if let Err(thrown) = if is_out_of_memory { self.beyond_heap_limit(append) } else { append(self) } {
             self.catch(thrown);
         }
         frames.clear();

@@ -339,7 +339,7 @@ impl Mutator {
     pub fn describe_exception(&mut self, exception: Handle) -> String {
         let to_string = self.runtime().core_method("System.Object", "ToString", 0);
         let text = self
-            .call_virtual_for_object(to_string, exception)
+            .beyond_heap_limit(|thread| thread.call_virtual_for_object(to_string, exception))
             .ok()
             .and_then(|text| text.get(self))
             .map(crate::Obj::text);

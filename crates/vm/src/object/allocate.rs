@@ -75,6 +75,14 @@ impl Mutator {
         Ok(array)
     }
 
+    /// Does a small job that must succeed in a full heap: the limit refuses none of its movable objects.
+    pub fn beyond_heap_limit<R>(&mut self, job: impl FnOnce(&mut Self) -> R) -> R {
+        let before = self.may_exceed_heap_limit.replace(true);
+        let result = job(self);
+        self.may_exceed_heap_limit.set(before);
+        result
+    }
+
     /// The new object's address, good until the next collection.
     pub(crate) fn allocate_prepared(
         &mut self,
@@ -86,6 +94,8 @@ impl Mutator {
         if length as usize > MAX_STRING_LENGTH {
             self.check_length(handle, length)?;
         }
+        let is_urgent = placement == Placement::Movable && self.may_exceed_heap_limit.get();
+        let placement = if is_urgent { Placement::Urgent } else { placement };
         loop {
             let context = &raw const self.context.heap;
             let cursor = self.context.heap.cursor.load(Ordering::Relaxed);

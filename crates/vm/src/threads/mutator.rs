@@ -32,6 +32,8 @@ pub struct Mutator {
     pub(crate) pending: Cell<usize>,
     /// The next throw keeps the exception's trace: `ExceptionDispatchInfo` is throwing it again.
     pub(crate) keep_next_trace: Cell<bool>,
+    /// It is inside [`Self::beyond_heap_limit`].
+    pub(crate) may_exceed_heap_limit: Cell<bool>,
     pub(crate) stack_limit: usize,
     pub os_thread_id: u32,
     /// Words of stack memory that managed code has asked to have reported: (start, count, kind).
@@ -80,6 +82,7 @@ impl Runtime {
             handles: HandleStack::default(),
             pending: Cell::new(0),
             keep_next_trace: Cell::new(false),
+            may_exceed_heap_limit: Cell::new(false),
             stack_limit: stack_bounds::lowest_address(),
             os_thread_id: crate::tracing::os_thread_id(),
             registered: RefCell::default(),
