@@ -56,6 +56,10 @@ impl Type {
         } else {
             Some(self.through_slot(declared)?)
         };
+        if found.is_some_and(|found| found.is_static() != declared.is_static()) {
+            let reason = format_args!(" because only one of '{}' and its implementation is static", declared.name());
+            return Err(self.error(reason));
+        }
         let arguments = declared.given_arguments();
         found.map(|method| if arguments.is_empty() { Ok(method) } else { method.instantiate(arguments) }).transpose()
     }

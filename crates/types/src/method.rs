@@ -283,7 +283,7 @@ impl Method {
         self.metadata_row().map_or(&[], |row| row.signature())
     }
 
-    fn header(self) -> Option<MethodHeader> {
+    pub(crate) fn header(self) -> Option<MethodHeader> {
         Blob::new(self.signature_blob()).method_header().ok()
     }
 
@@ -334,6 +334,7 @@ impl Method {
     #[inline]
     pub fn signature(self) -> Result<&'static Signature> {
         self.0.signature.get_or_load(|| {
+            self.validate_receiver()?;
             let signature = match self.array_method() {
                 Some(method) => method.signature(self.owner())?,
                 _ => SignatureReader::new(self.module(), self.context(), self.signature_blob()).read_method()?,

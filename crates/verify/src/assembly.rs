@@ -132,12 +132,6 @@ fn method_problem(own: Method) -> Option<&'static str> {
         () if own.attributes() & method::FINAL != 0 && !own.is_virtual() && !own.is_static() => {
             Some("a final method must be virtual")
         }
-        () if own
-            .signature()
-            .is_ok_and(|signature| (signature.has_this || signature.explicit_this) == own.is_static()) =>
-        {
-            Some("the signature and the flags disagree on whether the method is static")
-        }
         () if own.name() == ".ctor" && (own.is_static() || own.is_virtual()) => {
             Some("an instance constructor is static or virtual")
         }
