@@ -119,13 +119,15 @@ fn unloading_gives_everything_back() -> Result<()> {
         (0..count).try_for_each(|_| run(builder.clone()).map(drop))?;
         // The last threads are still on their way out.
         std::thread::sleep(Duration::from_millis(200));
-        let entries = |folder| std::fs::read_dir(folder).map(Iterator::count);
+        let mut open: Vec<_> = std::fs::read_dir("/proc/self/fd")?
+            .map(|entry| std::fs::read_link(entry?.path()))
+            .collect::<Result<_, _>>()?;
+        open.sort();
         let maps = std::fs::read_to_string("/proc/self/maps")?;
         let is_a_domains = |line: &&str| [".dll", ".cilica-code", "(deleted)"].iter().any(|end| line.ends_with(end));
         // SAFETY: the call has no preconditions.
         let allocated = unsafe { libc::mallinfo2() };
-        let counts =
-            (entries("/proc/self/fd")?, entries("/proc/self/task")?, maps.lines().filter(is_a_domains).count());
+        let counts = (open, std::fs::read_dir("/proc/self/task")?.count(), maps.lines().filter(is_a_domains).count());
         anyhow::Ok((counts, allocated.uordblks + allocated.hblkhd))
     };
     let ((before, bytes_before), (after, bytes_after)) = (held_after(4)?, held_after(20)?);

@@ -1,6 +1,7 @@
 //! What stands between a domain and `libSystem.Native`, which takes the process for one program.
 
 use std::ffi::c_int;
+use std::mem::MaybeUninit;
 use std::os::fd::AsRawFd;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError, RwLock};
@@ -36,6 +37,9 @@ stand_ins! {
     SetDelayedSigChildConsoleConfigurationHandler =>
         register::<{ Function::SetDelayedSigChildConsoleConfigurationHandler as usize }>,
     DisablePosixSignalHandling => keep_handling,
+    Socket => create_socket::<{ Function::Socket as usize }>,
+    Accept => create_socket::<{ Function::Accept as usize }>,
+    Open => open,
     CreateSocketEventPort => create_port,
     CreateSocketEventBuffer => create_buffer,
     LowLevelMonitor_Create => create_monitor,
@@ -52,29 +56,47 @@ struct Shim {
 #[derive(Default)]
 struct Owned {
     descriptors: Vec<c_int>,
+    /// The socket last made under each descriptor. Its `SafeHandle` cannot close it if that needs a lock which a
+    /// thread has taken with it.
+    sockets: hashbrown::HashMap<c_int, Inode>,
     /// From `malloc`.
     memory: hashbrown::HashSet<usize>,
 }
 
+/// With its device. No two sockets have the same.
+type Inode = (libc::dev_t, libc::ino_t);
+
+fn inode_of(descriptor: c_int) -> Option<Inode> {
+    let mut status = MaybeUninit::uninit();
+    // SAFETY: the call takes any number, and fills the record if it succeeds.
+    let status = unsafe { (libc::fstat(descriptor, status.as_mut_ptr()) == 0).then(|| status.assume_init()) }?;
+    Some((status.st_dev, status.st_ino))
+}
+
 /// These functions are only ever called by a P/Invoke, on a thread of its runtime.
+fn calling_thread<'call>() -> &'call Mutator {
+    // SAFETY: the current thread's mutator outlives the call.
+    unsafe { Mutator::current().expect("a managed thread").as_ref() }
+}
+
 fn caller() -> &'static Runtime {
-    // SAFETY: the current thread's mutator is alive.
-    unsafe { Mutator::current().expect("a managed thread").as_ref() }.runtime()
+    calling_thread().runtime()
 }
 
 fn owned(runtime: &Runtime) -> MutexGuard<'_, Owned> {
     runtime.extension::<Shim>().owned.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Each takes at most two integers, and returns at most one.
-type Native = unsafe extern "C" fn(usize, usize) -> usize;
-
+/// Calls a function of the shim, which takes at most four integers and returns at most one.
+///
 /// # Safety
 /// The arguments are those that the function takes.
-unsafe fn call_original(function: usize, first: usize, second: usize) -> usize {
+unsafe fn call_original(function: usize, arguments: &[usize]) -> usize {
+    type Native = unsafe extern "C" fn(usize, usize, usize, usize) -> usize;
     let address = caller().extension::<Shim>().originals[function].load(Relaxed);
+    let [first, second, third, fourth] = std::array::from_fn(|index| arguments.get(index).copied().unwrap_or(0));
     // SAFETY: `stand_in` stored the shim's function before anything could call its stand-in.
-    unsafe { std::mem::transmute::<usize, Native>(address)(first, second) }
+    unsafe { std::mem::transmute::<usize, Native>(address)(first, second, third, fourth) }
 }
 
 /// The console opens its streams by duplicating the first three descriptors.
@@ -84,25 +106,28 @@ fn own_stream(descriptor: usize) -> Option<usize> {
 
 extern "C" fn duplicate(descriptor: usize) -> usize {
     // SAFETY: it takes any number.
-    unsafe { call_original(Function::Dup as usize, own_stream(descriptor).unwrap_or(descriptor), 0) }
+    unsafe { call_original(Function::Dup as usize, &[own_stream(descriptor).unwrap_or(descriptor)]) }
 }
 
 /// The shim's terminal is the process's, so a domain's own streams always count as redirected.
 extern "C" fn is_terminal(descriptor: usize) -> usize {
     // SAFETY: it takes any number.
-    own_stream(descriptor).map_or_else(|| unsafe { call_original(Function::IsATty as usize, descriptor, 0) }, |_| 0)
+    own_stream(descriptor).map_or_else(|| unsafe { call_original(Function::IsATty as usize, &[descriptor]) }, |_| 0)
 }
 
 /// The shim has one callback of each kind, which calls those of all domains.
 static CALLBACKS: RwLock<Vec<Callback>> = RwLock::new(Vec::new());
 
+/// Each takes at most two integers, and returns at most one.
+type Handler = unsafe extern "C" fn(usize, usize) -> usize;
+
 struct Callback {
     runtime: usize,
     kind: usize,
-    function: Native,
+    function: Handler,
 }
 
-extern "C" fn register<const KIND: usize>(function: Native) {
+extern "C" fn register<const KIND: usize>(function: Handler) {
     /// Not zero if any has handled the signal.
     extern "C" fn call_all<const KIND: usize>(first: usize, second: usize) -> c_int {
         let callbacks = CALLBACKS.read().unwrap_or_else(PoisonError::into_inner);
@@ -113,7 +138,7 @@ extern "C" fn register<const KIND: usize>(function: Native) {
     let callback = Callback { runtime: std::ptr::from_ref(caller()).addr(), kind: KIND, function };
     CALLBACKS.write().unwrap_or_else(PoisonError::into_inner).push(callback);
     // SAFETY: it takes such a function.
-    unsafe { call_original(KIND, call_all::<KIND> as *const () as usize, 0) };
+    unsafe { call_original(KIND, &[call_all::<KIND> as *const () as usize]) };
 }
 
 /// Another domain may want the signal. If none does, the shim takes the default action.
@@ -124,10 +149,35 @@ pub(super) fn forget_callbacks(runtime: &Runtime) {
     callbacks.retain(|callback| callback.runtime != std::ptr::from_ref(runtime).addr());
 }
 
+unsafe extern "C" fn create_socket<const KIND: usize>(
+    first: usize,
+    second: usize,
+    third: usize,
+    socket: *mut usize,
+) -> c_int {
+    // SAFETY: the class library passes the function's arguments, of which the last is where to put the descriptor.
+    unsafe {
+        let error = call_original(KIND, &[first, second, third, socket as usize]) as c_int;
+        let made = (error == 0).then(|| socket.read() as c_int).and_then(|it| Some((it, inode_of(it)?)));
+        made.into_iter().for_each(|(descriptor, inode)| _ = owned(caller()).sockets.insert(descriptor, inode));
+        error
+    }
+}
+
+/// A thread that must leave never stores the descriptor in its `SafeHandle`.
+unsafe extern "C" fn open(path: usize, flags: usize, mode: usize) -> isize {
+    // SAFETY: the class library passes the function's arguments.
+    let descriptor = unsafe { call_original(Function::Open as usize, &[path, flags, mode]) } as isize;
+    if descriptor >= 0 && calling_thread().must_leave() {
+        owned(caller()).descriptors.push(descriptor as c_int);
+    }
+    descriptor
+}
+
 unsafe extern "C" fn create_port(port: *mut usize) -> c_int {
     // SAFETY: the class library passes where to put the descriptor.
     unsafe {
-        let error = call_original(Function::CreateSocketEventPort as usize, port as usize, 0) as c_int;
+        let error = call_original(Function::CreateSocketEventPort as usize, &[port as usize]) as c_int;
         owned(caller()).descriptors.extend((error == 0).then(|| port.read() as c_int));
         error
     }
@@ -136,7 +186,7 @@ unsafe extern "C" fn create_port(port: *mut usize) -> c_int {
 unsafe extern "C" fn create_buffer(count: usize, buffer: *mut usize) -> c_int {
     // SAFETY: the class library passes where to put the address.
     unsafe {
-        let error = call_original(Function::CreateSocketEventBuffer as usize, count, buffer as usize) as c_int;
+        let error = call_original(Function::CreateSocketEventBuffer as usize, &[count, buffer as usize]) as c_int;
         owned(caller()).memory.extend((error == 0).then(|| buffer.read()));
         error
     }
@@ -144,7 +194,7 @@ unsafe extern "C" fn create_buffer(count: usize, buffer: *mut usize) -> c_int {
 
 extern "C" fn create_monitor() -> usize {
     // SAFETY: it takes nothing.
-    let monitor = unsafe { call_original(Function::LowLevelMonitor_Create as usize, 0, 0) };
+    let monitor = unsafe { call_original(Function::LowLevelMonitor_Create as usize, &[]) };
     owned(caller()).memory.insert(monitor);
     monitor
 }
@@ -152,12 +202,13 @@ extern "C" fn create_monitor() -> usize {
 unsafe extern "C" fn destroy_monitor(monitor: usize) {
     owned(caller()).memory.remove(&monitor);
     // SAFETY: the class library passes what it has created.
-    unsafe { call_original(Function::LowLevelMonitor_Destroy as usize, monitor, 0) };
+    unsafe { call_original(Function::LowLevelMonitor_Destroy as usize, &[monitor]) };
 }
 
 /// Once no thread is left.
 pub(super) fn release_resources(runtime: &Runtime) {
-    let Owned { descriptors, memory } = std::mem::take(&mut *owned(runtime));
+    let Owned { mut descriptors, sockets, memory } = std::mem::take(&mut *owned(runtime));
+    descriptors.extend(sockets.into_iter().filter(|&(it, inode)| inode_of(it) == Some(inode)).map(|(it, _)| it));
     // SAFETY: the domain had them from the shim, has not given them back, and never runs again.
     unsafe {
         descriptors.into_iter().for_each(|descriptor| _ = libc::close(descriptor));

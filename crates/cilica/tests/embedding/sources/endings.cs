@@ -93,6 +93,8 @@ unsafe class Endings
         listener.Start();
         var blocking = new TcpListener(IPAddress.Loopback, 0);
         blocking.Start();
+        // As when a thread leaves while it makes or closes one.
+        new Socket(SocketType.Stream, ProtocolType.Tcp).SafeHandle.SetHandleAsInvalid();
         var pipe = new AnonymousPipeServerStream(PipeDirection.In);
         Kept.AddRange([listener.AcceptSocketAsync(), pipe, new Finalized(), new Timer(_ => { }, null, 1, 1)]);
         Kept.Add(new FileStream(Path.GetTempFileName(), FileMode.Open, FileAccess.ReadWrite, FileShare.None, 1, FileOptions.DeleteOnClose));
