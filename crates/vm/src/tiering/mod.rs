@@ -163,6 +163,7 @@ impl Tiering {
     pub fn forget_dead(&self) {
         let mut state = self.lock();
         state.methods.retain(|method, _| !is_dead(method.lifetime()));
+        state.unimported.retain(|method| !is_dead(method.lifetime()));
         state.queue.retain(|job| !is_dead(job.method.lifetime()));
         self.bodies.lock().expect("poisoned").retain(|method| !is_dead(method.lifetime()));
     }

@@ -31,7 +31,7 @@ pub(crate) struct StartupProfile {
 struct Notes {
     file: PathBuf,
     started: Instant,
-    /// Shared forms, with repeats.
+    /// Shared forms, with repeats. None is collectible, since it could be freed before the file is written.
     methods: Vec<Method>,
 }
 
@@ -41,7 +41,7 @@ impl StartupProfile {
     }
 
     pub fn note(&self, shared: Method) {
-        if !self.is_noting.load(Relaxed) {
+        if !self.is_noting.load(Relaxed) || shared.lifetime().is_collectible() {
             return;
         }
         let mut notes = self.lock();

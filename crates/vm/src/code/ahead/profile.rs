@@ -40,7 +40,7 @@ struct Encoder {
 
 impl Encoder {
     fn method(&mut self, method: Method) -> Option<()> {
-        if method.lifetime().is_collectible() || !method.has_body() || method.is_synthetic() {
+        if !method.has_body() || method.is_synthetic() {
             return None;
         }
         [method.owner()].iter().chain(method.type_arguments()).all(|ty| ty.has_short_name()).then_some(())?;
