@@ -334,11 +334,11 @@ impl Method {
     #[inline]
     pub fn signature(self) -> Result<&'static Signature> {
         self.0.signature.get_or_load(|| {
-            self.validate_receiver()?;
             let signature = match self.array_method() {
                 Some(method) => method.signature(self.owner())?,
                 _ => SignatureReader::new(self.module(), self.context(), self.signature_blob()).read_method()?,
             };
+            self.validate_receiver(signature.has_this || signature.explicit_this)?;
             Ok(self.lifetime().0.arena.alloc(signature))
         })
     }

@@ -164,7 +164,9 @@ impl Type {
             related.check_constraints()?;
         }
         for own in self.methods() {
-            own.validate_receiver()?;
+            if let Some(header) = own.header() {
+                own.validate_receiver(header.has_this() || header.explicit_this())?;
+            }
             own.vtable_slot()?;
             if own.is_class_constructor() && own.signature_blob() != [kind::DEFAULT, 0, ElementType::Void as u8] {
                 return Err(self.error(" because its class constructor has an invalid signature"));
@@ -351,8 +353,8 @@ impl Type {
 
 impl Method {
     /// Checked with the signature, in any assembly: some code goes by the flags, and some by the signature.
-    pub(crate) fn validate_receiver(self) -> Result<()> {
-        if self.header().is_some_and(|header| (header.has_this() || header.explicit_this()) == self.is_static()) {
+    pub(crate) fn validate_receiver(self, is_in_signature: bool) -> Result<()> {
+        if is_in_signature == self.is_static() {
             let reason = format_args!(" because the signature and the flags of '{}' disagree on `this`", self.name());
             return Err(self.owner().error(reason));
         }

@@ -21,7 +21,7 @@ pub unsafe fn unload(runtime: &'static Runtime, patience: Duration) -> bool {
         wait_until_deserted();
         let _ = runtime.attach(runtime.new_managed_id(), release_objects);
         wait_until_deserted();
-        super::shim::release_resources(runtime);
+        super::owned::release(runtime);
         let _ = progress.send(());
         runtime.save_code_here();
         // SAFETY: it is deserted, and the caller vouches for the rest.

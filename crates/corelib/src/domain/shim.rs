@@ -1,12 +1,13 @@
 //! What stands between a domain and `libSystem.Native`, which takes the process for one program.
 
 use std::ffi::c_int;
-use std::mem::MaybeUninit;
 use std::os::fd::AsRawFd;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Mutex, MutexGuard, PoisonError, RwLock};
+use std::sync::{PoisonError, RwLock};
 
 use cilica_vm::{Mutator, Runtime};
+
+use super::owned::owned;
 
 macro_rules! stand_ins {
     ($($name:ident => $function:expr,)*) => {
@@ -49,28 +50,6 @@ stand_ins! {
 #[derive(Default)]
 struct Shim {
     originals: [AtomicUsize; COUNT],
-    /// What the class library has made and holds no `SafeHandle` for.
-    owned: Mutex<Owned>,
-}
-
-#[derive(Default)]
-struct Owned {
-    descriptors: Vec<c_int>,
-    /// The socket last made under each descriptor. Its `SafeHandle` cannot close it if that needs a lock which a
-    /// thread has taken with it.
-    sockets: hashbrown::HashMap<c_int, Inode>,
-    /// From `malloc`.
-    memory: hashbrown::HashSet<usize>,
-}
-
-/// With its device. No two sockets have the same.
-type Inode = (libc::dev_t, libc::ino_t);
-
-fn inode_of(descriptor: c_int) -> Option<Inode> {
-    let mut status = MaybeUninit::uninit();
-    // SAFETY: the call takes any number, and fills the record if it succeeds.
-    let status = unsafe { (libc::fstat(descriptor, status.as_mut_ptr()) == 0).then(|| status.assume_init()) }?;
-    Some((status.st_dev, status.st_ino))
 }
 
 /// These functions are only ever called by a P/Invoke, on a thread of its runtime.
@@ -81,10 +60,6 @@ fn calling_thread<'call>() -> &'call Mutator {
 
 fn caller() -> &'static Runtime {
     calling_thread().runtime()
-}
-
-fn owned(runtime: &Runtime) -> MutexGuard<'_, Owned> {
-    runtime.extension::<Shim>().owned.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Calls a function of the shim, which takes at most four integers and returns at most one.
@@ -158,8 +133,9 @@ unsafe extern "C" fn create_socket<const KIND: usize>(
     // SAFETY: the class library passes the function's arguments, of which the last is where to put the descriptor.
     unsafe {
         let error = call_original(KIND, &[first, second, third, socket as usize]) as c_int;
-        let made = (error == 0).then(|| socket.read() as c_int).and_then(|it| Some((it, inode_of(it)?)));
-        made.into_iter().for_each(|(descriptor, inode)| _ = owned(caller()).sockets.insert(descriptor, inode));
+        if error == 0 {
+            owned(caller()).add_socket(socket.read() as c_int);
+        }
         error
     }
 }
@@ -203,15 +179,4 @@ unsafe extern "C" fn destroy_monitor(monitor: usize) {
     owned(caller()).memory.remove(&monitor);
     // SAFETY: the class library passes what it has created.
     unsafe { call_original(Function::LowLevelMonitor_Destroy as usize, &[monitor]) };
-}
-
-/// Once no thread is left.
-pub(super) fn release_resources(runtime: &Runtime) {
-    let Owned { mut descriptors, sockets, memory } = std::mem::take(&mut *owned(runtime));
-    descriptors.extend(sockets.into_iter().filter(|&(it, inode)| inode_of(it) == Some(inode)).map(|(it, _)| it));
-    // SAFETY: the domain had them from the shim, has not given them back, and never runs again.
-    unsafe {
-        descriptors.into_iter().for_each(|descriptor| _ = libc::close(descriptor));
-        memory.into_iter().for_each(|address| libc::free(address as *mut _));
-    }
 }

@@ -9,7 +9,6 @@ use std::io::Write;
 use std::sync::OnceLock;
 
 use cilica_abi::thread::Trap;
-use cilica_gc::Placement;
 use cilica_types::{LoadError, LoadErrorKind, Type};
 
 use crate::object::{Handle, Immovable, Null, Reference};
@@ -132,18 +131,20 @@ impl Mutator {
     }
 
     /// No constructor runs, so it has no message of its own, and CoreLib supplies one.
-    fn new_out_of_memory(&mut self, placement: Placement) -> Result<Handle, Thrown> {
+    fn new_out_of_memory<R: Reference>(
+        &mut self,
+        allocate: impl FnOnce(&mut Self, Type) -> Result<R, Thrown>,
+    ) -> Result<R, Thrown> {
         const E_OUTOFMEMORY: u32 = 0x8007_000E;
         let runtime = self.runtime();
-        let exception = self.allocate_in(runtime.core_type("System.OutOfMemoryException"), 0, placement)?;
-        exception.obj(self).set(runtime.core_field_offset("System.Exception", "_HResult"), E_OUTOFMEMORY);
+        let exception = allocate(self, runtime.core_type("System.OutOfMemoryException"))?;
+        self.root(exception).obj(self).set(runtime.core_field_offset("System.Exception", "_HResult"), E_OUTOFMEMORY);
         Ok(exception)
     }
 
     pub fn reserve_out_of_memory(&mut self) -> Result<(), Thrown> {
-        let spare = self.new_out_of_memory(Placement::Immortal)?;
-        // SAFETY: an immortal object neither moves nor dies.
-        let spare = unsafe { Immovable::from_address(spare.bits()) }.expect("a new object");
+        let permanent = self.runtime().types.permanent();
+        let spare = self.new_out_of_memory(|thread, ty| thread.allocate_immovable(ty, 0, permanent))?;
         let _ = self.runtime().extension::<SpareOutOfMemory>().0.set(spare);
         Ok(())
     }
@@ -153,7 +154,7 @@ impl Mutator {
         if self.may_exceed_heap_limit.get() {
             return self.throw_spare_out_of_memory();
         }
-        let made = self.beyond_heap_limit(|thread| thread.new_out_of_memory(Placement::Movable));
+        let made = self.new_out_of_memory(|thread, ty| thread.beyond_heap_limit(|thread| thread.allocate(ty, 0)));
         made.map_or_else(|thrown| thrown, |exception| self.throw_object(exception))
     }
 

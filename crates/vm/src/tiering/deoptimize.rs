@@ -150,7 +150,7 @@ impl Mutator {
             baselines.push(self.baseline_of(ids::method(site.method))?);
         }
         for object in &state.objects {
-            objects.push(self.allocate_in(ids::ty(object.ty), object.length as usize, cilica_gc::Placement::Urgent)?);
+            objects.push(self.beyond_heap_limit(|thread| thread.allocate(ids::ty(object.ty), object.length as usize))?);
         }
 
         let bytes = 16 + baselines.iter().map(|baseline| 16 + baseline.layout().frame_size as usize).sum::<usize>();
