@@ -207,7 +207,8 @@ impl<A: Backend> Selector<'_, A> {
             || matches!(function[value].op, Op::KeepAlive | Op::PureFunction(_))
         {
             self.movable_loads.clear();
-        } else if effects.exits {
+        } else if effects.exits || matches!(function[value].op, Op::Load(_)) {
+            // A null check stays ahead of the next exit, and of any load that may count on it.
             self.movable_loads.retain(|&(load, _)| load == value || function[load].site.is_none());
         }
     }
