@@ -29,6 +29,9 @@ impl Mode {
     pub const OPTIMIZER: Mode = Mode::switched("optimizer", &[("DOTNET_TieredCompilation", "0")]);
     pub const EARLY: Mode = Mode::switched("stress-early", &[("CILICA_STRESS", "early")]);
     pub const DEBUG: Mode = Mode { name: "debug", build: Build::Debug, ..Mode::DEFAULT };
+    /// Nearly every throw from optimized code meets a collection. Only small programs can afford that.
+    pub const OPTIMIZER_GC: Mode =
+        Mode::switched("optimizer-gc", &[("DOTNET_TieredCompilation", "0"), ("CILICA_STRESS", "gc=5")]);
     /// Too slow to be among the others. The count of the collector's threads is hexadecimal.
     pub const SOAK: Mode =
         Mode::switched("soak", &[("CILICA_STRESS", "mark"), ("DOTNET_HeapVerify", "1"), ("DOTNET_GCHeapCount", "20")]);

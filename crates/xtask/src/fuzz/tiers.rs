@@ -26,7 +26,7 @@ pub fn run(options: &Options) -> Result<()> {
         ensure!(expected.exit_code == Some(0), "{} fails in the baseline: {}", assembly.display(), expected.stderr);
 
         let mut differing = BTreeSet::new();
-        for &mode in options.modes_or(&[Mode::OPTIMIZER, Mode::EARLY]) {
+        for &mode in options.modes_or(&[Mode::OPTIMIZER_GC, Mode::EARLY]) {
             let outcome = run(mode)?;
             let (wanted, found) = (expected.stdout_text(), outcome.stdout_text());
             // After a crash, the first missing line names the program.
