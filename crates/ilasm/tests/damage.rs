@@ -56,6 +56,14 @@ fn invalid_code_keeps_its_listing() {
 }
 
 #[test]
+fn an_interface_is_repeated_within_a_list_but_not_across_parts() {
+    let mentions = |text: &str| list(&build(text).unwrap().image, None).unwrap().matches("System.IDisposable").count();
+    let interface = "[System.Runtime]System.IDisposable";
+    assert_eq!(mentions(&format!(".class C implements {interface}, {interface} {{}}")), 2);
+    assert_eq!(mentions(&format!(".class C implements {interface} {{}}\n").repeat(2)), 1);
+}
+
+#[test]
 fn a_damaged_pdb_is_refused_or_listed() {
     let mut refused = 0;
     for assembled in texts().iter().map(|text| build(text).unwrap()) {

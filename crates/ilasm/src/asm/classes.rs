@@ -129,10 +129,14 @@ impl Assembler<'_> {
             self.metadata.row_mut(class)[0] = flags;
         }
         self.metadata.row_mut(class)[3] = base.0;
-        let mut separator = "implements";
+        let (mut separator, mut listed) = ("implements", foldhash::HashSet::default());
         while self.take(std::mem::replace(&mut separator, ",")) && !self.sees("{") {
             let interface = self.class_token()?;
-            self.metadata.share(Table::InterfaceImpl, &[class.0, interface.0]);
+            // A later part may repeat the list. A repeat within one is invalid, which is for the verifier to say.
+            match listed.insert(interface) {
+                true => self.metadata.share(Table::InterfaceImpl, &[class.0, interface.0]),
+                false => self.metadata.add(Table::InterfaceImpl, &[class.0, interface.0]),
+            };
         }
 
         self.attribute_owner = class;
