@@ -92,6 +92,10 @@ impl Lessons {
         self.attempts < OPTIMISTIC_ATTEMPTS
     }
 
+    pub fn must_start_again(&self) -> bool {
+        self.must_start_again
+    }
+
     pub fn start_again(&mut self) -> bool {
         self.attempts += 1;
         std::mem::take(&mut self.must_start_again)

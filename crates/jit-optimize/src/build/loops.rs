@@ -52,7 +52,7 @@ impl Builder<'_, '_> {
         }
         let (header, parameters) = self.emitter.begin_loop(initial);
         self.emitter.forget_memory();
-        varying.iter().zip(parameters).for_each(|(&holder, parameter)| self.state.set(holder, Datum::Value(parameter)));
+        self.set_values(&varying, parameters);
         self.state.frequency *= self.current().method.graph.turns(id);
         let open = OpenLoop { header, key, start: self.current().op, state: self.state.clone(), varying, assigned };
         self.current_mut().loops[id.index()] = Some(open);

@@ -1,7 +1,7 @@
 //! Joins paths. An object stays unallocated if every path has it, or one of its type, in the same
 //! holders; otherwise each path allocates its own before the join.
 
-use cilica_jit_ssa::Scalar;
+use cilica_jit_ssa::{Scalar, Value};
 
 use super::Builder;
 use super::frame_state::LiveVariables;
@@ -51,18 +51,25 @@ impl Builder<'_, '_> {
             merged.get_or_insert_with(|| State { frequency, ..std::mem::take(&mut self.state) });
             arrivals.extend(self.emitter.suspend().map(|block| (block, values)));
         }
-        let mut merged = merged.expect("there are several");
-        for (holder, value) in differing.into_iter().zip(self.emitter.join(arrivals)) {
-            merged.set(holder, Datum::Value(value));
-        }
-        self.state = merged;
+        self.state = merged.expect("there are several");
+        let joined = self.emitter.join(arrivals);
+        self.set_values(&differing, joined);
         true
     }
 
     /// What the holders hold now, each as a value of its holder's type.
-    pub(super) fn values_of(&mut self, holders: &[Holder]) -> Vec<cilica_jit_ssa::Value> {
+    pub(super) fn values_of(&mut self, holders: &[Holder]) -> Vec<Value> {
         let data: Vec<_> = holders.iter().map(|&holder| self.state.get(holder).unwrap_or(Datum::Undefined)).collect();
         holders.iter().zip(data).map(|(&holder, datum)| self.value_as(datum, self.holder_type(holder))).collect()
+    }
+
+    /// Puts back what has become of `values_of`. If that let a slot escape, the slot's objects went with it.
+    pub(super) fn set_values(&mut self, holders: &[Holder], values: impl IntoIterator<Item = Value>) {
+        for (&holder, value) in holders.iter().zip(values) {
+            if !self.lessons.must_start_again() || self.state.get(holder).is_some() {
+                self.state.set(holder, Datum::Value(value));
+            }
+        }
     }
 
     fn holder_type(&self, holder: Holder) -> Scalar {
