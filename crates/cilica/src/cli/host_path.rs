@@ -16,13 +16,16 @@ pub unsafe fn name_cilica() -> bool {
     was_named
 }
 
-/// F#'s compiler looks for the reference assemblies beside the host. Without them it compiles scripts against the
-/// implementation, where other types are visible.
+/// These take the host's folder for the installation. F#'s compiler looks there for the reference assemblies, without
+/// which scripts see other types. MSBuild makes it the `DOTNET_ROOT` of the compilers that it starts.
+const LOOKING_BESIDE_THE_HOST: [&str; 2] = ["FSharp.Compiler.Service", "Microsoft.Build"];
+
+/// Names the installation's `dotnet` to the programs that need it.
 ///
 /// # Safety
 /// No other thread exists.
 pub unsafe fn adapt_to(app: &App) {
-    if app.assemblies.iter().any(|assembly| assembly.name == "FSharp.Compiler.Service")
+    if app.assemblies.iter().any(|assembly| LOOKING_BESIDE_THE_HOST.contains(&&*assembly.name))
         && let Some(root) = app.framework.root().filter(|root| root.join("packs").is_dir())
     {
         // SAFETY: the caller's promise.

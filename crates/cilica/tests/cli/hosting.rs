@@ -10,6 +10,7 @@ crate::cases![
     lists_what_is_installed,
     tools_reach_the_sdk_through_cilica,
     fsharp_scripts_run_here_and_see_the_reference_assemblies,
+    msbuild_starts_a_compiler_that_finds_dotnet,
     exec_takes_the_options_of_dotnet,
     startup_hooks_run_before_main,
     plugins_find_their_dependencies,
@@ -39,6 +40,25 @@ fn fsharp_scripts_run_here_and_see_the_reference_assemblies(sandbox: &Sandbox) -
     sandbox.write("hidden.fsx", r#"Internal.Console.WriteLine "only the implementation has this""#)?;
     let run = sandbox.run(&["fsi", "--nologo", "--load:path.fsx", "--exec", "hidden.fsx"])?;
     run.prints(&[&format!("on {}", crate::cilica().canonicalize()?.display())])?.fails_with(&["hidden.fsx", "FS0039"])
+}
+
+fn msbuild_starts_a_compiler_that_finds_dotnet(sandbox: &Sandbox) -> Result<()> {
+    let (sdk, corelib) = (Sdk::find()?, Framework::find()?.directory.join("System.Private.CoreLib.dll"));
+    sandbox.write("a.cs", "class A {}")?;
+    sandbox.write(
+        "a.proj",
+        r#"<Project>
+             <UsingTask TaskName="Csc" AssemblyFile="$(MSBuildBinPath)/Roslyn/Microsoft.Build.Tasks.CodeAnalysis.dll" />
+             <Target Name="Build">
+               <Csc Sources="a.cs" References="$(CORELIB)" NoConfig="true" NoStandardLib="true" TargetType="library" />
+             </Target>
+           </Project>"#,
+    )?;
+    let mut msbuild = sandbox.command(&[]);
+    msbuild.arg(sdk.directory.join("MSBuild.dll")).args(["a.proj", "-nodeReuse:false"]).env("CORELIB", corelib);
+    Run::of(&mut msbuild)?.exits(0)?;
+    ensure!(sandbox.path("a.dll").is_file(), "nothing was compiled");
+    Ok(())
 }
 
 fn exec_takes_the_options_of_dotnet(sandbox: &Sandbox) -> Result<()> {
