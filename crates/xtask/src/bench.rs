@@ -18,7 +18,7 @@ const EXTENDED: [&str; 7] = [
     "span_simd",
 ];
 
-pub fn is_core(program: &Program) -> bool {
+fn is_core(program: &Program) -> bool {
     !EXTENDED.contains(&program.name.as_str())
 }
 

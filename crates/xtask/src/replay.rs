@@ -8,11 +8,10 @@ use std::path::Path;
 
 pub fn run(options: &Options) -> Result<()> {
     let (compiler, cilica) = (toolchain::compiler()?, options.cilica()?);
-    let (mut passed, mut failed, mut not_run) = (0, 0, 0);
+    let (mut passed, mut failed) = (0, 0);
     for program in options.select(Program::benchmarks()?)? {
         let recording = tempfile::NamedTempFile::new()?;
         let recorded = record(&program, recording.path(), &compiler, &cilica, options).context("while recording");
-        let is_excused = recorded.is_err() && !bench::is_core(&program);
         match recorded.and_then(|()| replay(recording.path(), &cilica)) {
             Ok(report) => {
                 println!("{}\n{report}", program.name);
@@ -20,11 +19,11 @@ pub fn run(options: &Options) -> Result<()> {
             }
             Err(error) => {
                 println!("{} failed {error:#}\n", program.name);
-                *(if is_excused { &mut not_run } else { &mut failed }) += 1;
+                failed += 1;
             }
         }
     }
-    println!("{passed} replayed to identical bytes, {failed} failed, {not_run} outside the core set did not run");
+    println!("{passed} replayed to identical bytes, {failed} failed");
     ensure!(failed == 0, "some recordings did not replay");
     Ok(())
 }
